@@ -1,0 +1,1 @@
+"""Learn from geotagged text, then locate posts and authors from text alone."""

@@ -1,0 +1,7 @@
+"""`python -m geolect`."""
+
+import sys
+
+from geolect.cli import main
+
+sys.exit(main())

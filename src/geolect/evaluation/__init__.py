@@ -1,0 +1,1 @@
+"""Metrics, splits, comparison and tuning."""

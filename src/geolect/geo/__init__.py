@@ -1,0 +1,1 @@
+"""Places on the sphere: distances, grids, sites, regions and town names."""

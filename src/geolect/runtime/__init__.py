@@ -1,0 +1,1 @@
+"""What every layer relies on: errors, messages, threads, compiled kernels, safe writes."""

@@ -1,0 +1,1 @@
+"""Charts, figures, the HTML report, and the server with its page."""
