@@ -1,0 +1,91 @@
+"""Predictions beside the truth: what every metric, interval and chart is computed from."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+
+from geolect.geo.clusters import central_points
+from geolect.geo.sphere import distance_km
+from geolect.methods.base import Geolocator, Query
+from geolect.methods.footprint import lies_at
+from geolect.methods.pooling import AuthorPool
+from geolect.runtime.arrays import Floats
+from geolect.runtime.errors import GeolectError
+
+_HAS_POINT = pl.col("lat").is_finite() & pl.col("lon").is_finite()
+
+
+def outcomes(
+    model: Geolocator,
+    batches: Iterable[pl.DataFrame],
+    *,
+    by_author: bool = False,
+    stand_ins: Floats | None = None,
+) -> Iterator[pl.DataFrame]:
+    """Locate batches of posts that have `text`, `lat`, `lon`, and perhaps `author` and `label`.
+
+    Yields the posts' columns, or with `by_author` each author's point and commonest label, beside
+    the columns of `locate` and these: `error_km`, `at_stand_in`, and where they apply `same_cell`,
+    `same_label` and `in_radius`. Rows that have no point are left out.
+    """
+    if stand_ins is None:
+        stand_ins = model.footprint_.stand_ins
+    if by_author:
+        located: Iterable[pl.DataFrame] = [_locate_authors(model, batches)]
+    else:
+        with_points = (batch.filter(_HAS_POINT) for batch in batches)
+        located = (batch.with_columns(model.locate(batch["text"])) for batch in with_points)
+    for table in located:
+        yield judge(table, model, stand_ins)
+
+
+def judge(table: pl.DataFrame, model: Geolocator | None, stand_ins: Floats) -> pl.DataFrame:
+    """Add the verdicts to a table that has `lat`, `lon`, `pred_lat` and `pred_lon`."""
+    truth = table.select("lat", "lon").to_numpy()
+    predicted = table.select("pred_lat", "pred_lon").to_numpy()
+    table = table.with_columns(
+        error_km=distance_km(truth, predicted), at_stand_in=lies_at(truth, stand_ins)
+    )
+    if model is not None and (cells := model.cell_of(truth)) is not None:
+        table = table.with_columns(same_cell=cells == model.cell_of(predicted))
+    if "pred_label" in table.columns and "label" in table.columns:
+        label = pl.col("label").cast(pl.String).replace("", None)
+        table = table.with_columns(same_label=pl.col("pred_label") == label)
+    if "radius_km" in table.columns:
+        table = table.with_columns(in_radius=pl.col("error_km") <= pl.col("radius_km"))
+    return table
+
+
+def _locate_authors(model: Geolocator, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    pool = AuthorPool(model.count)
+    seen: list[pl.DataFrame] = []
+    for batch in batches:
+        authors = batch["author"] if "author" in batch.columns else [None] * len(batch)
+        truth = batch.select(pl.selectors.by_name("lat", "lon", "label", require_all=False))
+        seen.append(truth.with_columns(row=pool.add(batch["text"], authors), posts=pl.lit(1)))
+        if sum(map(len, seen[1:])) > len(seen[0]):
+            seen = [_tally(seen)]
+    if not any(pool.names):
+        raise GeolectError("evaluating by author needs each post's author, and none is given")
+
+    tally = _tally(seen)
+    located = tally.filter(_HAS_POINT)
+    points, posts = located.select("lat", "lon").to_numpy(), located["posts"].to_numpy()
+    homes = central_points(
+        points, posts.astype(np.float64), located["row"].to_numpy(), len(pool.names)
+    )
+    table = model.locate_pool(pool, Query()).with_columns(lat=homes[:, 0], lon=homes[:, 1])
+    if "label" in tally.columns:
+        votes = tally.drop_nulls("label").group_by("row", "label").agg(pl.col("posts").sum())
+        winners = votes.sort("posts", "label", descending=[True, False]).unique("row", keep="first")
+        rows = pl.DataFrame({"row": np.arange(len(table), dtype=np.int32)})
+        table = table.with_columns(
+            rows.join(winners, "row", "left", maintain_order="left")["label"]
+        )
+    return table.filter(pl.col("lat").is_finite())
+
+
+def _tally(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    merged = pl.concat(parts, how="vertical_relaxed")
+    return merged.group_by(pl.exclude("posts"), maintain_order=True).agg(pl.col("posts").sum())

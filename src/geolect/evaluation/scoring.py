@@ -1,0 +1,53 @@
+"""The metrics, from a stream of outcomes of which only a few bytes a post are kept."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from geolect.evaluation.outcomes import outcomes
+from geolect.methods.base import Geolocator
+from geolect.runtime.errors import GeolectError
+
+RADII_KM = (0.5, 1.0, 5.0, 30.0, 161.0)
+SHARES = {
+    "same_cell": "cell_accuracy",
+    "same_label": "label_accuracy",
+    "in_radius": "radius_coverage",
+}
+
+
+def evaluate(model: Geolocator, posts: pl.DataFrame, *, by_author: bool = False) -> dict[str, Any]:
+    """The figures of `geolect evaluate --json`, for posts as `geolect.read` gives them."""
+    if model.label_names_ and model.label_column_ in posts.columns:
+        posts = posts.with_columns(label=model.label_column_)
+    return summarise(outcomes(model, [posts], by_author=by_author or model.by_author))
+
+
+def summarise(
+    batches: Iterable[pl.DataFrame], radii_km: Sequence[float] = RADII_KM
+) -> dict[str, Any]:
+    """The metrics of all outcomes, and under `without_stand_ins` of those at no stand-in point."""
+    verdicts = pl.selectors.by_name("at_stand_in", *SHARES, require_all=False)
+    kept = [batch.select(pl.col("error_km").cast(pl.Float32), verdicts) for batch in batches]
+    if not sum(map(len, kept)):
+        raise GeolectError("there is no post with a point to evaluate on")
+    table = pl.concat(kept, rechunk=False)
+    figures = metrics(table, radii_km)
+    if table["at_stand_in"].any() and not table["at_stand_in"].all():
+        figures["without_stand_ins"] = metrics(table.filter(~pl.col("at_stand_in")), radii_km)
+    return figures
+
+
+def metrics(table: pl.DataFrame, radii_km: Sequence[float] = RADII_KM) -> dict[str, Any]:
+    """Errors in km and shares from 0 to 1, for one table of outcomes."""
+    errors = table["error_km"].to_numpy()
+    figures = {
+        "n": len(errors),
+        "mean_km": float(errors.mean(dtype=np.float64)),
+        "median_km": float(np.median(errors)),
+        "within_km": {f"{km:g}": float((errors <= km).mean()) for km in sorted(radii_km)},
+    }
+    shares = {name: table[column].mean() for column, name in SHARES.items() if column in table}
+    return figures | {name: share for name, share in shares.items() if share is not None}

@@ -1,0 +1,83 @@
+"""The places that a method spreads its probability over: sites, or the cells of a grid."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from geolect.geo.clusters import centroids
+from geolect.geo.sphere import EARTH_RADIUS_KM, Bounds, to_points, to_vectors
+from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.errors import GeolectError
+from geolect.store import stored
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Places:
+    """Candidate places, grouped into about a hundred areas.
+
+    points: (n, 2), float64.
+    spread_km: the root mean square distance of a place's posts from its point.
+    prior: the share of posts at each place, summing to 1.
+    areas: each place's area, as int32 counted from 0.
+    scale_km: the typical distance between two posts.
+    """
+
+    points: Floats
+    spread_km: Floats
+    prior: Floats
+    areas: Ints
+    scale_km: float
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @cached_property
+    def area_count(self) -> int:
+        return int(self.areas.max()) + 1
+
+    @cached_property
+    def vectors(self) -> Floats:
+        return to_vectors(self.points)
+
+    @cached_property
+    def filling(self) -> Floats:
+        """How an area's probability is shared out: by the prior, or evenly where that is nil."""
+        return (self.prior + 1e-12).astype(np.float32)
+
+    @cached_property
+    def all_points(self) -> Floats:
+        """The places' points, then the areas' centres."""
+        return np.concatenate([self.points, to_points(self._area_means)])
+
+    @cached_property
+    def geometry(self) -> Floats:
+        """For the places and then the areas: unit vector and squared spread, as float32 (n, 4)."""
+        squared = (self.spread_km / EARTH_RADIUS_KM) ** 2
+        centres = to_vectors(self.all_points[len(self) :])
+        around = squared + ((self.vectors - centres[self.areas]) ** 2).sum(axis=1)
+        mass = np.maximum(np.bincount(self.areas, self.filling), 1e-30)
+        area_squared = np.bincount(self.areas, self.filling * around) / mass
+        columns = np.concatenate([self.vectors, centres]), np.concatenate([squared, area_squared])
+        return np.column_stack(columns).astype(np.float32)
+
+    @property
+    def _area_means(self) -> Floats:
+        return centroids(self.vectors, self.filling, self.areas, self.area_count)
+
+    def inside(self, box: Bounds) -> tuple["Places", Ints]:
+        """The places within `box`, and their positions here."""
+        kept = np.flatnonzero(box.contains(self.points))
+        if not len(kept):
+            known = ",".join(f"{edge:.4f}" for edge in Bounds.around(self.points))
+            raise GeolectError(
+                f"the model knows no place within {','.join(map(str, box))}; "
+                f"its places lie within {known} (SOUTH,WEST,NORTH,EAST)"
+            )
+        prior = self.filling[kept] / self.filling[kept].sum()
+        areas = np.unique(self.areas[kept], return_inverse=True)[1].astype(np.int32)
+        narrowed = replace(
+            self, points=self.points[kept], spread_km=self.spread_km[kept], prior=prior, areas=areas
+        )
+        return narrowed, kept

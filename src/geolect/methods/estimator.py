@@ -1,0 +1,74 @@
+"""scikit-learn's estimator protocol on a dataclass, without importing scikit-learn.
+
+Fields that the constructor takes are parameters. Fields with `init=False` end in `_`, are learned
+by `fit`, and are what a model file holds.
+"""
+
+import dataclasses
+import difflib
+from collections.abc import Iterable
+from typing import Any, Self
+
+from geolect.runtime.errors import GeolectError
+
+
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class Estimator:
+    """The constructor only stores, so that `clone`, `Pipeline` and `GridSearchCV` work."""
+
+    @classmethod
+    def parameter_names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls) if field.init]
+
+    @classmethod
+    def learned_names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls) if not field.init]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, by name."""
+        return {name: getattr(self, name) for name in self.parameter_names()}
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Change some of the constructor's arguments."""
+        self.check_parameter_names(parameters)
+        for name, value in parameters.items():
+            setattr(self, name, value)
+        return self
+
+    @classmethod
+    def check_parameter_names(cls, names: Iterable[str]) -> None:
+        known = cls.parameter_names()
+        for name in names:
+            if name not in known:
+                guesses = difflib.get_close_matches(name, known, n=1)
+                raise GeolectError(
+                    f"{cls.__name__} has no parameter {name!r}"
+                    + (f" (did you mean {guesses[0]}?)" if guesses else "")
+                    + f". It has: {', '.join(known)}"
+                )
+
+    def __repr__(self) -> str:
+        defaults = type(self)().get_params()
+        changed = [
+            f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(defaults[k])
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return all(hasattr(self, name) for name in self.learned_names())
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="regressor",
+            target_tags=TargetTags(required=True, multi_output=True, single_output=False),
+            regressor_tags=RegressorTags(),
+            input_tags=InputTags(one_d_array=True, two_d_array=False, string=True),
+        )
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")

@@ -1,0 +1,76 @@
+"""Where a model's training posts lay, and the points that stood in for whole cities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from geolect.geo.clusters import distinct_points
+from geolect.geo.privacy import MIN_AUTHORS, authors_per_group, coarsen
+from geolect.geo.sphere import distance_km, parse_point
+from geolect.geo.towns import describe_area
+from geolect.runtime.arrays import Bools, Floats, Ints
+from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log
+from geolect.store import stored
+
+STAND_IN_SHARE = 0.05
+_STAND_IN_POSTS = 10  # in a handful of posts, every point holds 5%
+_SAMPLE = 2000
+_TYPED_WITHIN_KM = 0.015  # four decimals are enough to name a point
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Footprint:
+    """area: in words. sample: coarsened training points. stand_ins: those with over 5% of posts."""
+
+    documents: int
+    area: str
+    sample: Floats
+    stand_ins: Floats
+
+    @classmethod
+    def of(cls, points: Floats, stand_ins: Floats, documents: int) -> "Footprint":
+        chosen = np.random.default_rng(0).permutation(len(points))[:_SAMPLE]
+        # Sorted, so that the sample says nothing of which post was where.
+        distinct, which = distinct_points(coarsen(points[chosen]))
+        sample = distinct[np.sort(which)]
+        return cls(documents, describe_area(sample), sample, stand_ins)
+
+
+def find_stand_ins(points: Floats, authors: Ints) -> Floats:
+    """Name the points that hold over 5% of posts. Returns those that a model may hold."""
+    located = ~np.isnan(points[:, 0])
+    distinct, which = distinct_points(points[located])
+    posts = np.bincount(which)
+    heavy = np.flatnonzero((posts > STAND_IN_SHARE * len(which)) & (posts >= _STAND_IN_POSTS))
+    for point in heavy[np.argsort(-posts[heavy], kind="stable")]:
+        named = "{:.6f},{:.6f}".format(*distinct[point])
+        log.info(
+            "%.1f%% of posts lie at %s. If that point stands in for a whole city, "
+            "leave it out with --drop-point=%s",
+            *(100 * posts[point] / len(which), named, named),
+        )
+    is_shared = authors_per_group(which, authors[located], len(distinct)) >= MIN_AUTHORS
+    return distinct[heavy[is_shared[heavy]]]
+
+
+def resolve_points(typed: Sequence[str | Sequence[float]], points: Floats) -> Floats:
+    """For each typed point, the most used of `points` that it could be a rounding of."""
+    resolved = np.empty((len(typed), 2))
+    for row, given in enumerate(typed):
+        near = points[distance_km(points, parse_point(given)) <= _TYPED_WITHIN_KM]
+        if not len(near):
+            raise GeolectError(f"cannot drop the point {given}: no post lies there")
+        distinct, which = distinct_points(near)
+        resolved[row] = distinct[np.bincount(which).argmax()]
+    return resolved
+
+
+def lies_at(points: Floats, targets: Floats) -> Bools:
+    """Which points are one of `targets`, to the 10 cm that a file's rounding may have cost."""
+    found = np.zeros(len(points), np.bool_)
+    for target in targets:
+        found |= (np.abs(points - target) < 1e-6).all(axis=1)
+    return found

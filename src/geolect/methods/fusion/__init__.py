@@ -1,0 +1,1 @@
+"""Fusion, the default method. docs/fusion.md explains it."""

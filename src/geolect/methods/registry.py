@@ -1,0 +1,67 @@
+"""Methods by name: making one from text settings, and opening a saved one."""
+
+import importlib
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from geolect.runtime.errors import GeolectError
+
+if TYPE_CHECKING:
+    from geolect.methods.base import Geolocator
+
+DEFAULT_METHOD = "fusion"
+
+# Only the chosen method's module is imported.
+METHODS = {
+    "fusion": "fusion.estimator:Fusion",
+    "lockde-scop": "lockde.estimator:LocKDESCoP",
+    "lockde": "lockde.estimator:LocKDE",
+    "geonn": "geonn.estimator:GeoNN",
+    "nb": "baselines.naive_bayes:NaiveBayes",
+    "nb-igr": "baselines.naive_bayes:NaiveBayesIGR",
+    "nb-igr-scop": "baselines.naive_bayes:NaiveBayesIGRSCoP",
+    "kl": "baselines.divergence:KL",
+    "kl-igr": "baselines.divergence:KLIGR",
+    "fasttext": "baselines.fasttext:FastText",
+    "prior": "baselines.prior:Prior",
+}
+
+
+def method_class(name: str) -> "type[Geolocator]":
+    """The estimator class of a method."""
+    if name.lower() not in METHODS:
+        raise GeolectError(f"there is no method {name!r}. The methods are: {', '.join(METHODS)}")
+    module, _, attribute = METHODS[name.lower()].partition(":")
+    found: type[Geolocator] = getattr(
+        importlib.import_module(f"geolect.methods.{module}"), attribute
+    )
+    return found
+
+
+def create(name: str, settings: Iterable[str] = (), **parameters: Any) -> "Geolocator":
+    """An unfitted estimator, from `KEY=VALUE` settings as `--set` takes them."""
+    from geolect.methods.settings import parse_settings
+
+    estimator = method_class(name)
+    return estimator().set_params(**parameters | parse_settings(estimator, settings))
+
+
+def load(source: str | os.PathLike[str] | bytes) -> "Geolocator":
+    """Open a model that `save` or `geolect train` wrote, from its path or its bytes."""
+    from geolect.store import ModelFile
+
+    file = ModelFile(source)
+    if file.method not in METHODS:
+        raise GeolectError(
+            f"the model's method, {file.method!r}, is unknown to this release. Upgrade geolect."
+        )
+    estimator = method_class(file.method)
+    try:
+        model = estimator(**file.part("parameters"))
+        learned = file.part("learned")
+        for name in estimator.learned_names():
+            setattr(model, name, learned[name])
+    except (KeyError, TypeError) as error:
+        raise file.damaged(repr(error)) from error
+    return model

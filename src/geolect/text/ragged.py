@@ -1,0 +1,179 @@
+"""Rows of different lengths, held as flat arrays with offsets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from geolect.runtime.arrays import Bools, Floats, Ints
+from geolect.runtime.kernels import kernel
+from geolect.store import stored
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each row starts, then where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    return offsets
+
+
+def positions_of(starts: Ints, lengths: Ints) -> Ints:
+    """`range(start, start + length)` for each pair, end to end."""
+    offsets = offsets_of(lengths)
+    positions: Ints = np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
+    return positions
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Row `i` is `ids[offsets[i]:offsets[i + 1]]`. Ids are int32 and offsets int64."""
+
+    offsets: Ints
+    ids: Ints
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Ints:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def rows(self) -> Ints:
+        """The row of each id."""
+        return np.arange(len(self), dtype=np.int32).repeat(self.lengths)
+
+    def take(self, rows: Ints) -> "Ragged":
+        """The given rows, in the given order."""
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        return Ragged(offsets_of(lengths), self.ids[positions_of(self.offsets[rows], lengths)])
+
+    def where(self, kept: Bools) -> "Ragged":
+        """The same rows with only the ids marked in `kept`."""
+        return Ragged(offsets_of(kept.view(np.uint8))[self.offsets], self.ids[kept])
+
+    def translated(self, new_ids: Ints) -> "Ragged":
+        """Each id replaced by `new_ids[id]`, or dropped where that is negative."""
+        ids = new_ids.take(self.ids).astype(np.int32, copy=False)
+        return Ragged(self.offsets, ids).where(ids >= 0)
+
+    def counts(self, width: int, *, binary: bool = False) -> "Counts":
+        """How often each row holds each id, or with `binary` whether it does."""
+        repeated = Counts(self.offsets, self.ids, np.ones(len(self.ids), np.float32), width)
+        counts = repeated.gathered(Ragged(np.arange(len(self) + 1), repeated.row_numbers))
+        if binary:
+            counts.values[:] = 1
+        return counts
+
+    @staticmethod
+    def grouping(groups: Ints, count: int) -> "Ragged":
+        """Row `g` lists the positions at which `groups` equals `g`."""
+        members = np.argsort(groups, kind="stable").astype(np.int32)
+        return Ragged(offsets_of(np.bincount(groups, minlength=count)), members)
+
+    @staticmethod
+    def concatenate(parts: Sequence["Ragged"]) -> "Ragged":
+        offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
+        return Ragged(offsets, np.concatenate([part.ids for part in parts]))
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """A sparse matrix of rows by features, in CSR form, whose ids are not sorted within a row.
+
+    It stands in for SciPy's, whose import would add a fifth of a second to every command.
+    """
+
+    offsets: Ints
+    ids: Ints
+    values: Floats
+    width: int
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def pattern(self) -> Ragged:
+        return Ragged(self.offsets, self.ids)
+
+    @property
+    def row_numbers(self) -> Ints:
+        return np.arange(len(self), dtype=np.int32)
+
+    def __getitem__(self, rows: slice) -> "Counts":
+        offsets = self.offsets[rows.start : rows.stop + 1]
+        span = slice(offsets[0], offsets[-1])
+        return Counts(offsets - offsets[0], self.ids[span], self.values[span], self.width)
+
+    def gathered(self, members: Ragged, weights: Floats | None = None) -> "Counts":
+        """Row `i` is the sum of the rows that `members` lists for it, each times its weight."""
+        if weights is None:
+            weights = np.ones(len(members.ids), np.float32)
+        sizes = offsets_of(self.offsets[members.ids + 1] - self.offsets[members.ids])
+        room = int(np.minimum(np.diff(sizes[members.offsets]), self.width).sum())
+        offsets = np.zeros(len(members) + 1, np.int64)
+        ids, values = np.empty(room, np.int32), np.empty(room, np.float32)
+        written_at = np.zeros(self.width, np.int64)
+        source = self.offsets, self.ids, self.values
+        _gather(*source, members.offsets, members.ids, weights, written_at, offsets, ids, values)
+        return Counts(offsets, ids[: offsets[-1]], values[: offsets[-1]], self.width)
+
+    def take(self, rows: Ints) -> "Counts":
+        """The given rows, in the given order."""
+        return self.gathered(Ragged(np.arange(len(rows) + 1), rows.astype(np.int32)))
+
+    def pooled(self, groups: Ints, count: int) -> "Counts":
+        """Row `g` is the sum of the rows whose group is `g`."""
+        if count == len(self) and (groups == np.arange(count)).all():
+            return self
+        return self.gathered(Ragged.grouping(groups, count))
+
+    def transposed(self) -> "Counts":
+        """Features by rows, each feature's rows in rising order."""
+        flipped = self.to_scipy().tocsc()
+        offsets, ids = flipped.indptr.astype(np.int64), flipped.indices.astype(np.int32, copy=False)
+        return Counts(offsets, ids, flipped.data, len(self))
+
+    def to_scipy(self) -> Any:
+        """The same matrix as a `scipy.sparse.csr_array`, which may share these arrays."""
+        from scipy.sparse import csr_array
+
+        offsets = self.offsets.astype(np.int32) if len(self.ids) < 2**31 else self.offsets
+        return csr_array((self.values, self.ids, offsets), shape=(len(self), self.width))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Counts"]) -> "Counts":
+        pattern = Ragged.concatenate([part.pattern for part in parts])
+        values = np.concatenate([part.values for part in parts])
+        return Counts(pattern.offsets, pattern.ids, values, parts[0].width)
+
+
+@kernel
+def _gather(
+    offsets: Ints,
+    ids: Ints,
+    values: Floats,
+    member_offsets: Ints,
+    members: Ints,
+    weights: Floats,
+    written_at: Ints,
+    new_offsets: Ints,
+    new_ids: Ints,
+    new_values: Floats,
+) -> None:
+    written = 0
+    for row in range(len(member_offsets) - 1):
+        row_start = written
+        for member in range(member_offsets[row], member_offsets[row + 1]):
+            for entry in range(offsets[members[member]], offsets[members[member] + 1]):
+                feature, value = ids[entry], values[entry] * weights[member]
+                if written_at[feature] > row_start:  # positions count from 1, so that 0 is "never"
+                    new_values[written_at[feature] - 1] += value
+                else:
+                    new_ids[written], new_values[written] = feature, value
+                    written += 1
+                    written_at[feature] = written
+        new_offsets[row + 1] = written

@@ -1,0 +1,113 @@
+"""The tokeniser that every method shares. docs/methods.md lists its rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from geolect.runtime.arrays import Bools, Ints
+from geolect.runtime.threads import parallel_map
+from geolect.store import stored
+from geolect.text.characters import LETTER, PUNCTUATION, characters
+from geolect.text.keys import intern, span_keys
+from geolect.text.ragged import Ragged, offsets_of, positions_of
+from geolect.text.scanner import scan
+
+_CHARACTERS_PER_TASK = 400_000
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Words:
+    """Distinct tokens: their keys, their code points, and which are lone letters or punctuation."""
+
+    keys: Ints
+    codes: Ragged
+    minor: Bools
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def take(self, ids: Ints) -> "Words":
+        return Words(self.keys[ids], self.codes.take(ids), self.minor[ids])
+
+    def strings(self) -> list[str]:
+        letters = self.codes.ids.astype("<u4").tobytes().decode("utf-32-le")
+        return [letters[start:end] for start, end in pairwise(self.codes.offsets.tolist())]
+
+    @staticmethod
+    def merge(parts: Sequence["Words"]) -> tuple["Words", list[Ints]]:
+        """The distinct words of all parts, and for each part its words' new ids."""
+        everything = Words(
+            np.concatenate([part.keys for part in parts]),
+            Ragged.concatenate([part.codes for part in parts]),
+            np.concatenate([part.minor for part in parts]),
+        )
+        ids, firsts = intern(everything.keys)
+        return everything.take(firsts), np.split(ids, np.cumsum([len(p) for p in parts[:-1]]))
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """Posts as ids into `words`. A document is one post or several: `owners` says whose each is."""
+
+    words: Words
+    posts: Ragged
+    owners: Ints
+    documents: int
+
+    def take(self, documents: Ints) -> "Tokens":
+        """The posts of the given distinct documents, which are renumbered in the given order."""
+        renumbered = np.full(self.documents, -1, np.int32)
+        renumbered[documents] = np.arange(len(documents))
+        posts = np.flatnonzero(renumbered[self.owners] >= 0)
+        owners = renumbered[self.owners[posts]]
+        return Tokens(self.words, self.posts.take(posts), owners, len(documents))
+
+    def to_lists(self) -> list[list[str]]:
+        """Each post's tokens as strings."""
+        strings, ids = self.words.strings(), self.posts.ids.tolist()
+        spans = pairwise(self.posts.offsets.tolist())
+        return [[strings[word] for word in ids[start:end]] for start, end in spans]
+
+
+def tokenize(texts: Sequence[str]) -> Tokens:
+    """Tokenise texts, each of which is a document. `|||` parts a document into posts."""
+    parts = list(parallel_map(lambda span: _tokenize(texts[span]), text_spans(texts)))
+    if len(parts) == 1:
+        return parts[0]
+    words, new_ids = Words.merge([part.words for part in parts])
+    posts = [
+        Ragged(p.posts.offsets, ids[p.posts.ids]) for p, ids in zip(parts, new_ids, strict=True)
+    ]
+    first_documents = offsets_of(np.array([part.documents for part in parts])).tolist()
+    owners = [part.owners + first for part, first in zip(parts, first_documents, strict=False)]
+    return Tokens(words, Ragged.concatenate(posts), np.concatenate(owners), len(texts))
+
+
+def text_spans(texts: Sequence[str], characters: int = _CHARACTERS_PER_TASK) -> list[slice]:
+    """Cut texts into runs of about equal work, whether they are single words or whole timelines."""
+    if len(texts) <= 1:
+        return [slice(0, len(texts))]
+    cost_of_a_row = 20
+    work = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + cost_of_a_row)
+    cuts = np.flatnonzero(np.diff(work // characters)) + 1
+    return [slice(start, stop) for start, stop in pairwise([0, *cuts.tolist(), len(texts)])]
+
+
+def _tokenize(texts: Sequence[str]) -> Tokens:
+    codes, kinds = characters(texts)
+    starts, ends, post_ends = np.empty((3, len(codes) + 1), np.int64)
+    owners = np.empty(len(codes), np.int32)
+    token_count, post_count = scan(codes, kinds, starts, ends, post_ends[1:], owners)
+    post_ends[0] = 0
+
+    keys = span_keys(codes, starts[:token_count], ends[:token_count])
+    ids, firsts = intern(keys)
+    starts, lengths = starts[firsts], ends[firsts] - starts[firsts]
+    spelling = Ragged(offsets_of(lengths), codes[positions_of(starts, lengths)])
+    minor = (lengths == 1) & ((kinds[starts] == LETTER) | (kinds[starts] == PUNCTUATION))
+    posts = Ragged(post_ends[: post_count + 1].copy(), ids)
+    words = Words(keys[firsts], spelling, minor)
+    return Tokens(words, posts, owners[:post_count].copy(), len(texts))
