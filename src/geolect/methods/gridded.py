@@ -1,0 +1,88 @@
+"""What the methods that choose a cell of a grid share."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, get_args, get_type_hints
+
+import numpy as np
+
+from geolect.geo.grid import Grid, study_area
+from geolect.geo.sphere import Bounds
+from geolect.methods.corpus import Corpus
+from geolect.methods.distribution import dense_rows
+from geolect.methods.probabilistic import ProbabilisticGeolocator
+from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log
+from geolect.runtime.threads import spans
+from geolect.text.ragged import Counts
+
+MAX_GRID = 500
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GridGeolocator(ProbabilisticGeolocator):
+    """A method whose places are all the cells of a grid, and whose answer is a cell's centre.
+
+    grid: cells along each side; fewer are used where a cell would be finer than 100 m.
+    bounds: the grid's box as south, west, north, east. By default it holds all posts but strays.
+    """
+
+    grid: int = 100
+    bounds: Sequence[float] | str | None = None
+
+    grid_: Grid = field(init=False)
+
+    @abstractmethod
+    def _fit_cells(self, corpus: Corpus, cells: Ints) -> None:
+        """Learn from the documents inside the grid, given each one's cell."""
+
+    def cell_of(self, points: Floats) -> Ints:
+        """Each point's cell, which is its position in `places_`, or -1 outside the grid."""
+        return self.grid_.cell_of(points)
+
+    def _fit(self, corpus: Corpus) -> None:
+        self._check_parameters()
+        box = study_area(corpus.points) if self.bounds is None else Bounds.parse(self.bounds)
+        self.grid_ = grid = Grid.over(box, self.grid)
+        if len(grid) < self.grid**2:
+            log.info("The grid is %d by %d, so that no cell is under 100 m.", *grid.shape)
+
+        inside, named = np.flatnonzero(box.contains(corpus.points)), ",".join(map(str, box))
+        if not len(inside):
+            raise GeolectError(f"no post lies within the bounds {named} (SOUTH,WEST,NORTH,EAST)")
+        if len(inside) < len(corpus):
+            log.warning(
+                "Left out %d of %d %s that lie outside the grid. To widen it, change bounds=%s",
+                *(len(corpus) - len(inside), len(corpus)),
+                *("authors" if self.by_author else "posts", named),
+            )
+            corpus = corpus.take(inside)
+        self.places_ = grid.places(corpus.points)
+        self._fit_cells(corpus, grid.cell_of(corpus.points))
+
+    def _predict(self, counts: Counts) -> Floats:
+        return self.places_.points[self._best_cells(counts)]
+
+    def _best_cells(self, counts: Counts) -> Ints:
+        """Each row's likeliest cell. A method overrides this where it knows a quicker way."""
+        pieces = spans(len(counts), dense_rows(self.places_))
+        return np.concatenate([self._probabilities(counts[span]).argmax(axis=1) for span in pieces])
+
+    def _check_parameters(self) -> None:
+        self._check_range("grid", 1, MAX_GRID, whole=True)
+
+    def _check_range(self, name: str, low: float, high: float, *, whole: bool = False) -> None:
+        value: Any = getattr(self, name)
+        if not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
+            kind = "a whole number" if whole else "a number"
+            raise GeolectError(f"{name} must be {kind} from {low:,} to {high:,}, not {value!r}")
+
+    def _check_choices(self, *names: str) -> None:
+        hints = get_type_hints(type(self))
+        for name in names:
+            value, choices = getattr(self, name), get_args(hints[name])
+            if value not in choices:
+                raise GeolectError(f"{name} must be {' or '.join(choices)}, not {value!r}")
