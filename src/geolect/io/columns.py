@@ -1,0 +1,156 @@
+"""Which of a file's columns plays which role."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from geolect.io.options import ReadOptions
+from geolect.io.report import listed
+from geolect.io.source import NotPostsError
+from geolect.runtime.errors import GeolectError
+
+POST_COLUMNS = ("id", "author", "time", "text", "lat", "lon")
+POINT_ROLES = ("lat", "lon", "point")
+BOX_ROLES = ("box_west", "box_south", "box_east", "box_north")
+CLEANING_ROLES = ("friends", "followers", "app")
+
+
+def _within_place(names: str) -> str:
+    holders = ("geo", "location", "coordinates", "coords", "position", "point", "gps", "geometry")
+    return " ".join([names, *(holder + name for holder in holders for name in names.split())])
+
+
+# The usual names for each role, best first, as `plain` leaves them.
+USUAL_NAMES = {
+    role: names.split()
+    for role, names in {
+        "id": "idstr tweetid statusid postid id messageid commentid docid photoid listingid uri",
+        "author": "authorid author useridstr userid hostid accountid ownerid authordid uid user "
+        "username screenname userscreenname authorusername authorhandle authorname handle did",
+        "time": "time createdat timestamp datetime date created createdutc postedat publishedat "
+        "datetaken datum fecha recordcreatedat",
+        "text": "text fulltext tweettext posttext tweet rawcontent content body message post "
+        "caption comment selftext texte texto testo tekst",
+        "lat": _within_place("lat latitude")
+        + " latdeg decimallatitude latitud breitengrad y northing",
+        "lon": _within_place("lon longitude lng long")
+        + " londeg decimallongitude longitud längengrad x easting",
+        "point": "geometrycoordinates coordinatescoordinates geocoordinatescoordinates "
+        "locationcoordinates geometry wkt geom thegeom point coordinates coords latlon latlng "
+        "latlong lonlat lnglat",
+        "friends": "friendscount userfriendscount followingcount friends following",
+        "followers": "followerscount userfollowerscount followers",
+        "app": "source app",
+    }.items()
+}
+
+
+def plain(name: str) -> str:
+    """A name without case, spaces, punctuation or a unit in brackets: `Lat (°N)` is `lat`."""
+    return re.sub(r"(?<=\w)\s*[(\[].*[)\]]\s*$|[\W_]", "", name[:200].casefold())
+
+
+def find_column(wanted: str, names: Collection[str]) -> str | None:
+    """The column that a user means: of that very name, or else spelled more loosely."""
+    if wanted in names:
+        return wanted
+    loosely = plain(wanted)
+    return next((name for name in names if loosely and plain(name) == loosely), None)
+
+
+class Layout:
+    """Settles which columns of one file are read, and as what.
+
+    A reader calls `choose` with the names that it sees, and loads those that it gets back.
+    """
+
+    def __init__(
+        self,
+        file: str,
+        options: ReadOptions,
+        roles: Collection[str],
+        carried: Sequence[str],
+        optional: Collection[str] = (),
+    ) -> None:
+        """`carried` names further columns. `optional` roles and columns may be absent."""
+        self.file, self._wanted, self._optional = file, roles, optional
+        self._given: dict[str, str] = {
+            role: name for role in roles if (name := getattr(options, f"{role}_column", None))
+        }
+        self._carried = carried
+        self._own_names: Mapping[str, str] = {}
+        self.names: list[str] = []
+        self.roles: dict[str, str] = {}
+        self.carried: dict[str, str] = {}
+
+    def prefer(self, names: Mapping[str, str]) -> None:
+        """Take a format's own columns for roles, unless the user has named others."""
+        self._own_names = names
+
+    def named_by_user(self) -> list[str]:
+        """The columns that the options name."""
+        return [*self._given.values(), *self._carried]
+
+    def header_score(self, cells: Iterable[str]) -> int:
+        """How much a row looks like this file's header: the names in it that mean something."""
+        found = set(map(plain, cells))
+        known = [USUAL_NAMES[role] for role in (*POST_COLUMNS, "point")]
+        return sum(not found.isdisjoint(names) for names in known) + len(
+            found.intersection(map(plain, self.named_by_user()))
+        )
+
+    def choose(self, names: Iterable[str], *, complete: bool = True) -> list[str]:
+        """The columns to load. Unless the names are `complete`, more may turn up later."""
+        self.names = list(dict.fromkeys([*self.names, *names]))
+        for role in self._wanted:
+            if role not in self.roles and (name := self._find(role)) is not None:
+                self.roles[role] = name
+        for wanted in self._carried:
+            if (name := find_column(wanted, self.names)) is not None:
+                self.carried.setdefault(wanted, name)
+        if self.names and "text" in self._wanted and "text" not in self.roles:
+            named = f" {self._given['text']!r}" if "text" in self._given else ""
+            raise NotPostsError(self.lacks(f"text column{named}", "Name it with --text-column"))
+        if complete and self.names:
+            self._require_named()
+        return list(dict.fromkeys([*self.roles.values(), *self.carried.values()]))
+
+    def lacks(self, what: str, advice: str) -> str:
+        """A message that lists the columns."""
+        return f"{self.file} has no {what}. Its columns are: {listed(self.names)}. {advice}"
+
+    @property
+    def names_text(self) -> bool:
+        """Whether the user has named the text column, and so expects a header."""
+        return "text" in self._given
+
+    @property
+    def has_points(self) -> bool:
+        """Whether the file has columns for coordinates."""
+        return "point" in self.roles or {"lat", "lon"} <= self.roles.keys()
+
+    def _find(self, role: str) -> str | None:
+        if role in self._given:
+            return find_column(self._given[role], self.names)
+        if role in POINT_ROLES:
+            # One way of giving a point shuts out the other.
+            rivals = {"lat", "lon"} if role == "point" else {"point"}
+            if rivals & self._given.keys() or rivals <= self.roles.keys():
+                return None
+            if rivals <= self._own_names.keys() and not self._given.keys() & set(POINT_ROLES):
+                return None
+        if role in self._own_names:
+            return self._own_names[role] if self._own_names[role] in self.names else None
+        taken = {find_column(name, self.names) for name in self._given.values()}
+        free = {plain(name): name for name in reversed(self.names) if name not in taken}
+        usual = USUAL_NAMES.get(role, [])
+        if role == "text" and "hostid" in free:  # Inside Airbnb keeps a listing's title in `name`
+            usual = [*usual, "name"]
+        return next((free[name] for name in usual if name in free), None)
+
+    def _require_named(self) -> None:
+        for role, name in self._given.items():
+            if role not in self.roles and role not in self._optional:
+                raise GeolectError(self.lacks(f"column {name!r}", f"Check --{role}-column"))
+        for name in self._carried:
+            if name not in self.carried and name not in self._optional:
+                raise GeolectError(self.lacks(f"column {name!r}", "Name one of those"))

@@ -1,0 +1,79 @@
+"""The table of formats. To add one, write a reader and give it a line here."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import PurePath
+from typing import NamedTuple
+
+import polars as pl
+
+from geolect.io.columns import Layout
+from geolect.io.formats import binary, corpora, json_records, twitter
+from geolect.io.formats.delimited import SEPARATORS, read_delimited
+from geolect.io.formats.json_values import looks_like_json
+from geolect.io.source import NotPostsError, Source
+from geolect.runtime.errors import GeolectError
+
+
+class Format(NamedTuple):
+    """`read` yields at least one frame, with line numbers and the columns that a layout chooses."""
+
+    recognise: Callable[[Source], bool] | None
+    read: Callable[[Source, Layout], Iterator[pl.DataFrame]]
+    has_entities: bool = False  # its texts spell &, < and > as HTML does
+
+
+# The first that recognises a file reads it. Tables and plain text are what is left.
+FORMATS = {
+    "parquet": Format(binary.is_parquet, binary.read_parquet),
+    "excel": Format(binary.is_workbook, binary.read_workbook),
+    "snscrape": Format(twitter.is_snscrape, twitter.read_snscrape, True),
+    "twitter-v1": Format(twitter.is_twitter_v1, twitter.read_twitter_v1, True),
+    "twitter-v2": Format(twitter.is_twitter_v2, twitter.read_twitter_v2, True),
+    "yachay": Format(json_records.is_yachay, json_records.read_json, True),
+    "json": Format(looks_like_json, json_records.read_json),
+    "rtweet": Format(twitter.is_rtweet, twitter.read_rtweet, True),
+    "geotext": Format(corpora.GEOTEXT.recognise, corpora.GEOTEXT.read, True),
+    "word-counts": Format(corpora.WORD_COUNTS.recognise, corpora.read_word_counts),
+    "lockde-grid": Format(corpora.LOCKDE_GRID.recognise, corpora.refuse_lockde_grid),
+    "lockde": Format(corpora.is_lockde, corpora.LOCKDE.read),
+    "user-info": Format(corpora.USER_INFO.recognise, corpora.USER_INFO.read, True),
+    "vardial": Format(corpora.VARDIAL.recognise, corpora.VARDIAL.read, True),
+    "geoloc": Format(corpora.is_geoloc, corpora.read_geoloc),
+    "csv": Format(None, read_delimited),
+    "text": Format(None, corpora.read_plain_text),
+}
+_ALIASES = {"tsv": "csv", "xlsx": "excel", "txt": "text"}
+_ALIASES |= dict.fromkeys(("jsonl", "ndjson", "geojson"), "json")
+
+
+def choose_format(source: Source, layout: Layout) -> str:
+    """The name of the format that `--format` gives, or else that the file's start shows."""
+    if given := source.options.format:
+        name = _ALIASES.get(given.lower(), given.lower())
+        if name not in FORMATS:
+            raise GeolectError(f"--format {given} is unknown. Choose from: {', '.join(FORMATS)}")
+        return name
+    if source.magic[257:262] == b"ustar":
+        raise NotPostsError(f"{source.name} is a tar archive. Unpack it, and name the folder")
+    for name, candidate in FORMATS.items():
+        if candidate.recognise and candidate.recognise(source):
+            return name
+    start = source.head[:1024]
+    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", start)) > max(len(start) / 20, 8):
+        raise NotPostsError(f"{source.name} is neither text, Parquet nor a workbook")
+    return "csv" if _is_table(source, layout) else "text"
+
+
+def _is_table(source: Source, layout: Layout) -> bool:
+    """Tell a table from a post a line: by its name, its header, or its steady separators."""
+    if {".csv", ".tsv"} & set(PurePath(source.name.lower()).suffixes) or layout.names_text:
+        return True
+    lines = [line for line in source.lines if line.strip()]
+    rows = [re.split(f"[{SEPARATORS}]", line) for line in lines]
+    scores = [layout.header_score(row) for row in rows[:10]] or [0]
+    if max(scores) >= 2 or (scores[0] and (len(rows[0]) > 1 or lines[0].strip('" ') == "text")):
+        return True
+    # A header of unknown names: short cells, and at least as many on every line.
+    is_header = bool(rows) and all(re.fullmatch(r'"?[\w.]*( \w+)?"?', cell) for cell in rows[0])
+    return is_header and len(rows) > 1 and 1 < len(rows[0]) <= min(map(len, rows[1:3]))

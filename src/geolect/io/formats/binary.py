@@ -1,0 +1,112 @@
+"""Parquet files and workbooks."""
+
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from typing import IO
+
+import polars as pl
+
+from geolect.io.columns import Layout
+from geolect.io.formats.delimited import find_header, unique_names
+from geolect.io.report import listed
+from geolect.io.source import LINE, MEGABYTE, NotPostsError, Source
+from geolect.runtime.errors import GeolectError
+
+MAX_WORKBOOK_BYTES = 2048 * MEGABYTE
+PARQUET_BATCH_ROWS = 65_536
+
+
+def is_parquet(source: Source) -> bool:
+    """Whether the file starts as Parquet does."""
+    return source.magic.startswith(b"PAR1")
+
+
+def read_parquet(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+    """The chosen columns with their own types. A struct's fields go by dotted paths."""
+    with source.seekable() as file:
+        try:
+            scan = pl.scan_parquet(file)
+            columns = dict(_leaves(scan.collect_schema(), "", None))
+            chosen = {name: columns[name] for name in layout.choose(columns)}
+            scan = scan.select(**chosen).with_row_index(LINE, offset=1)
+            yield scan.clear().collect()
+            if source.whole:
+                yield scan.collect()
+            else:
+                yield from scan.collect_batches(chunk_size=PARQUET_BATCH_ROWS)
+        except pl.exceptions.PolarsError as error:
+            raise GeolectError(f"{source.name} is damaged, or is not Parquet: {error}") from None
+
+
+def _leaves(
+    schema: pl.Schema, prefix: str, parent: pl.Expr | None
+) -> Iterator[tuple[str, pl.Expr]]:
+    for name, dtype in schema.items():
+        column = pl.col(name) if parent is None else parent.struct.field(name)
+        if isinstance(dtype, pl.Struct):
+            yield from _leaves(pl.Schema(dtype.to_schema()), f"{prefix}{name}.", column)
+        else:
+            yield prefix + name, column
+
+
+def is_workbook(source: Source) -> bool:
+    """Whether the file is a zip, as .xlsx and .ods are, or an old .xls."""
+    return source.magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def read_workbook(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+    """The chosen columns as strings, from the sheet whose header looks most like one of posts."""
+    import fastexcel
+
+    with source.seekable() as file:
+        content = _within_limit(source, file)
+    source.ended = True
+    try:
+        book = fastexcel.read_excel(content)
+        load = partial(book.load_sheet, header_row=None, skip_rows=0, dtypes="string")
+        tops = {
+            name: load(name, n_rows=100).to_polars().fill_null("").rows()
+            for name in _candidate_sheets(source, book.sheet_names)
+        }
+        scores = {name: max(map(layout.header_score, top), default=0) for name, top in tops.items()}
+        name = max(scores, key=scores.__getitem__)
+        if not tops[name]:
+            raise NotPostsError(f"{source.name} is empty")
+        if others := [other for other in scores if other != name and scores[other] >= 2]:
+            source.report.remark(
+                f"Read the sheet {name} of {source.name}. --sheet reads another: {listed(others)}"
+            )
+        sheet = load(name).to_polars()
+    except fastexcel.FastExcelError as error:
+        reason = str(error).splitlines()[0]
+        raise NotPostsError(f"{source.name} is not a readable workbook: {reason}") from None
+
+    header = find_header(tops[name], layout)
+    sheet.columns = unique_names(tops[name][header])
+    filled = sheet.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
+    chosen = sheet[layout.choose(sheet.columns)].with_row_index(LINE, offset=1)
+    yield chosen.filter(filled, pl.col(LINE) > header + 1)
+
+
+def _within_limit(source: Source, file: IO[bytes]) -> bytes:
+    if zipfile.is_zipfile(file):
+        try:
+            size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+        except zipfile.BadZipFile as error:
+            raise NotPostsError(f"{source.name} is not a readable workbook: {error}") from None
+        if size > MAX_WORKBOOK_BYTES:
+            raise GeolectError(
+                f"{source.name} unpacks to more than the limit of "
+                f"{MAX_WORKBOOK_BYTES // MEGABYTE:,} MB. Save it as CSV"
+            )
+    file.seek(0)
+    return file.read()
+
+
+def _candidate_sheets(source: Source, names: list[str]) -> list[str]:
+    wanted = source.options.sheet
+    found = [name for name in names if wanted is None or name.casefold() == wanted.casefold()]
+    if not found:
+        raise GeolectError(f"{source.name} has no sheet {wanted!r}. It has: {listed(names)}")
+    return found

@@ -1,0 +1,96 @@
+"""From what the user named to the files that are read: folders and zip archives are opened up."""
+
+import os
+import sys
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePath
+from typing import IO
+
+from geolect.runtime.errors import GeolectError
+
+PathLike = str | os.PathLike[str]
+Sources = PathLike | Iterable[PathLike]
+
+_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file that has not been opened yet."""
+
+    name: str
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+    is_pipe: bool = False
+    folder: str | None = None  # where it was found, if the user did not name the file itself
+
+
+def find_inputs(sources: Sources) -> list[Input]:
+    """The files that `sources` stand for, in order. A folder's files are sorted by name."""
+    named = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    if not named:
+        raise GeolectError("name at least one file of posts")
+    inputs: list[Input] = []
+    for name in map(os.fspath, named):
+        path = Path(name).expanduser()
+        if name == "-":
+            inputs.append(Input("standard input", lambda: nullcontext(sys.stdin.buffer), True))
+        elif not name or not path.exists():
+            raise GeolectError(f"there is no file or folder {name!r}")
+        elif path.is_dir():
+            found = [each for file in files_within(path) for each in _file_inputs(file, name)]
+            if not found:
+                raise GeolectError(f"the folder {name} holds no files")
+            inputs += found
+        else:
+            inputs += _file_inputs(path, None)
+    return inputs
+
+
+def files_within(folder: Path) -> list[Path]:
+    """The files in a folder and below it, other than hidden ones."""
+    visible = (path for path in folder.rglob("*") if not _is_hidden(path.relative_to(folder)))
+    return sorted(path for path in visible if path.is_file())
+
+
+def _is_hidden(path: PurePath) -> bool:
+    return any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
+
+
+def _file_inputs(path: Path, folder: str | None) -> list[Input]:
+    members = _zip_members(path) if path.is_file() else []
+    if not members or _WORKBOOK_PARTS.intersection(members):
+        return [Input(str(path), partial(_open_nameless, path), not path.is_file(), folder)]
+    within = folder or (str(path) if len(members) > 1 else None)
+    return [
+        Input(f"{path}/{member}", partial(_open_member, path, member), folder=within)
+        for member in members
+    ]
+
+
+def _zip_members(path: Path) -> list[str]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+    except zipfile.BadZipFile:
+        return []
+    return sorted(name for name in names if name[-1:] != "/" and not _is_hidden(PurePath(name)))
+
+
+def _open_nameless(path: Path) -> IO[bytes]:
+    # Given a stream with no name, xopen goes by the first bytes instead of the ending.
+    return os.fdopen(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")
+
+
+@contextmanager
+def _open_member(path: Path, member: str) -> Iterator[IO[bytes]]:
+    with zipfile.ZipFile(path) as archive:
+        try:
+            stream = archive.open(member)
+        except (RuntimeError, zipfile.BadZipFile) as error:  # a password, or an unknown method
+            raise GeolectError(f"cannot unpack {path}: {error}") from None
+        with stream:
+            yield stream

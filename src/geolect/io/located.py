@@ -1,0 +1,137 @@
+"""The posts that can be learned from or scored: those with a text and a true point."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from geolect.io import cleaning
+from geolect.io.columns import CLEANING_ROLES
+from geolect.io.inputs import Sources
+from geolect.io.options import ReadOptions
+from geolect.io.points import BoxTally
+from geolect.io.posts import SCHEMA, Scan
+from geolect.io.source import LINE
+from geolect.io.tables import Batch
+from geolect.io.values import as_text
+from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log
+
+_lat, _lon = pl.col("lat"), pl.col("lon")
+_FAULT = "#fault"
+
+
+def read_located(
+    sources: Sources,
+    options: ReadOptions,
+    *,
+    by_author: bool = False,
+    clean: bool = False,
+    extra: Sequence[str] = (),
+) -> pl.DataFrame:
+    """The usable posts, with the columns of `read`. Skipped rows are reported by cause.
+
+    With `by_author`, every post has an author, and one with no usable point stays, with nulls.
+    `clean` applies the LocKDE paper's cleaning. `extra` names columns to carry, such as a label.
+    They come as trimmed strings under the names given, null where a row has none.
+    """
+    roles = CLEANING_ROLES if clean else ()
+    scan = Scan(sources, options, check_points=True, whole=True, extra=extra, roles=roles)
+    posts = pl.concat(_usable(scan, by_author, extra, roles))
+    if clean:
+        posts = cleaning.clean(posts).drop(f"#{role}" for role in roles)
+        if posts["lat"].null_count() == len(posts):
+            raise GeolectError("cleaning removed every post. Leave out --clean")
+    return posts
+
+
+def located_batches(
+    sources: Sources,
+    options: ReadOptions,
+    *,
+    by_author: bool = False,
+    clean: bool = False,
+    extra: Sequence[str] = (),
+) -> Iterator[pl.DataFrame]:
+    """`read_located` in bounded batches, none empty. Cleaning needs all the posts at once."""
+    if clean:
+        posts = read_located(sources, options, by_author=by_author, clean=True, extra=extra)
+        return posts.iter_slices()
+    return _usable(Scan(sources, options, check_points=True, extra=extra), by_author, extra, ())
+
+
+def _usable(
+    scan: Scan, by_author: bool, extra: Sequence[str], roles: Sequence[str]
+) -> Iterator[pl.DataFrame]:
+    boxes, located = BoxTally(), 0
+    for batch in scan:
+        if batch.source.ended or not batch.source.format.startswith("json"):
+            _require_columns(scan, batch, by_author)
+        boxes.add(batch.frame)
+        frame = _screened(batch, by_author)
+        located += len(frame) - frame["lat"].null_count()
+        labels = (_as_label(scan.posts(frame)[name]) for name in extra if name not in SCHEMA)
+        for_cleaning = (
+            (pl.lit(frame[role]) if role in frame.columns else pl.lit(None))
+            .cast(pl.String if role == "app" else pl.Float64)
+            .alias(f"#{role}")
+            for role in roles
+        )
+        if len(frame):
+            yield scan.posts(frame).with_columns(*labels, *for_cleaning)
+    if advice := boxes.advice():
+        log.warning("%s", advice)
+    if not located:
+        needs = "a text, an author and a point" if by_author else "both a text and a point"
+        names = ", ".join(given.name for given in scan.inputs[:3])
+        raise GeolectError(f"no post in {names}{', ...' * (len(scan.inputs) > 3)} has {needs}")
+
+
+def _require_columns(scan: Scan, batch: Batch, by_author: bool) -> None:
+    """Refuse a file that lacks a column outright. In a folder, its rows are skipped instead."""
+    layout = batch.layout
+    if len(scan.inputs) > 1 and any(given.folder for given in scan.inputs):
+        return
+    if layout.names and not (layout.has_points or (scan.join and scan.join.has_points)):
+        advice = "Name them with --lat-column and --lon-column, or --point-column, or use --join"
+        raise GeolectError(layout.lacks("latitude and longitude", advice))
+    if layout.names and by_author and "author" not in layout.roles:
+        raise GeolectError(layout.lacks("author column", "Name it with --author-column"))
+
+
+def _screened(batch: Batch, by_author: bool) -> pl.DataFrame:
+    """The batch without its unusable rows. Each is reported under the first fault that it has."""
+    roles = batch.layout.roles
+    text, lat, lon = (roles.get(role, role) for role in ("text", "lat", "lon"))
+    fatal = {f"an empty text (column {text!r})": ~pl.col("text").str.contains(r"\S")}
+    if by_author:
+        fatal["no author"] = pl.col("author").is_null()
+    of_point = {
+        "no point": _lat.is_null() & _lon.is_null(),
+        f"no latitude ({lat!r})": _lat.is_null(),
+        f"no longitude ({lon!r})": _lon.is_null(),
+        f"a latitude ({lat!r}) beyond 90°": _lat.abs() > 90,
+        f"a longitude ({lon!r}) beyond 180°": _lon.abs() > 180,
+        "the placeholder 0,0 as the point": (_lat == 0) & (_lon == 0),
+    }
+    faults = fatal | of_point
+    first_fault = pl.coalesce(pl.when(test).then(at) for at, test in enumerate(faults.values()))
+    frame = batch.frame.with_columns(first_fault.alias(_FAULT))
+    flawed = frame.select(LINE, "lat", "lon", _FAULT).drop_nulls(_FAULT)
+    for at, fault in enumerate(faults if len(flawed) else ()):
+        rows = flawed.filter(pl.col(_FAULT) == at)
+        values = rows["lat" if "90°" in fault else "lon"] if "beyond" in fault else None
+        if fault in fatal or not by_author:
+            batch.source.note(f"Skipped {{rows}} with {fault}", rows[LINE], values)
+        elif fault != "no point":
+            batch.source.note(f"Used only the text of {{rows}} with {fault}", rows[LINE], values)
+
+    is_sound = pl.col(_FAULT).is_null()
+    if not by_author:
+        return frame.filter(is_sound) if len(flawed) else frame
+    frame = frame.filter(is_sound | (pl.col(_FAULT) >= len(fatal)))
+    return frame.with_columns(pl.when(is_sound).then(pl.col("lat", "lon")))
+
+
+def _as_label(column: pl.Series) -> pl.Series:
+    """Values that look alike become equal, and a blank one is null."""
+    return as_text(column).str.strip_chars().str.normalize("NFC").replace("", None)

@@ -1,0 +1,178 @@
+"""An open file, as unpacked bytes or as blocks of whole UTF-8 lines."""
+
+import codecs
+import io
+import json
+import os
+import re
+import select
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import IO, cast
+
+import numpy as np
+import polars as pl
+from xopen import xopen
+
+from geolect.io.inputs import Input
+from geolect.io.options import ReadOptions
+from geolect.io.report import Report, describe_rows
+from geolect.runtime.errors import GeolectError
+
+MEGABYTE = 2**20
+MAX_LINE_BYTES = 64 * MEGABYTE
+MAX_POST_BYTES = 32 * MEGABYTE
+BLOCK_BYTES = 4 * MEGABYTE
+HEAD_BYTES = 64 * 1024
+PIPE_PATIENCE_S = 0.25
+
+LINE = "#line"  # the column in which readers give each row's line number
+
+
+class NotPostsError(GeolectError):
+    """The file holds something else. Within a folder, such a file is passed over."""
+
+
+class Source:
+    """One open input. `head` and `lines` show its start without using it up."""
+
+    def __init__(
+        self, given: Input, raw: IO[bytes], options: ReadOptions, report: Report, whole: bool
+    ) -> None:
+        self.name, self.options, self.report = given.name, options, report
+        self.whole = whole  # the caller keeps every row, so batches need not be small
+        self.format, self.unit = "", "line"
+        self.ended = False  # whether the last bytes have been read
+        self._raw, self._is_pipe = raw, given.is_pipe
+        self._stream = cast(io.BufferedIOBase, xopen(raw, "rb", threads=0))
+        self._first = self._read()
+        while not self.ended and len(self._first) < HEAD_BYTES and b"\n" not in self._first:
+            self._first += self._read()
+        self.magic = self._first[:512]
+        self._encoding = options.encoding or json.detect_encoding(self.magic)
+        self.may_be_legacy = self._encoding == "utf-8" and not options.encoding
+
+    def note(
+        self, cause: str, lines: pl.Series | Sequence[int], values: pl.Series | None = None
+    ) -> None:
+        """Report the rows on `lines`. In `cause`, `{rows}` stands for their number."""
+        if len(lines):
+            places = describe_rows(self.unit, pl.Series(lines), values)
+            self.report.add(cause, self.name, places, len(lines))
+
+    def too_long(self, line: int, what: str = "line", limit: int = MAX_LINE_BYTES) -> GeolectError:
+        """The refusal of input past a limit."""
+        return GeolectError(
+            f"{self.name} {self.unit} {line}: a {what} is longer than the limit of "
+            f"{limit // MEGABYTE} MB"
+        )
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first megabytes, as UTF-8. The last line may be incomplete."""
+        if self._encoding == "utf-8":
+            return self._first
+        return self._first.decode(self._encoding, "replace").removeprefix("\ufeff").encode()
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The first lines, by which the format is recognised. The last may be incomplete."""
+        text = self.head[:HEAD_BYTES].decode(errors="replace")
+        return [line.rstrip("\r") for line in text.split("\r" if self._old_mac else "\n")[:100]]
+
+    @cached_property
+    def _old_mac(self) -> bool:
+        start = self.head[:HEAD_BYTES]
+        first_ends_so = re.match(rb"[^\r\n]*\r+[^\r\n]", start) is not None
+        return first_ends_so and start.count(b"\r") > start.count(b"\n")
+
+    def chunks(self) -> Iterator[bytes]:
+        """The rest of the file as UTF-8, cut anywhere. Invalid UTF-8 is passed on as it is."""
+        decoder = codecs.getincrementaldecoder(self._encoding)("replace")
+        old_mac, chunk, is_first = self._old_mac, self._first, True
+        while True:
+            if self._encoding != "utf-8":
+                try:
+                    text = decoder.decode(chunk, self.ended)
+                except UnicodeError as error:
+                    raise GeolectError(f"{self.name} is not {self._encoding}: {error}") from None
+                chunk = (text.removeprefix("\ufeff") if is_first else text).encode()
+            yield chunk.replace(b"\r", b"\n") if old_mac else chunk
+            if self.ended:
+                return
+            chunk, is_first = self._read(), False
+
+    def blocks(self) -> Iterator[tuple[int, bytes]]:
+        """Blocks of whole lines, each with the number of its first. The last comes once `ended`."""
+        line, rest = 1, b""
+        for chunk in self.chunks():
+            first_end = chunk.find(b"\n")
+            if len(rest) + (first_end if first_end >= 0 else len(chunk)) > MAX_LINE_BYTES:
+                raise self.too_long(line)
+            if first_end < 0 and not self.ended:
+                rest += chunk
+                continue
+            cut = len(chunk) if self.ended else chunk.rfind(b"\n") + 1
+            block, rest = rest + memoryview(chunk)[:cut], chunk[cut:]
+            yield line, block
+            line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+    def decode(self, block: bytes, first_line: int) -> str:
+        """A block as text. Lines with invalid UTF-8 are reported, and get U+FFFD in its place."""
+        try:
+            return block.decode()
+        except UnicodeDecodeError:
+            lines = enumerate(block.split(b"\n"), first_line)
+            self.note(
+                "Replaced bytes that are not UTF-8 in {rows} (--encoding names another encoding)",
+                [n for n, line in lines if line.decode(errors="ignore").encode() != line],
+            )
+            return block.decode(errors="replace")
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        """The whole file, for binary formats: itself, or else an unpacked temporary copy."""
+        self.unit = "row"
+        is_plain = isinstance(self._raw, io.BufferedReader) and id(self._stream) == id(self._raw)
+        if is_plain and not self._is_pipe:
+            self._raw.seek(0)
+            yield self._raw
+            return
+        with tempfile.TemporaryFile() as copy:
+            copy.write(self._first)
+            while not self.ended:
+                copy.write(self._read())
+            copy.seek(0)
+            yield copy
+
+    def _read(self) -> bytes:
+        """A block's worth of bytes, or what a slow pipe has brought so far."""
+        parts: list[bytes] = []
+        size, deadline = 0, None
+        while size < BLOCK_BYTES and not self.ended:
+            if deadline and not self._arrives_by(deadline):
+                break
+            parts.append(self._unpack(BLOCK_BYTES - size))
+            size += len(parts[-1])
+            self.ended = not parts[-1]
+            if self._is_pipe and not deadline:
+                deadline = time.monotonic() + PIPE_PATIENCE_S
+        return b"".join(parts)
+
+    def _arrives_by(self, deadline: float) -> bool:
+        left = deadline - time.monotonic()
+        if left <= 0 or os.name != "posix" or not isinstance(self._raw, io.BufferedReader):
+            return left > 0
+        return bool(select.select([self._raw], [], [], left)[0])
+
+    def _unpack(self, size: int) -> bytes:
+        try:
+            return self._stream.read1(size)
+        except EOFError:
+            self.report.remark(f"{self.name} is cut off: read it up to where it ends")
+            return b""
+        except Exception as error:  # each decompressor has errors of its own
+            raise GeolectError(f"cannot read {self.name}, which seems damaged: {error}") from None

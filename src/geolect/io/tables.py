@@ -1,0 +1,91 @@
+"""One file, in any format, as batches whose columns are named and typed by their roles."""
+
+from collections.abc import Generator
+from typing import NamedTuple
+
+import polars as pl
+
+from geolect.io.columns import BOX_ROLES, Layout, plain
+from geolect.io.formats import FORMATS, choose_format
+from geolect.io.inputs import Input
+from geolect.io.options import ReadOptions
+from geolect.io.report import Report
+from geolect.io.source import LINE, MAX_POST_BYTES, NotPostsError, Source
+from geolect.io.times import TimeParser
+from geolect.io.values import as_degrees, as_ids, as_points, as_text, unreadable
+
+_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
+
+
+class Batch(NamedTuple):
+    """Rows of one file. `frame` has line numbers, roles, and carried columns under `carried_as`."""
+
+    frame: pl.DataFrame
+    source: Source
+    layout: Layout
+
+
+def carried_as(name: str) -> str:
+    """Where a carried column waits, apart from the roles."""
+    return f"#carried {name}"
+
+
+def read_file(
+    given: Input, layout: Layout, options: ReadOptions, report: Report, *, whole: bool
+) -> Generator[Batch]:
+    """At least one batch. `whole` says that the caller keeps them all."""
+    with given.open() as raw:
+        source = Source(given, raw, options, report, whole)
+        if source.ended and not source.head.strip():
+            raise NotPostsError(f"{source.name} is empty")
+        name = source.format = choose_format(source, layout)
+        if given.folder and name == "text" and not options.format:
+            raise NotPostsError(f"{source.name} is plain text. To read it, give --format text")
+        parse_times = TimeParser(options.time_format)
+        for frame in FORMATS[name].read(source, layout):
+            columns = [frame[LINE].cast(pl.Int64)]
+            for role, column in layout.roles.items():
+                columns += _typed(source, frame, role, column, parse_times)
+            for wanted, column in layout.carried.items():
+                values = frame[column] if name == "parquet" else as_text(frame[column])
+                columns.append(values.alias(carried_as(wanted)))
+            yield Batch(pl.DataFrame({column.name: column for column in columns}), source, layout)
+
+
+def _typed(
+    source: Source, frame: pl.DataFrame, role: str, name: str, parse_times: TimeParser
+) -> list[pl.Series]:
+    """The columns that a role yields. Values that cannot be read are null, and are reported."""
+    given, others = frame[name], []
+    if role == "text":
+        return [_checked_text(source, as_text(given), frame[LINE]).alias(role)]
+    if role == "app":
+        return [as_text(given).alias(role)]
+    if role in ("friends", "followers", *BOX_ROLES):
+        return [as_degrees(given).alias(role)]
+
+    if role in ("id", "author"):
+        typed, flaw = as_ids(given), "has been rounded, and so names nothing"
+    elif role == "time":
+        typed, flaw = (
+            parse_times(given),
+            "is ambiguous or no time (--time-format says how to read it)",
+        )
+    elif role == "point":
+        (typed, lon), flaw = as_points(given, plain(name)), "is not a point"
+        role, others = "lat", [lon.alias("lon")]
+    else:
+        typed, flaw = as_degrees(given), "is not a number"
+    if (lost := unreadable(given, typed)) is not None:
+        cause = f"Left {name!r} empty in {{rows}} where it {flaw}"
+        source.note(cause, frame[LINE].filter(lost), as_text(given.filter(lost)))
+    return [typed.alias(role), *others]
+
+
+def _checked_text(source: Source, text: pl.Series, lines: pl.Series) -> pl.Series:
+    too_long = text.str.len_bytes() > MAX_POST_BYTES
+    if too_long.any():
+        raise source.too_long(lines.filter(too_long)[0], "post", MAX_POST_BYTES)
+    if FORMATS[source.format].has_entities:
+        text = text.str.replace_many(_ENTITIES)
+    return text.fill_null("")

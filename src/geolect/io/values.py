@@ -1,0 +1,91 @@
+"""Ids and coordinates, from the many ways in which they are written."""
+
+import polars as pl
+
+# What people and programs write where they have no value.
+_NOTHING = r"(?i)^[\s\[\](){},]*((n/?a|nan|null|none|point\s+empty|-)[\s\[\](){},]*)*$"
+_NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+_PAIR = (
+    r"(?i)^\s*(?:(?:SRID=\d+;)?\s*POINT\s*Z?M?\s*\(|c?\(|\[|\{.*coordinates\W+?\[)?[\s'\"]*"
+    rf"{_NUMBER}[\s'\",;|]+{_NUMBER}(?:[\s'\",]+{_NUMBER}){{0,2}}[\s'\"]*(?:\)|\].*)?\s*$"
+)
+_DEGREES = (
+    r"^(?<sign>[-+NSEW(])?\s*(?<degrees>\d+\.?\d*)\s*(?:[°º]\s*(?:(?<minutes>\d+\.?\d*)\s*['′’]\s*"
+    r"(?:(?<seconds>\d+\.?\d*)\s*(?:\"|''|′′|”)\s*)?)?)?(?<side>[-NSEW)])?$"
+)
+_WKB_POINT = b"\x01\x01\x00\x00\x00"
+
+
+def unreadable(given: pl.Series, parsed: pl.Series) -> pl.Series | None:
+    """Which values said something and yet could not be read, or None if there are none."""
+    if parsed.null_count() == given.null_count():
+        return None
+    return parsed.is_null() & ~as_text(given).str.contains(_NOTHING).fill_null(True)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Any column as strings. Lists and structs become JSON."""
+    if column.dtype.is_nested():
+        encoded = pl.struct(v=column).struct.json_encode().str.slice(5).str.head(-1)
+        return pl.select(pl.when(column.is_not_null()).then(encoded).alias(column.name)).to_series()
+    if column.dtype == pl.Binary:
+        decoded = [value and value.decode(errors="replace") for value in column]
+        return pl.Series(column.name, [value or None for value in decoded], pl.String)
+    return column.dt.to_string() if column.dtype == pl.Duration else column.cast(pl.String)
+
+
+def as_ids(column: pl.Series) -> pl.Series:
+    """Exact strings. A number that has been rounded, like 1.14e+18, names nothing: it is null."""
+    if column.dtype.is_float():
+        exact = column.abs() < (2**53 if column.dtype == pl.Float64 else 2**24)
+        whole = column.cast(pl.Int64, strict=False).cast(pl.String)
+        written = whole.zip_with(column == column.floor(), column.cast(pl.String))
+        return written.set(~exact.fill_null(True), None)
+    ids = as_text(column)
+    if column.dtype.is_integer():
+        return ids
+    useless = ids.str.contains(r"^(\d([.,]\d+)?[eE]\+\d\d)?$")
+    return ids.set(useless, None) if useless.any() else ids
+
+
+def as_degrees(column: pl.Series) -> pl.Series:
+    """Numbers, also with a decimal comma, a typographic minus, or as in `51°30'2"N`."""
+    if column.dtype.is_numeric():
+        return column.cast(pl.Float64).fill_nan(None)
+    text = as_text(column)
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() == text.null_count():
+        return numbers.fill_nan(None)
+    tidy = text.str.normalize("NFKC").str.strip_chars().str.to_uppercase()
+    tidy = tidy.str.replace_many([",", "−", "–"], [".", "-", "-"])
+    numbers = tidy.cast(pl.Float64, strict=False)
+    if numbers.null_count() == text.null_count():
+        return numbers.fill_nan(None)
+    degrees, minutes, seconds = (
+        pl.col(part).cast(pl.Float64, strict=False) for part in ("degrees", "minutes", "seconds")
+    )
+    size = degrees + minutes.fill_null(0) / 60 + seconds.fill_null(0) / 3600
+    negative = pl.concat_str("sign", "side", ignore_nulls=True).str.contains("[-SW(]")
+    parts = tidy.str.extract_groups(_DEGREES).struct.unnest()
+    spelled = parts.select(pl.when(negative).then(-size).otherwise(size)).to_series()
+    return numbers.fill_null(spelled).fill_nan(None)
+
+
+def as_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
+    """Latitudes and longitudes from one column, whose `name` may give their order.
+
+    Otherwise WKT, WKB and JSON arrays are longitude first, and a bare pair latitude first.
+    """
+    if column.dtype == pl.Binary:
+        points = column.set(~column.bin.starts_with(_WKB_POINT).fill_null(True), None)
+        lat, lon = (points.bin.slice(at, 8).bin.reinterpret(dtype=pl.Float64) for at in (13, 5))
+        return lat.fill_nan(None), lon.fill_nan(None)
+    text = as_text(column)
+    pair = text.str.extract_groups(_PAIR).struct.unnest()
+    first, second = (pair.to_series(at).cast(pl.Float64, strict=False) for at in (0, 1))
+    if name.startswith("lat") or name == "geocoordinates":  # the latter is Twitter's
+        return first, second
+    if name.startswith(("lon", "lng")):
+        return second, first
+    lon_first = text.str.contains(r"(?i)point|\[").fill_null(False)
+    return second.zip_with(lon_first, first), first.zip_with(lon_first, second)
