@@ -12,6 +12,7 @@ from importlib.util import find_spec
 
 from cyclopts import App, CycloptsError, Parameter
 
+from geolect.io import printable
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 
@@ -45,9 +46,17 @@ def build_app() -> App:
     return app
 
 
+class _SafeMessages(logging.Formatter):
+    """Messages may quote a file's text, which must not drive the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_SafeMessages())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     # Unwind on a polite kill as on Ctrl-C, so that no partial file stays behind.

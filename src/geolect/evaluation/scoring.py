@@ -1,6 +1,6 @@
 """The metrics, from a stream of outcomes of which only a few bytes a post are kept."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ def evaluate(model: Geolocator, posts: pl.DataFrame, *, by_author: bool = False)
 
 
 def summarise(
-    batches: Iterable[pl.DataFrame], radii_km: Sequence[float] = RADII_KM
+    batches: Iterable[pl.DataFrame], radii_km: Collection[float] = RADII_KM
 ) -> dict[str, Any]:
     """The metrics of all outcomes, and under `without_stand_ins` of those at no stand-in point."""
     verdicts = pl.selectors.by_name("at_stand_in", *SHARES, require_all=False)
@@ -40,7 +40,7 @@ def summarise(
     return figures
 
 
-def metrics(table: pl.DataFrame, radii_km: Sequence[float] = RADII_KM) -> dict[str, Any]:
+def metrics(table: pl.DataFrame, radii_km: Collection[float] = RADII_KM) -> dict[str, Any]:
     """Errors in km and shares from 0 to 1, for one table of outcomes."""
     errors = table["error_km"].to_numpy()
     figures = {

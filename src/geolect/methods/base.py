@@ -115,6 +115,8 @@ class Geolocator(Estimator, ABC):
         if dev is not None:
             corpus = corpus.with_dev(dev, self.by_author)
         self.footprint_ = Footprint.of(corpus.points, stand_ins, len(corpus))
+        kind = "authors" if self.by_author else "posts"
+        log.info("Learning from %s %s %s.", f"{len(corpus):,}", kind, self.footprint_.area)
         self.label_column_ = str(getattr(labels, "name", None) or "label")
         self.label_names_ = corpus.label_names
         self._fit(corpus)
@@ -171,6 +173,12 @@ class Geolocator(Estimator, ABC):
         """Minus the median error in km, so that higher is better."""
         predicted = self.predict(texts)
         return -float(np.nanmedian(distance_km(predicted, as_points(points, len(predicted)))))
+
+    def explain(self, text: str) -> pl.DataFrame:
+        """Which words of `text` drew its prediction where, and how strongly."""
+        from geolect.insight.explanation import explain
+
+        return explain(self, text)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, whole or not at all. `geolect.load` opens it."""

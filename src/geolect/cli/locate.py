@@ -1,0 +1,95 @@
+"""`geolect locate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from geolect.cli.aggregating import DEFAULT_AGGREGATING, Aggregating, aggregate_table
+from geolect.cli.reading import DEFAULT_READING, Data, Reading
+from geolect.cli.training import Coordinates
+from geolect.methods.registry import load
+from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log, progress
+
+
+def run(
+    model: Path,
+    data: Data | None = None,
+    /,
+    *,
+    text: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = (),
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    by_author: bool = False,
+    top: int = 0,
+    within: Annotated[str | None, Coordinates] = None,
+    max_radius_km: float | None = None,
+    match: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    only_unlocated: bool = False,
+    aggregating: Aggregating = DEFAULT_AGGREGATING,
+    reading: Reading = DEFAULT_READING,
+) -> None:
+    """Say where posts or authors come from.
+
+    Parameters
+    ----------
+    model
+        A model file from `geolect train`.
+    data
+        Files or folders of posts, or - for standard input.
+    text
+        Locate this text instead of files. Repeat it for more.
+    output
+        A .csv, .jsonl, .parquet or .geojson file. By default, CSV on standard output.
+    by_author
+        Pool each author's posts, and give one row per author.
+    top
+        Add columns for this many distinct candidate places, with their probabilities.
+    within
+        Assume that the posts come from this box: SOUTH,WEST,NORTH,EAST.
+    max_radius_km
+        Leave the prediction empty where its 90% radius is wider than this.
+    match
+        Take only posts whose text matches this regular expression. Start it with (?i) to
+        ignore letter case.
+    only_unlocated
+        Take only posts that have no coordinates.
+    """
+    from geolect.io import check_output, read_batches, write_table
+    from geolect.methods.base import Query
+    from geolect.methods.locating import chosen, locate_authors, locate_posts, typed_posts
+
+    if bool(data) == bool(text):
+        raise GeolectError("give either files of posts (- for standard input) or --text")
+    check_output(output, [model, *(data or ()), reading.join, aggregating.regions], table=True)
+    query = Query.of(top, within, max_radius_km)
+    fitted = load(model)
+
+    if data:
+        found = read_batches(data, reading)
+        has_ids, has_authors = found.has("id"), found.has("author")
+        batches = chosen(progress(found, "Locating"), match, only_unlocated)
+    else:
+        has_ids = has_authors = False
+        batches = chosen([typed_posts(text, reading.keep)], match, only_unlocated)
+    if by_author and not has_authors:
+        raise GeolectError("--by-author needs an author column. Name it with --author-column")
+    if data and fitted.by_author and not has_authors:
+        log.warning("The model locates authors, but the posts name none: each stands alone.")
+    pooled = has_authors and (by_author or fitted.by_author)
+
+    area = f"within {within}" if within else fitted.footprint_.area
+    log.info("The model assumes that posts come from its area: %s.", area)
+    if aggregating.aggregate:
+        if top or max_radius_km:
+            raise GeolectError(
+                "--aggregate weighs every post, so --top and --max-radius-km do not apply"
+            )
+        counts = aggregate_table(fitted, batches, aggregating, by_author=pooled, within=within)
+        write_table([counts], output)
+    elif pooled:
+        write_table([locate_authors(fitted, batches, query, reading.keep)], output)
+    else:
+        write_table(
+            locate_posts(fitted, batches, query, ["id"] * has_ids + [*reading.keep]), output
+        )

@@ -1,0 +1,52 @@
+"""`geolect train`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from geolect.cli.reading import DEFAULT_READING, Data, Reading
+from geolect.cli.training import DEFAULT_TRAINING, Training
+from geolect.methods.registry import DEFAULT_METHOD, METHODS, create
+from geolect.runtime.feedback import log
+
+
+def run(
+    data: Data,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    method: Annotated[str, Parameter(help=f"One of: {', '.join(METHODS)}.")] = DEFAULT_METHOD,
+    settings: Annotated[tuple[str, ...], Parameter(name="--set")] = (),
+    training: Training = DEFAULT_TRAINING,
+    reading: Reading = DEFAULT_READING,
+) -> None:
+    """Learn from geotagged posts and save a model.
+
+    Parameters
+    ----------
+    output
+        The model file to write.
+    settings
+        One of the method's parameters, as KEY=VALUE. Repeat it for more.
+    """
+    from geolect.io import check_output
+
+    started = time.perf_counter()
+    check_output(output, [*data, reading.join, *training.inputs])
+    model = create(method, settings, by_author=training.by_author, seed=training.seed)
+    posts = training.read(data, reading)
+    dev = training.read(training.dev, reading) if training.dev else None
+    if dev is not None and (both := len(set(posts["author"]) & set(dev["author"]) - {None})):
+        log.warning("%d authors are in both the training and the development data.", both)
+    model.fit(
+        **training.fit_arguments(posts),
+        dev=None if dev is None else list(training.fit_arguments(dev).values()),
+        drop_points=training.drop_point,
+    )
+    model.save(output)
+    log.info(
+        "Trained %s with %s features in %.1f s, and saved it as %s.",
+        *(model.method, f"{model.feature_count:,}", time.perf_counter() - started, output),
+    )

@@ -1,0 +1,101 @@
+"""The options of every command that trains, and the posts that they select."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from geolect.io import ReadOptions
+from geolect.runtime.errors import GeolectError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Coordinates = Parameter(allow_leading_hyphen=True)  # south and west are negative
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions:
+    """What to learn from.
+
+    Parameters
+    ----------
+    by_author
+        Pool each author's posts, and locate authors rather than posts.
+    label
+        Also predict this column, such as a state or a district.
+    regions
+        Also predict which polygon of this GeoJSON file a post lies in.
+    clean
+        Leave out duplicates, check-ins and very active or very connected accounts.
+    dev
+        A development split, for early stopping and tuning. Repeat it for more files.
+    drop_point
+        Leave out the posts at LAT,LON, such as a platform's stand-in for a city.
+    seed
+        Fixes everything random.
+    """
+
+    by_author: bool = False
+    label: str | None = None
+    regions: Path | None = None
+    clean: bool = False
+    dev: tuple[str, ...] = ()
+    drop_point: Annotated[tuple[str, ...], Coordinates] = ()
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.label and self.regions:
+            raise GeolectError("give --label or --regions, not both")
+
+    @property
+    def inputs(self) -> list[str | Path | None]:
+        """The files that these options read."""
+        return [*self.dev, self.regions]
+
+    def read(self, sources: Sequence[str], reading: ReadOptions) -> "pl.DataFrame":
+        """The usable posts, with a column `label` if there is one to learn."""
+        from geolect.io import read_located
+
+        extra = [self.label] if self.label else []
+        posts = read_located(
+            sources, reading, by_author=self.by_author, clean=self.clean, extra=extra
+        )
+        return next(labelled([posts], self.label, self.regions))
+
+    def fit_arguments(self, posts: "pl.DataFrame") -> dict[str, Any]:
+        """`fit`'s texts, points, authors and labels, from posts as `read` gives them."""
+        return {
+            "texts": posts["text"],
+            "points": posts["lat", "lon"],
+            "authors": posts["author"],
+            "labels": posts["label"].alias(self.label or "")
+            if self.label or self.regions
+            else None,
+        }
+
+
+def labelled(
+    batches: "Iterable[pl.DataFrame]", column: str | None, regions: Path | None
+) -> "Iterator[pl.DataFrame]":
+    """The batches with a column `label`, copied from `column` or found from `regions`."""
+    import polars as pl
+
+    if regions is None:
+        return (posts.with_columns(label=column) if column else posts for posts in batches)
+
+    from geolect.geo.regions import Regions
+
+    polygons = Regions.read(regions)
+    names = pl.Series([*polygons.names, None], dtype=pl.String)
+    return (
+        posts.with_columns(label=names.gather(polygons.assign(posts["lat", "lon"].to_numpy())))
+        for posts in batches
+    )
+
+
+Training = Annotated[TrainingOptions, Parameter(name="*", group=Group("Training", sort_key=5))]
+
+DEFAULT_TRAINING = TrainingOptions()
