@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, get_args, get_type_hints
+from typing import Any, ClassVar, get_args, get_type_hints
 
 import numpy as np
 
@@ -29,6 +29,8 @@ class GridGeolocator(ProbabilisticGeolocator):
     grid: cells along each side; fewer are used where a cell would be finer than 100 m.
     bounds: the grid's box as south, west, north, east. By default it holds all posts but strays.
     """
+
+    search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {"grid": (10, 200, "log")}
 
     grid: int = 100
     bounds: Sequence[float] | str | None = None

@@ -17,7 +17,6 @@ class Prior(GridGeolocator):
     """Always the cell with the most training posts: the score that any method has to beat."""
 
     method: ClassVar[str] = "prior"
-    search_space: ClassVar[dict[str, tuple[object, ...] | list[object]]] = {"grid": (5, 200, "log")}
 
     def _fit_cells(self, corpus: Corpus, cells: Ints) -> None:
         """The prior is part of `places_`, so nothing is left to learn."""

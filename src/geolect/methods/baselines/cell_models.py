@@ -1,0 +1,122 @@
+"""A smoothed model of each cell's words, which naive Bayes and KL divergence both score by."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from geolect.runtime.arrays import Bools, Floats, Ints
+from geolect.runtime.kernels import kernel
+from geolect.store import stored
+from geolect.text.ragged import Counts
+
+_DENSE_SHARE = 1 / 12  # from this share of the cells, adding a whole row is quicker than picking
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class CellModels:
+    """P(feature | cell) is (f + α) / (Σf + α|T|). Its logarithm is held as log(1 + f / α), which is
+    sparse, plus a part that all of a cell's features share.
+
+    cells: the cells that hold a training post. No other is ever chosen.
+    gains: features by those cells, log(1 + f / α).
+    unseen: for each of those cells, the log probability of a feature that never occurred in it.
+    start: each one's score before any feature is read.
+    """
+
+    cells: Ints
+    gains: Counts
+    unseen: Floats
+    start: Floats
+
+    @classmethod
+    def fit(cls, counts: Counts, cells: Ints, alpha: float, *, with_prior: bool) -> "CellModels":
+        """From each document's feature counts and cell."""
+        occupied, which, documents = np.unique(cells, return_inverse=True, return_counts=True)
+        frequencies = counts.pooled(which, len(occupied)).transposed()
+        gains = replace(frequencies, values=np.log1p(frequencies.values / alpha).astype(np.float32))
+        # Equal likelihoods go to the busier cell, with or without the prior.
+        start = np.log(documents / len(cells)) * (1 if with_prior else 1e-4)
+        unseen = _unseen(frequencies, np.ones(len(gains), np.bool_), alpha)
+        return cls(occupied, gains, unseen, start.astype(np.float32))
+
+    def narrowed(self, kept: Bools, alpha: float) -> "CellModels":
+        """The models that `fit` would give with the `kept` features alone, for texts of those."""
+        frequencies = replace(self.gains, values=np.expm1(self.gains.values) * alpha)
+        return replace(self, unseen=_unseen(frequencies, kept, alpha))
+
+    def best_cells(self, counts: Counts) -> Ints:
+        """The cell under which each row is likeliest."""
+        return self.cells[self._score(counts, np.empty((1, len(self.cells)), np.float32))]
+
+    def log_scores(self, counts: Counts) -> Floats:
+        """The logarithm of each row's score in each of `cells`."""
+        scores = np.empty((len(counts), len(self.cells)), np.float32)
+        self._score(counts, scores)
+        return scores
+
+    @cached_property
+    def _dense(self) -> tuple[Ints, Floats]:
+        """The gains of widespread features as whole rows, and each feature's row or -1."""
+        widespread = np.flatnonzero(self.gains.pattern.lengths > _DENSE_SHARE * len(self.cells))
+        row_of = np.full(len(self.gains), -1, np.int32)
+        row_of[widespread] = np.arange(len(widespread))
+        some, rows = self.gains.take(widespread), np.zeros((len(widespread), len(self.cells)), "f4")
+        rows[some.pattern.rows, some.ids] = some.values
+        return row_of, rows
+
+    def _score(self, counts: Counts, scores: Floats) -> Ints:
+        best, gains = np.empty(len(counts), np.int32), self.gains
+        _score(
+            *(counts.offsets, counts.ids, counts.values, gains.offsets, gains.ids, gains.values),
+            *(*self._dense, self.unseen, self.start, scores, best),
+        )
+        return best
+
+
+def _unseen(frequencies: Counts, kept: Bools, alpha: float) -> Floats:
+    weights = frequencies.values * kept.repeat(frequencies.pattern.lengths)
+    totals = np.bincount(frequencies.ids, weights, frequencies.width)
+    unseen: Floats = np.log(alpha / (totals + alpha * max(kept.sum(), 1))).astype(np.float32)
+    return unseen
+
+
+@kernel
+def _score(
+    offsets: Ints,
+    features: Ints,
+    counts: Floats,
+    gain_offsets: Ints,
+    gain_cells: Ints,
+    gains: Floats,
+    dense_row_of: Ints,
+    dense_rows: Floats,
+    unseen: Floats,
+    start: Floats,
+    scores: Floats,
+    best: Ints,
+) -> None:
+    """`scores` has a row for each text, or one row that they all use in turn."""
+    bits = scores.view(np.int32)
+    for text in range(len(best)):
+        slot, length = text % len(scores), np.float32(0)
+        score = scores[slot]
+        for entry in range(offsets[text], offsets[text + 1]):
+            length += counts[entry]
+        for cell in range(len(score)):
+            score[cell] = start[cell] + length * unseen[cell]
+        for entry in range(offsets[text], offsets[text + 1]):
+            feature, count = features[entry], counts[entry]
+            row = dense_row_of[feature]
+            if row >= 0:
+                for cell in range(len(score)):
+                    score[cell] += count * dense_rows[row, cell]
+            else:
+                for at in range(gain_offsets[feature], gain_offsets[feature + 1]):
+                    score[np.uint32(gain_cells[at])] += count * gains[at]
+        # No score is above 0, so the highest has the lowest bits, whose minimum vectorises.
+        lowest = 2**62
+        for cell in range(len(score)):
+            lowest = min(lowest, np.int64(bits[slot, cell] & 0x7FFFFFFF) << 31 | cell)
+        best[text] = lowest & 0x7FFFFFFF

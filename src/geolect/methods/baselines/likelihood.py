@@ -1,0 +1,123 @@
+"""What naive Bayes and KL divergence share: scoring cells, and choosing how many words to keep."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from geolect.geo.sphere import distance_km
+from geolect.methods.baselines.cell_models import CellModels
+from geolect.methods.corpus import Corpus
+from geolect.methods.lockde.igr import gain_ratios, top_share
+from geolect.methods.lockde.selection import TermGeolocator, presence
+from geolect.methods.lockde.terms import Terms
+from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.feedback import log, progress
+from geolect.runtime.threads import parallel_map
+from geolect.text.ragged import Counts, offsets_of
+
+SHARES = tuple(tenths / 10 for tenths in range(10, 0, -1))
+# Folds stop once this many documents are scored, which already tells the shares apart.
+ENOUGH_HELD_OUT = 30_000
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LikelihoodGeolocator(TermGeolocator):
+    """The cell whose smoothed word frequencies fit a text best.
+
+    alpha: the count added to every feature in every cell; by default 1 over the number of cells.
+    share: the share of words to keep, from the highest IGR down; `none` cross-validates it.
+    folds: how many folds that takes. Each author stays in one.
+    """
+
+    uses_prior: ClassVar[bool]
+    search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {
+        **TermGeolocator.search_space,
+        "alpha": (1e-5, 1.0, "log"),
+    }
+
+    alpha: float | None = None
+    share: float | None = 1.0
+    folds: int = 10
+
+    share_: float = field(init=False)
+    models_: CellModels = field(init=False)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._check_range("folds", 2, 100, whole=True)
+        if self.alpha is not None:
+            self._check_range("alpha", 1e-9, 1000)
+        if self.share is not None:
+            self._check_range("share", 0.001, 1)
+
+    @property
+    def _alpha(self) -> float:
+        return 1 / len(self.grid_) if self.alpha is None else float(self.alpha)
+
+    def _fit_cells(self, corpus: Corpus, cells: Ints) -> None:
+        self._fit_terms(corpus, cells)
+        self.models_ = self._cell_models(corpus.pool(self._count(corpus.tokens)), cells)
+
+    def _cell_models(self, counts: Counts, cells: Ints) -> CellModels:
+        return CellModels.fit(counts, cells, self._alpha, with_prior=self.uses_prior)
+
+    def _best_cells(self, counts: Counts) -> Ints:
+        return self.models_.best_cells(counts)
+
+    def _probabilities(self, counts: Counts) -> Floats:
+        scores = self.models_.log_scores(counts)
+        scores = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -60))
+        dense = np.zeros((len(counts), len(self.places_)), np.float32)
+        dense[:, self.models_.cells] = scores / scores.sum(axis=1, keepdims=True)
+        dense[counts.pattern.lengths == 0] = self.places_.prior
+        return dense
+
+    def _word_share(self, corpus: Corpus, cells: Ints, words: Terms) -> float:
+        self.share_ = self._best_share(corpus, cells, words) if self.share is None else self.share
+        return self.share_
+
+    def _best_share(self, corpus: Corpus, cells: Ints, words: Terms) -> float:
+        """The share with the least median error on the development split, or else across folds."""
+
+        def count(part: Corpus) -> Counts:
+            return part.pool(words.count(part.tokens, binary=not self.counts_repeats))
+
+        counts = count(corpus)
+        if corpus.dev is not None:
+            errors = self._errors_by_share(counts, cells, count(corpus.dev), corpus.dev.points)
+        else:
+            fold_of = corpus.folds(self.folds, self.seed)
+            sizes = np.bincount(fold_of)
+            if len(sizes) < 2:
+                log.warning("One author is too few to cross-validate, so all words are kept.")
+                return 1.0
+
+            def try_fold(fold: int) -> Floats:
+                learn = np.flatnonzero(fold_of != fold)
+                held = np.flatnonzero(fold_of == fold)[:ENOUGH_HELD_OUT]
+                parts = counts.take(learn), cells[learn], counts.take(held), corpus.points[held]
+                return self._errors_by_share(*parts)
+
+            folds = np.flatnonzero(offsets_of(sizes)[:-1] < ENOUGH_HELD_OUT).tolist()
+            tried = progress(parallel_map(try_fold, folds), "Cross-validating", len(folds))
+            errors = np.hstack(list(tried))
+        share = SHARES[int(np.median(errors, axis=1).argmin())]
+        log.info("Keeping the %.0f%% of words with the highest IGR.", 100 * share)
+        return share
+
+    def _errors_by_share(self, counts: Counts, cells: Ints, held: Counts, points: Floats) -> Floats:
+        """For each of `SHARES`, the error of each held-out document."""
+        holders = presence(counts)
+        known = np.flatnonzero(np.bincount(holders.ids, None, holders.width) >= self.min_posts)
+        igr, models = gain_ratios(holders, cells)[known], self._cell_models(counts, cells)
+        errors = np.empty((len(SHARES), len(held)))
+        for row, share in enumerate(SHARES):
+            kept = np.zeros(counts.width, np.bool_)
+            kept[known[top_share(igr, share)]] = True
+            is_kept = kept[held.ids]
+            pattern = held.pattern.where(is_kept)
+            texts = Counts(pattern.offsets, pattern.ids, held.values[is_kept], held.width)
+            chosen = models.narrowed(kept, self._alpha).best_cells(texts)
+            errors[row] = distance_km(self.places_.points[chosen], points)
+        return errors

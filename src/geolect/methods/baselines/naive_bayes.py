@@ -1,0 +1,37 @@
+"""Multinomial naive Bayes over cells, with and without selected features."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from geolect.methods.baselines.likelihood import LikelihoodGeolocator
+from geolect.methods.lockde.selection import PairChoice
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NaiveBayes(LikelihoodGeolocator):
+    """The cell with the highest prior times likelihood of a text's distinct words."""
+
+    method: ClassVar[str] = "nb"
+    uses_prior: ClassVar[bool] = True
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NaiveBayesIGR(NaiveBayes):
+    """Naive Bayes on the words with the highest IGR, their share chosen by cross-validation."""
+
+    method: ClassVar[str] = "nb-igr"
+    search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {
+        **NaiveBayes.search_space,
+        "share": (0.05, 1.0),
+    }
+
+    share: float | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NaiveBayesIGRSCoP(NaiveBayesIGR):
+    """`NaiveBayesIGR` in which bigrams replace the kept words whose spatial pattern they change."""
+
+    method: ClassVar[str] = "nb-igr-scop"
+
+    pairs: PairChoice = "scop"

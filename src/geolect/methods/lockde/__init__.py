@@ -1,0 +1,1 @@
+"""Locality-adapted kernel densities, with bigrams chosen by their spatial patterns."""

@@ -1,0 +1,77 @@
+"""LocKDE and LocKDE-SCoP (Ozdikis, Ramampiaro and Nørvåg, 2019). See docs/lockde.md."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from geolect.geo.clusters import distinct_points
+from geolect.methods.corpus import Corpus
+from geolect.methods.lockde.densities import Densities
+from geolect.methods.lockde.selection import PairChoice, TermGeolocator, presence
+from geolect.runtime.arrays import Floats, Ints
+from geolect.text.ragged import Counts
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LocKDE(TermGeolocator):
+    """The cell with the largest weighted sum of the kernel densities of a text's features.
+
+    bandwidth: Scott's rule, or that rule narrowed for local terms by their IGR.
+    weights: each feature counts by its IGR, or all count alike.
+    """
+
+    method: ClassVar[str] = "lockde"
+    search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {
+        **TermGeolocator.search_space,
+        "bandwidth": ["igr", "scott"],
+        "weights": ["igr", "uniform"],
+    }
+
+    bandwidth: Literal["igr", "scott"] = "igr"
+    weights: Literal["igr", "uniform"] = "igr"
+
+    weights_: Floats = field(init=False)
+    densities_: Densities = field(init=False)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._check_choices("bandwidth", "weights")
+
+    def _fit_cells(self, corpus: Corpus, cells: Ints) -> None:
+        self._fit_terms(corpus, cells)
+        igr = self.terms_.igr[self.terms_.used]
+        holders = presence(corpus.pool(self._count(corpus.tokens)))
+        documents = np.bincount(holders.ids, minlength=holders.width)
+
+        bandwidths = np.maximum(documents, 1) ** (-1 / 6)
+        if self.bandwidth == "igr":
+            bandwidths *= 1 - igr + igr.min(initial=1)
+        positions = self.grid_.publishable_positions(corpus.points, corpus.authors)
+        sites, site_of = distinct_points(positions)
+        posts_at = holders.pooled(site_of, len(sites)).transposed()
+        grid = self.grid_
+        self.densities_ = Densities.fit(posts_at, sites, bandwidths, grid.rows, grid.columns)
+        self.weights_ = (igr if self.weights == "igr" else np.ones_like(igr)).astype(np.float32)
+
+    def _best_cells(self, counts: Counts) -> Ints:
+        cells = self.densities_.best_cells(self._weighted(counts))
+        return np.where(cells < 0, self.places_.prior.argmax(), cells)
+
+    def _probabilities(self, counts: Counts) -> Floats:
+        scores = self.densities_.sums(self._weighted(counts))
+        scores[~scores.any(axis=1)] = self.places_.prior
+        scores /= scores.sum(axis=1, keepdims=True)
+        return scores
+
+    def _weighted(self, counts: Counts) -> Counts:
+        return replace(counts, values=counts.values * self.weights_.take(counts.ids))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LocKDESCoP(LocKDE):
+    """LocKDE in which bigrams replace the words whose spatial pattern they change."""
+
+    method: ClassVar[str] = "lockde-scop"
+
+    pairs: PairChoice = "scop"

@@ -1,0 +1,245 @@
+"""Gaussian kernels integrated over cells, and the search for a text's best cell.
+
+Positions are in cells, and the grid is cut into blocks of 8 by 8. `centres` has a row for each
+kernel: row, column, and share of its feature's posts. `covariances` has a row for each feature:
+the variance along rows, the variance along columns, and their covariance.
+"""
+
+import math
+
+import numpy as np
+
+from geolect.runtime.arrays import Bools, Floats, Ints
+from geolect.runtime.kernels import kernel, subkernel
+
+SIDE = 8
+SLOTS = SIDE * SIDE
+LEVELS = 255
+# A kernel with this variance in every direction has, to 0.5% of its peak, the same mass in a cell
+# as its density at the cell's centre once the cell's own variance is added to it.
+WIDE_VARIANCE = 0.5
+_CELL_VARIANCE = 1 / 12
+_REACH = 4.0  # standard deviations
+_SLOT_ROWS, _SLOT_COLUMNS = np.array(np.divmod(np.arange(SLOTS), SIDE), np.float32)
+
+
+@subkernel
+def _add_wide(
+    centres: Floats,
+    start: int,
+    end: int,
+    covariances: Floats,
+    feature: int,
+    row: int,
+    column: int,
+    weight: float,
+    masses: Floats,
+) -> None:
+    """Add wide kernels to the masses of the block whose first cell is at `row`, `column`."""
+    up, across = covariances[feature, 0] + _CELL_VARIANCE, covariances[feature, 1] + _CELL_VARIANCE
+    slope = np.float32(covariances[feature, 2] / up)
+    residual = across - slope * covariances[feature, 2]
+    scale = np.float32(weight / (2 * math.pi * math.sqrt(up * residual)))
+    row_rate, column_rate = np.float32(1 / (32 * up)), np.float32(1 / (32 * residual))
+    middle, one = np.float32((SIDE - 1) / 2), np.float32(1)
+    row_reach = _REACH * math.sqrt(up) + middle
+    column_reach = _REACH * math.sqrt(residual) + middle * (1 + abs(slope))
+    for at in range(start, end):
+        north = np.float32(row + 0.5) - centres[at, 0]
+        east = np.float32(column + 0.5) - centres[at, 1]
+        off_axis = east + middle - slope * (north + middle)
+        if (abs(north + middle) > row_reach) | (abs(off_axis) > column_reach):
+            continue
+        height = scale * centres[at, 2]
+        for slot in range(SLOTS):
+            dy = north + _SLOT_ROWS[slot]
+            dx = east + _SLOT_COLUMNS[slot] - slope * dy
+            # exp(-16 u) as a cubic in u squared four times, which vectorises where exp does not.
+            u = row_rate * dy * dy + column_rate * dx * dx
+            u = u if u < one else one
+            value = one - u * (one - u * (np.float32(1 / 2) - u * np.float32(1 / 6)))
+            value *= value
+            value *= value
+            value *= value
+            masses[slot] += height * value * value
+
+
+@subkernel
+def _add_narrow(
+    centres: Floats,
+    start: int,
+    end: int,
+    covariances: Floats,
+    feature: int,
+    rows: int,
+    columns: int,
+    blocks: Floats,
+) -> None:
+    """Add kernels of any shape to all blocks, cut into strips across their longer axis.
+
+    A strip's mass is exact. Along the strip it is Gaussian around the kernel's regression line,
+    widened by how far that line moves within the strip.
+    """
+    along = 0 if covariances[feature, 0] >= covariances[feature, 1] else 1
+    length, breadth = (rows, columns) if along == 0 else (columns, rows)
+    deviation = math.sqrt(covariances[feature, along])
+    slope = covariances[feature, 2] / covariances[feature, along]
+    residual = max(covariances[feature, 1 - along] - slope * covariances[feature, 2], 1e-6)
+    allowed_shift = max(min(deviation, 1.0) / 16, math.sqrt(residual) / 4)
+    step = allowed_shift / (abs(slope) + 1e-9)
+    block_columns, rate = -(-columns // SIDE), math.sqrt(0.5) / deviation
+    for at in range(start, end):
+        centre, beside = float(centres[at, along]), float(centres[at, 1 - along])
+        low = max(centre - _REACH * deviation, 0.0)
+        last = min(centre + _REACH * deviation, float(length))
+        below = math.erf((low - centre) * rate)
+        while low < last:
+            line = int(low)
+            high = min(min(low + step, line + 1.0), last)
+            above = math.erf((high - centre) * rate)
+            mass = 0.25 * (above - below) * centres[at, 2]
+            # The strip's centre of mass leans towards the kernel's.
+            middle, spread = (low + high) / 2 - centre, (high - low) ** 2 / 12
+            mean = beside + slope * middle * deviation**2 / (deviation**2 + spread)
+            width = math.sqrt(residual + slope * slope * min(spread, deviation**2))
+            first, stop = int(max(mean - _REACH * width, 0.0)), mean + _REACH * width
+            left = -1.0 if first > 0 else math.erf(-mean * math.sqrt(0.5) / width)
+            for cell in range(first, min(int(stop + 1), breadth)):
+                right = 1.0
+                if cell + 1 < stop:
+                    right = math.erf((cell + 1 - mean) * math.sqrt(0.5) / width)
+                row, column = (line, cell) if along == 0 else (cell, line)
+                block = row // SIDE * block_columns + column // SIDE
+                blocks[block, row % SIDE * SIDE + column % SIDE] += mass * (right - left)
+                left = right
+            low, below = high, above
+
+
+@kernel
+def tabulate(
+    offsets: Ints,
+    centres: Floats,
+    covariances: Floats,
+    is_wide: Bools,
+    is_tiled: Bools,
+    rows: int,
+    columns: int,
+    cells: Ints,
+    blocks: Floats,
+    tops: Floats,
+    steps: Floats,
+    ceilings: Ints,
+    tiles: Ints,
+) -> int:
+    """Fill each feature's step and ceilings, and the tiles of those marked. Returns how many."""
+    block_columns, written = -(-columns // SIDE), 0
+    for feature in range(len(steps)):
+        start, end = offsets[feature], offsets[feature + 1]
+        if not is_wide[feature]:
+            _add_narrow(centres, start, end, covariances, feature, rows, columns, blocks)
+        peak = np.float32(1e-30)
+        for block in range(len(blocks)):
+            masses = blocks[block]
+            if is_wide[feature]:
+                row, column = block // block_columns * SIDE, block % block_columns * SIDE
+                _add_wide(centres, start, end, covariances, feature, row, column, 1.0, masses)
+            # Non-negative floats are ordered like their bits, whose maximum vectorises.
+            bits, top = masses.view(np.int32), np.int32(0)
+            for slot in range(SLOTS):
+                top = max(top, np.int32(bits[slot] if cells[block, slot] >= 0 else 0))
+            tops[block] = np.int32(top).view(np.float32)
+            peak = max(peak, tops[block])
+
+        steps[feature] = step = peak / LEVELS
+        for block in range(len(blocks)):
+            ceiling = min(math.ceil(tops[block] / step), LEVELS) if tops[block] > step / 2 else 0
+            ceilings[feature, block] = ceiling
+            if ceiling and is_tiled[feature]:
+                to_levels = np.float32(LEVELS / (ceiling * step))
+                for slot in range(SLOTS):
+                    level = np.int32(blocks[block, slot] * to_levels + np.float32(0.5))
+                    tiles[written, slot] = min(level, LEVELS)
+                written += 1
+            for slot in range(SLOTS):
+                blocks[block, slot] = 0
+    return written
+
+
+@kernel
+def search(
+    offsets: Ints,
+    features: Ints,
+    weights: Floats,
+    steps: Floats,
+    ceilings: Ints,
+    tile_offsets: Ints,
+    tiles: Ints,
+    centre_offsets: Ints,
+    centres: Floats,
+    covariances: Floats,
+    columns: int,
+    cells: Ints,
+    bounds: Floats,
+    masses: Floats,
+    best_cells: Ints,
+    scores: Floats,
+) -> None:
+    """Score blocks from the highest bound down, until none can beat the best cell so far.
+
+    If `scores` has rows, every block is scored into it. A row without mass keeps its best cell.
+    """
+    block_columns, wants_all = -(-columns // SIDE), len(scores) > 0
+    bound_bits = bounds.view(np.int32)
+    for text in range(len(best_cells)):
+        for block in range(len(bounds)):
+            bounds[block] = 0
+        for entry in range(offsets[text], offsets[text + 1]):
+            feature = features[entry]
+            step = weights[entry] * steps[feature]
+            for block in range(len(bounds)):
+                bounds[block] += step * np.float32(ceilings[feature, block])
+
+        best = np.float32(0)
+        while True:
+            highest = 0  # a bound's bits, then its block
+            for block in range(len(bounds)):
+                highest = max(highest, np.int64(bound_bits[block]) << 32 | block)
+            block = highest & 0xFFFFFFFF
+            if bounds[block] == 0 or (bounds[block] * 1.0001 < best and not wants_all):
+                break
+            bounds[block] = 0
+
+            for slot in range(SLOTS):
+                masses[slot] = 0
+            for entry in range(offsets[text], offsets[text + 1]):
+                feature, weight = features[entry], weights[entry]
+                if not ceilings[feature, block]:
+                    continue
+                start, end = centre_offsets[feature], centre_offsets[feature + 1]
+                if start < end:
+                    row, column = block // block_columns * SIDE, block % block_columns * SIDE
+                    _add_wide(
+                        centres,
+                        start,
+                        end,
+                        covariances,
+                        feature,
+                        row,
+                        column,
+                        float(weight),
+                        masses,
+                    )
+                    continue
+                tile = tile_offsets[feature]
+                for earlier in range(block):
+                    tile += ceilings[feature, earlier] > 0
+                unit = np.float32(weight * steps[feature] * ceilings[feature, block] / LEVELS)
+                for slot in range(SLOTS):
+                    masses[slot] += unit * np.float32(tiles[tile, slot])
+
+            for slot in range(SLOTS):
+                cell, mass = cells[block, slot], masses[slot]
+                if wants_all and cell >= 0:
+                    scores[text, cell] = mass
+                if mass >= best and cell >= 0 and (mass > best or cell < best_cells[text]):
+                    best, best_cells[text] = mass, cell

@@ -1,0 +1,200 @@
+"""SCoP: does a pair of words cluster more, or less, than samples of each word's own posts?
+
+Ripley's K is area / n² times the edge-corrected count of neighbours within δ. A pair and its
+samples share the area and n, so only those counts are compared.
+"""
+
+import math
+
+import numpy as np
+
+from geolect.geo.grid import Grid
+from geolect.geo.sphere import KM_PER_DEGREE, km_to_chord, to_vectors
+from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.feedback import progress
+from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.threads import parallel_map, spans
+from geolect.text.ragged import Ragged, offsets_of
+
+PATTERNS = ("none", "attraction", "repulsion")
+NONE, ATTRACTION, REPULSION = range(3)
+
+LEVEL = 0.05
+# A more frequent pair is judged by a random sample, so that no cost grows with frequency squared.
+MAX_SAMPLE = 2000
+_EARLY_VERDICT_RISK = 1e-3
+_EDGE_STEPS = 1024  # corrections are multiples of 1/1024, so that float32 sums and ties are exact
+_LANES = 32
+_FAR = 1e3
+
+
+def geometry_of(points: Floats, grid: Grid, delta_km: float) -> Floats:
+    """For each point in the grid: its position in space and its edge correction, float32 (n, 4).
+
+    The correction is the area of a square of side 2δ around the point over its part in the grid.
+    """
+    positions = grid.positions(points)
+    km_per_cell = np.tile(grid.cell_km, (len(points), 1))
+    km_per_cell[:, 1] = grid.box.width / grid.columns * KM_PER_DEGREE
+    km_per_cell[:, 1] *= np.cos(np.radians(points[:, 0]))
+    inside_km = np.minimum(positions * km_per_cell, delta_km)
+    inside_km += np.minimum((grid.shape - positions) * km_per_cell, delta_km)
+    correction = 4 * delta_km**2 / np.maximum(inside_km.prod(axis=1), 1e-3 * delta_km**2)
+    vectors = to_vectors(points)
+    columns = vectors - vectors.mean(axis=0), np.round(correction * _EDGE_STEPS) / _EDGE_STEPS
+    return np.column_stack(columns).astype(np.float32)
+
+
+def neighbour_counts(documents: Ragged, geometry: Floats, delta_km: float, seed: int) -> Floats:
+    """For each row of documents, the sum in Ripley's K: each one's correction times its neighbours."""
+    members, totals = documents.ids.copy(), np.empty(len(documents))
+    states, reach = _random_states(len(documents), seed), _squared_chord(delta_km)
+
+    def observe(rows: slice) -> None:
+        offsets = documents.offsets[rows.start : rows.stop + 1]
+        _observe(offsets, members, geometry, reach, states[rows], *_scratch(), totals[rows])
+
+    list(parallel_map(observe, spans(len(documents), 4096)))
+    return totals
+
+
+def spatial_patterns(
+    word_documents: Ragged,
+    pair_documents: Ragged,
+    pair_words: Ints,
+    geometry: Floats,
+    *,
+    delta_km: float,
+    simulations: int,
+    seed: int,
+) -> Ints:
+    """Each pair's position in `PATTERNS` relative to each of its words, as int8 (pairs, 2)."""
+    # 1. List the tests word by word, each word's from the smallest sample to the largest.
+    words, sizes = pair_words.ravel(), np.minimum(pair_documents.lengths, MAX_SAMPLE).repeat(2)
+    order = np.lexsort((sizes, words))
+    observed = neighbour_counts(pair_documents, geometry, delta_km, seed).repeat(2)[order]
+    sizes, tests = sizes[order], offsets_of(np.bincount(words, minlength=len(word_documents)))
+
+    # 2. Put the costliest words first, so that tasks which run side by side are of a size.
+    tested = np.unique(words).astype(np.int64)
+    tested = tested[np.argsort(-sizes[tests[tested + 1] - 1], kind="stable")]
+
+    # 3. Count the simulations that reach each test's value from above and from below.
+    tail = int(LEVEL * simulations)
+    # Of `tail` simulations, all fall after this many with a chance below the risk.
+    enough = math.ceil(simulations * (1 - _EARLY_VERDICT_RISK ** (1 / tail)))
+    reached = np.zeros((len(words), 2), np.int32)
+    members, states = word_documents.ids.copy(), _random_states(len(word_documents), seed + 1)
+    source = word_documents.offsets, members, geometry, _squared_chord(delta_km), states
+    rules = int(simulations), tail, enough
+
+    def simulate(task: slice) -> None:
+        _simulate(tested[task], *source, *_scratch(), tests, sizes, observed, *rules, reached)
+
+    tasks = spans(len(tested), 32)
+    list(progress(parallel_map(simulate, tasks), "Testing word pairs", len(tasks)))
+    patterns = np.empty(len(words), np.int8)
+    patterns[order] = np.select((reached < tail).T, [ATTRACTION, REPULSION], NONE)
+    return patterns.reshape(-1, 2)
+
+
+def _squared_chord(km: float) -> np.float32:
+    return np.float32(km_to_chord(km) ** 2)
+
+
+def _random_states(count: int, seed: int) -> Ints:
+    return np.random.default_rng(seed).integers(2**64, size=count, dtype=np.uint64)
+
+
+def _scratch() -> tuple[Floats, Floats]:
+    return np.full((4, MAX_SAMPLE + _LANES), _FAR, np.float32), np.zeros(MAX_SAMPLE + 1)
+
+
+@subkernel
+def _draw(
+    members: Ints,
+    start: int,
+    end: int,
+    size: int,
+    geometry: Floats,
+    reach: float,
+    state: np.uint64,
+    sample: Floats,
+    running: Floats,
+) -> np.uint64:
+    """Sample `members[start:end]` without replacement. `running[n]` becomes the neighbour count
+    of the first n drawn, so one draw serves every smaller size too. Returns the random state."""
+    for drawn in range(size):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        at = start + drawn
+        pick = at + np.int64((state >> np.uint64(32)) * np.uint64(end - at) >> np.uint64(32))
+        members[at], members[pick] = members[pick], members[at]
+
+    for drawn in range(size):
+        document = members[start + drawn]
+        x, y, z = geometry[document, 0], geometry[document, 1], geometry[document, 2]
+        correction, gained = geometry[document, 3], np.float32(0)
+        # Unused slots lie far away, so the loop can run to a whole number of vectors.
+        for other in range(drawn if drawn < 6 else -(-drawn // _LANES) * _LANES):
+            dx, dy, dz = sample[0, other] - x, sample[1, other] - y, sample[2, other] - z
+            both = sample[3, other] + correction
+            gained += both if dx * dx + dy * dy + dz * dz < reach else np.float32(0)
+        sample[0, drawn], sample[1, drawn], sample[2, drawn] = x, y, z
+        sample[3, drawn] = correction
+        running[drawn + 1] = running[drawn] + gained
+    for drawn in range(size):
+        sample[0, drawn] = _FAR
+    return state
+
+
+@kernel
+def _observe(
+    offsets: Ints,
+    members: Ints,
+    geometry: Floats,
+    reach: float,
+    states: Ints,
+    sample: Floats,
+    running: Floats,
+    totals: Floats,
+) -> None:
+    for row in range(len(totals)):
+        start, end = offsets[row], offsets[row + 1]
+        size = min(end - start, MAX_SAMPLE)
+        _draw(members, start, end, size, geometry, reach, states[row], sample, running)
+        totals[row] = running[size]
+
+
+@kernel
+def _simulate(
+    words: Ints,
+    offsets: Ints,
+    members: Ints,
+    geometry: Floats,
+    reach: float,
+    states: Ints,
+    sample: Floats,
+    running: Floats,
+    tests: Ints,
+    sizes: Ints,
+    observed: Floats,
+    simulations: int,
+    tail: int,
+    enough: int,
+    reached: Ints,
+) -> None:
+    """A test closes once `tail` simulations lie on each side, or `enough` all lie on one."""
+    for word in words:
+        start, end, state = offsets[word], offsets[word + 1], states[word]
+        size = sizes[tests[word + 1] - 1]
+        for done in range(simulations):
+            state = _draw(members, start, end, size, geometry, reach, state, sample, running)
+            size = 0
+            for test in range(tests[word], tests[word + 1]):
+                fewer = min(reached[test, 0], reached[test, 1])
+                if fewer < tail and (fewer > 0 or done < enough):
+                    size = sizes[test]
+                    reached[test, 0] += running[size] >= observed[test]
+                    reached[test, 1] += running[size] <= observed[test]
+            if size == 0:
+                break

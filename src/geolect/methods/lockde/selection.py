@@ -1,0 +1,160 @@
+"""Choosing words and word pairs as features: the first step of LocKDE and of its baselines."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import polars as pl
+
+from geolect.methods.corpus import Corpus
+from geolect.methods.gridded import GridGeolocator
+from geolect.methods.lockde import scop
+from geolect.methods.lockde.igr import gain_ratios, top_share
+from geolect.methods.lockde.terms import PairList, Terms
+from geolect.runtime.arrays import Ints
+from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log
+from geolect.text.keys import intern
+from geolect.text.pairs import Pairs
+from geolect.text.ragged import Counts, Ragged
+from geolect.text.tokenizer import Tokens
+from geolect.text.vocabulary import Vocabulary
+
+PairChoice = Literal["none", "scop", "all", "igr"]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TermGeolocator(GridGeolocator):
+    """A grid method whose features are frequent words, and perhaps pairs of them.
+
+    min_posts: a word or pair needs this many training posts, or authors when trained by author.
+    pairs: which pairs become features: none, those that SCoP selects, all, or the top by IGR.
+    pair_share: the share of pairs that `pairs="igr"` keeps.
+    pair_kind: adjacent words in order, or any two words of a post.
+    pair_mode: whether a pair replaces its words in a post, or is inserted beside them.
+    delta_km: the distance within which SCoP counts two posts as neighbours.
+    simulations: how many random samples make SCoP's envelope.
+    """
+
+    counts_repeats: ClassVar[bool] = False
+    search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {
+        **GridGeolocator.search_space,
+        "min_posts": (2, 20, "log"),
+    }
+
+    min_posts: int = 5
+    pairs: PairChoice = "none"
+    pair_share: float = 0.5
+    pair_kind: Literal["bigram", "cooccurrence"] = "bigram"
+    pair_mode: Literal["replace", "insert"] = "replace"
+    delta_km: float = 0.5
+    simulations: int = 500
+
+    terms_: Terms = field(init=False)
+
+    def igr_table(self) -> pl.DataFrame:
+        """Each word, and each pair in use: `term`, `igr` (0 to 1) and `count` (of posts)."""
+        self._check_fitted()
+        return self.terms_.igr_table()
+
+    def scop_table(self) -> pl.DataFrame:
+        """SCoP's verdicts: `term`, `bigram`, and `pattern` (attraction, repulsion or none)."""
+        self._check_fitted()
+        if self.terms_.pairs.patterns is None:
+            raise GeolectError("this model was trained without SCoP: train it with pairs=scop")
+        return self.terms_.scop_table(self.terms_.pairs.patterns)
+
+    def term_table(self) -> pl.DataFrame:
+        """`igr_table`, with the ratio under the name `locality`."""
+        return self.igr_table().rename({"igr": "locality"})
+
+    def _count(self, tokens: Tokens) -> Counts:
+        return self.terms_.count(tokens, binary=not self.counts_repeats)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._check_range("min_posts", 1, 10**9, whole=True)
+        self._check_range("pair_share", 0, 1)
+        self._check_range("delta_km", 0.001, 20_000)
+        self._check_range("simulations", 20, 100_000, whole=True)
+        self._check_choices("pairs", "pair_kind", "pair_mode")
+
+    def _word_share(self, corpus: Corpus, cells: Ints, words: Terms) -> float:
+        """The share of `words`, from the highest IGR down, to keep."""
+        return 1.0
+
+    def _fit_terms(self, corpus: Corpus, cells: Ints) -> None:
+        tokens = corpus.tokens
+        frequent = _frequency(corpus, tokens.posts, len(tokens.words)) >= self.min_posts
+        chosen = np.flatnonzero(frequent & ~tokens.words.minor)
+        if not len(chosen):
+            log.warning(
+                "No word is in %d training posts, so every text gets the busiest cell. "
+                "Lower min_posts, or train on more.",
+                self.min_posts,
+            )
+        vocabulary = Vocabulary.of(tokens.words, chosen, corpus.private_keys)
+        posts = vocabulary.encode(tokens)
+        holders = presence(corpus.pool(posts.counts(len(vocabulary))))
+        igr, documents = gain_ratios(holders, cells), np.bincount(holders.ids, None, holders.width)
+        words = Terms(vocabulary, PairList.empty(), igr, documents, np.ones(len(igr), np.bool_))
+
+        used = np.zeros(len(igr), np.bool_)
+        used[top_share(igr, self._word_share(corpus, cells, words))] = True
+        self.terms_ = replace(words, used=used)
+        if self.pairs != "none":
+            self.terms_ = self._with_pairs(self.terms_, corpus, cells, posts, holders)
+
+    def _with_pairs(
+        self, words: Terms, corpus: Corpus, cells: Ints, posts: Ragged, word_holders: Counts
+    ) -> Terms:
+        ordered = self.pair_kind == "bigram"
+        keys, pair_words, holders = _frequent_pairs(corpus, posts, ordered, self.min_posts)
+        igr, patterns = gain_ratios(holders, cells), None
+        if self.pairs == "scop":
+            patterns = scop.spatial_patterns(
+                word_holders.transposed().pattern,
+                holders.transposed().pattern,
+                pair_words,
+                scop.geometry_of(corpus.points, self.grid_, self.delta_km),
+                delta_km=self.delta_km,
+                simulations=self.simulations,
+                seed=self.seed,
+            )
+            stands_for = (patterns != scop.NONE) & words.used[pair_words]
+        else:
+            stands_for = np.zeros(pair_words.shape, np.bool_)
+            stands_for[top_share(igr, self.pair_share if self.pairs == "igr" else 1)] = True
+        replaces = stands_for & (self.pair_mode == "replace")
+        return Terms(
+            words.vocabulary,
+            PairList(keys, pair_words, patterns, replaces, ordered),
+            np.concatenate([words.igr, igr]),
+            np.concatenate([words.documents, np.bincount(holders.ids, minlength=len(keys))]),
+            np.concatenate([words.used, stands_for.any(axis=1)]),
+        )
+
+
+def presence(counts: Counts) -> Counts:
+    """Ones in place of the counts."""
+    return replace(counts, values=np.ones_like(counts.values))
+
+
+def _frequency(corpus: Corpus, posts: Ragged, width: int) -> Ints:
+    """How many documents hold each id."""
+    return np.bincount(corpus.pool(posts.counts(width)).ids, minlength=width)
+
+
+def _frequent_pairs(
+    corpus: Corpus, posts: Ragged, ordered: bool, min_posts: int
+) -> tuple[Ints, Ints, Counts]:
+    """The pairs' sorted keys, their words, and which documents hold them."""
+    found = Pairs.of(posts, ordered=ordered)
+    ids, firsts = intern(found.keys)
+    occurrences = Ragged(found.offsets, ids)
+    frequent = np.flatnonzero(_frequency(corpus, occurrences, len(firsts)) >= min_posts)
+    frequent = frequent[np.argsort(found.keys[firsts[frequent]])]
+    new_ids = np.full(len(firsts), -1, np.int32)
+    new_ids[frequent] = np.arange(len(frequent))
+    holders = presence(corpus.pool(occurrences.translated(new_ids).counts(len(frequent))))
+    return found.keys[firsts[frequent]], posts.ids[found.positions[firsts[frequent]]], holders

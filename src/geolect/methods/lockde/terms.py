@@ -1,0 +1,101 @@
+"""A model's words and word pairs, and how a post turns into features."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from geolect.methods.lockde.scop import PATTERNS
+from geolect.runtime.arrays import Bools, Floats, Ints
+from geolect.store import stored
+from geolect.text.keys import find
+from geolect.text.pairs import Pairs
+from geolect.text.ragged import Counts, Ragged
+from geolect.text.tokenizer import Tokens
+from geolect.text.vocabulary import Vocabulary
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class PairList:
+    """The pairs that were frequent enough to consider, in the order of their keys.
+
+    words: (pairs, 2), ids in the vocabulary.
+    patterns: (pairs, 2), SCoP's verdict against each word, or None if SCoP was not run.
+    replaces: (pairs, 2), whether the pair takes each word's place in a post.
+    ordered: bigrams rather than co-occurrences.
+    """
+
+    keys: Ints
+    words: Ints
+    patterns: Ints | None
+    replaces: Bools
+    ordered: bool
+
+    @classmethod
+    def empty(cls) -> "PairList":
+        words = np.zeros((0, 2), np.int32)
+        return cls(np.zeros(0, np.int64), words, None, words.astype(np.bool_), ordered=True)
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Terms are the words, then the pairs. Those that are `used` are the features, in that order.
+
+    igr, documents: each term's gain ratio and frequency, before pairs replace words.
+    """
+
+    vocabulary: Vocabulary
+    pairs: PairList
+    igr: Floats
+    documents: Ints
+    used: Bools
+
+    @cached_property
+    def feature_ids(self) -> Ints:
+        """Each term's feature, or -1; then one more -1, which the id -1 picks."""
+        return np.append(np.where(self.used, self.used.cumsum() - 1, -1), -1).astype(np.int32)
+
+    def count(self, tokens: Tokens, *, binary: bool) -> Counts:
+        """Each post's features, with chosen pairs put in and the words they replace taken out."""
+        posts, width = self.vocabulary.encode(tokens), int(np.count_nonzero(self.used))
+        if not len(self.pairs.keys):
+            return posts.translated(self.feature_ids).counts(width, binary=binary)
+
+        found = Pairs.of(posts, ordered=self.pairs.ordered)
+        pair_ids = find(self.pairs.keys, found.keys)
+        known = np.flatnonzero(pair_ids >= 0)
+        replaced = self.pairs.replaces.take(pair_ids[known], axis=0)
+        word_ids = posts.ids.copy()
+        word_ids[found.positions.take(known, axis=0)[replaced]] = -1
+
+        words = Ragged(posts.offsets, word_ids).translated(self.feature_ids)
+        pairs = Ragged(found.offsets, pair_ids).translated(self.feature_ids[len(self.vocabulary) :])
+        side_by_side = np.arange(2 * len(posts)).reshape(2, -1).T.ravel()
+        both = Ragged.concatenate([words, pairs]).take(side_by_side)
+        return Ragged(both.offsets[::2].copy(), both.ids).counts(width, binary=binary)
+
+    def igr_table(self) -> pl.DataFrame:
+        """Every word and every pair in use, the most local first."""
+        shown = self.used | (np.arange(len(self.used)) < len(self.vocabulary))
+        table = pl.DataFrame({"term": self._spellings(), "igr": self.igr, "count": self.documents})
+        return table.filter(shown).sort("igr", "count", "term", descending=[True, True, False])
+
+    def scop_table(self, patterns: Ints) -> pl.DataFrame:
+        """A row for each pair and each of its words."""
+        spellings, pair_words = self._spellings(), self.pairs.words
+        table = pl.DataFrame(
+            {
+                "term": spellings.gather(pair_words.ravel()),
+                "bigram": spellings.gather(len(self.vocabulary) + np.arange(pair_words.size) // 2),
+                "pattern": pl.Series(PATTERNS).gather(patterns.ravel()),
+            }
+        )
+        return table.sort("term", "bigram", maintain_order=True)
+
+    def _spellings(self) -> pl.Series:
+        words = pl.Series(self.vocabulary.strings(), dtype=pl.String)
+        first, second = (words.gather(side) for side in self.pairs.words.T)
+        return pl.concat([words, first + (" " if self.pairs.ordered else " & ") + second])
