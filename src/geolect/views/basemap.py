@@ -1,0 +1,103 @@
+"""What every printed map has under and over its data: outlines, town names and a scale bar."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
+
+from geolect.geo.outlines import outlines
+from geolect.runtime.arrays import Floats
+from geolect.views.frame import Frame
+from geolect.views.palette import CREDIT, GREY, INK, LAYERS, SEA, km_text
+from geolect.views.paper import Chart
+
+_NAME_POINTS = 5.5
+_ON_TOP = 10
+
+
+def map_panels(
+    frame: Frame, count: int, description: str, *, columns: int, width: float = 7.0
+) -> tuple[Chart, list[Axes]]:
+    """A chart `width` inches wide, with `count` maps of `frame` that are ready for data."""
+    rows, inches = -(-count // columns), width / columns - 0.1
+    height = rows * (inches * frame.aspect + 0.28) + 0.62
+    chart = Chart.sized(width, height, description)
+    layers, names = outlines(frame, int(inches * 170)), _names(frame, inches)
+    panels = [chart.add_subplot(rows, columns, number + 1) for number in range(count)]
+    for axes in panels:
+        axes.set(xlim=(frame.west, frame.east), ylim=(frame.south, frame.north), facecolor=SEA)
+        axes.set(xticks=[], yticks=[], aspect=1 / frame.squeeze)
+        axes.spines[:].set(visible=True, linewidth=0.5)
+        for layer, shapes in layers.items():
+            colour, weight = LAYERS[layer]
+            paint = {"fill": not weight, "linewidth": weight or 0.3, "joinstyle": "round"}
+            add_shapes(axes, [shape[:, ::-1] for shape in shapes], color=colour, zorder=0, **paint)
+        for name, x, y in names:
+            _write(axes, x, y, name, fontsize=_NAME_POINTS, color="#434c56", va="center")
+        _add_scale_bar(axes, frame, inches)
+    chart.text(0.995, 0.02 / height, CREDIT, fontsize=4, color=GREY, ha="right", va="bottom")
+    return chart, panels
+
+
+def add_shapes(axes: Axes, shapes: Sequence[Floats], **paint: Any) -> None:
+    """Draw rings or lines of x and y as one object."""
+    if len(shapes):
+        axes.add_artist(PathPatch(as_path(shapes), **paint)).set_in_layout(False)
+
+
+def as_path(shapes: Sequence[Floats]) -> Path:
+    codes = np.full(sum(map(len, shapes)), Path.LINETO)
+    codes[np.cumsum([0, *map(len, shapes[:-1])])] = Path.MOVETO
+    return Path(np.concatenate(shapes), codes)
+
+
+def add_key(chart: Chart, colours: Any, label: str, **options: Any) -> Any:
+    """A colour bar under all the maps."""
+    key = chart.colorbar(
+        colours, ax=chart.axes, location="bottom", shrink=0.45, aspect=36, pad=0.02, **options
+    )
+    key.set_label(label, fontsize=7)
+    key.ax.tick_params(labelsize=6.5, length=2, labelcolor=INK)
+    key.ax.minorticks_off()
+    return key
+
+
+def _names(frame: Frame, inches: float) -> list[tuple[str, float, float]]:
+    """The largest towns whose names fit the map without crowding each other."""
+    width, height = inches * 72, inches * 72 * frame.aspect
+    taken = [(45.0, 10.0, 45.0)]  # the scale bar: x, y and half its width, in points
+    chosen = []
+    for name, x, y in frame.towns(int(width / 22)).select("name", "x", "y").iter_rows():
+        across = (x - frame.west) / frame.width * width
+        up = (y - frame.south) / (frame.north - frame.south) * height
+        half = len(name) * _NAME_POINTS * 0.29
+        fits = half + 2 < across < width - half - 2 and 6 < up < height - 6
+        if fits and all(abs(across - a) > half + h + 12 or abs(up - u) > 22 for a, u, h in taken):
+            taken.append((across, up, half))
+            chosen.append((name, x, y))
+    return chosen[: int(8 + width * height / 6500)]
+
+
+def _add_scale_bar(axes: Axes, frame: Frame, inches: float) -> None:
+    rounder = MaxNLocator(nbins=1, steps=[1, 2, 5, 10], min_n_ticks=1)
+    km = float(rounder.tick_values(0, frame.across_km * 0.35 / inches)[1])
+    left, up = 0.12 / inches, 0.1 / (inches * frame.aspect)
+    right = left + km / frame.across_km
+    on_map: dict[str, Any] = {"transform": axes.transAxes}
+    bar = {"color": INK, "linewidth": 0.9, "marker": "|", "markersize": 3.5, "zorder": _ON_TOP}
+    axes.plot([left, right], [up, up], **bar, **on_map)
+    label = km_text(km)
+    if frame.north - frame.south > 15:  # the scale changes visibly from south to north
+        lat = frame.true_latitude
+        label += f" at {abs(lat):.0f}°{'N' if lat > 0 else 'S'}" if lat else " at the equator"
+    _write(axes, left, up * 1.45, label, fontsize=6, ha="left", **on_map)
+
+
+def _write(axes: Axes, x: float, y: float, text: str, ha: str = "center", **style: Any) -> None:
+    halo = [withStroke(linewidth=1.4, foreground="#ffffffc0")]
+    axes.text(x, y, text, ha=ha, zorder=_ON_TOP, path_effects=halo, in_layout=False, **style)

@@ -1,0 +1,88 @@
+"""Where the errors are: maps of true and predicted places, and of error by area."""
+
+import numpy as np
+import polars as pl
+from matplotlib.colors import LogNorm
+from matplotlib.ticker import FuncFormatter
+
+from geolect.geo.clusters import centroids, cluster, distinct_points, nearest
+from geolect.geo.sphere import to_vectors
+from geolect.geo.towns import nearest_towns
+from geolect.views.basemap import add_key, map_panels
+from geolect.views.frame import Frame
+from geolect.views.maps import (
+    add_circle_key,
+    add_circles,
+    finite_points,
+    gather,
+    round_numbers,
+    shown_of,
+)
+from geolect.views.palette import BLUE, RED, km_text
+from geolect.views.paper import Chart, styled
+
+_MOST_AREAS = 60
+_SAMPLE = 20_000
+
+
+@styled
+def truth_map(outcomes: pl.DataFrame) -> Chart:
+    """True places beside predicted ones, as circles whose area is their number."""
+    truth = finite_points(outcomes, "lat", "lon")
+    predicted = finite_points(outcomes, "pred_lat", "pred_lon")
+    frame = Frame.fitting(_sample(truth))
+    columns = 1 if frame.aspect < 0.6 else 2
+    chart, panels = map_panels(frame, 2, "Maps of true and of predicted places", columns=columns)
+    patches = gather(frame, truth), gather(frame, predicted)
+    most = float(max(each[:, 2].max(initial=1) for each in patches))
+    for axes, circles, points, name, colour in zip(
+        panels, patches, (truth, predicted), ("True", "Predicted"), (BLUE, RED), strict=True
+    ):
+        axes.set_title(f"{name} ({shown_of(circles, points)})")
+        add_circles(axes, circles, most, color=colour, rasterized=True)
+    add_circle_key(chart, most, "Number at a place", "grey")
+    return chart
+
+
+def error_by_area(outcomes: pl.DataFrame) -> pl.DataFrame:
+    """Up to 60 clusters of true places, the fullest first: `lat`, `lon`, `n`, `median_km`,
+    `mean_km`, and the columns that name the nearest town."""
+    truth = outcomes.select("lat", "lon").to_numpy()
+    distinct, which = distinct_points(_sample(truth))
+    vectors, weights = to_vectors(distinct), np.bincount(which).astype(np.float64)
+    groups = cluster(vectors, weights, int(np.clip(len(truth) // 40, 1, _MOST_AREAS)))
+    centres = centroids(vectors, weights, groups, int(groups.max()) + 1)
+    # A town's own point, rather than the cluster's mean, which may lie in the sea.
+    points = distinct[nearest(vectors, centres)[1][:, 0]]
+    errors = outcomes.select("error_km", area=nearest(centres, to_vectors(truth))[1][:, 0])
+    table = errors.group_by("area").agg(
+        n=pl.len(), median_km=pl.median("error_km"), mean_km=pl.mean("error_km")
+    )
+    table = table.sort("n", "area", descending=True)
+    points = points[table["area"].to_numpy()]
+    table = table.select(lat=points[:, 0], lon=points[:, 1]).hstack(table.drop("area"))
+    return table.hstack(nearest_towns(points))
+
+
+@styled
+def error_map(areas: pl.DataFrame) -> Chart:
+    """The table of `error_by_area`: a circle's area is its number, its colour the median error."""
+    points, numbers = areas.select("lat", "lon").to_numpy(), areas["n"].to_numpy()
+    frame = Frame.fitting(points)
+    width = 7 if frame.aspect < 0.6 else 5
+    chart, (axes,) = map_panels(frame, 1, "Map of median error by area", columns=1, width=width)
+    km = np.maximum(areas["median_km"].to_numpy(), 0.01)
+    norm = LogNorm(km.min() / 1.5, km.max() * 1.5)
+    order = np.argsort(-numbers.astype(np.int64), kind="stable")
+    rows = np.column_stack([frame.place(points), numbers])[order]
+    circles = add_circles(axes, rows, numbers.max(), c=km[order], norm=norm, cmap="viridis_r")
+    circles.set_alpha(0.85)
+    ticks = round_numbers(km.min() / 1.5, km.max() * 1.5)
+    label = "Median error. A circle's area is the number of true places."
+    in_km = FuncFormatter(lambda km, _: km_text(km))
+    add_key(chart, circles, label, ticks=ticks[:: 1 + len(ticks) // 5], format=in_km)
+    return chart
+
+
+def _sample(points: np.ndarray) -> np.ndarray:
+    return points[:: 1 + len(points) // _SAMPLE]

@@ -1,0 +1,256 @@
+"""Maps for a paper: predictions, counts per area, and where terms are used."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from geolect.geo.regions import Regions
+from geolect.geo.sphere import Bounds
+from geolect.insight.nearby import needing_probabilities
+from geolect.methods.base import Geolocator
+from geolect.runtime.arrays import Floats
+from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log
+from geolect.views.basemap import add_key, add_shapes, as_path, map_panels
+from geolect.views.frame import Frame
+from geolect.views.palette import HEAT, INK, RED
+from geolect.views.paper import Chart, styled
+from geolect.views.surface import LEVELS, bands
+
+Box = str | Sequence[float] | None
+
+MAX_PANELS = 24
+HEAT_SCALE = LinearSegmentedColormap.from_list("heat", ("#fff3d4", *HEAT))
+_VALUES = {
+    "count": "Estimated count",
+    "count_low": "Estimated count: low end of the 90% interval",
+    "count_high": "Estimated count: high end of the 90% interval",
+    "count_no_text": "Count expected without reading the texts",
+    "lift": "Estimated count over the count expected without reading the texts",
+}
+_PATCHES_ACROSS = 110
+_LARGEST_CIRCLE = 420.0  # in square points
+
+
+@styled
+def term_maps(
+    models: Geolocator | Mapping[str, Geolocator], terms: Sequence[str], *, bounds: Box = None
+) -> Chart:
+    """Where a text of just one term is thought to come from, for each of `terms` side by side.
+
+    Several models, by name, give a row each.
+    """
+    named = models if isinstance(models, Mapping) else {"": models}
+    scored = {name: needing_probabilities(model, "map terms") for name, model in named.items()}
+    if not 1 <= len(terms) * len(scored) <= MAX_PANELS:
+        raise GeolectError(f"a figure holds 1 to {MAX_PANELS} maps of terms")
+    frame = _frame(bounds, next(iter(scored.values())).footprint_.sample)
+    columns = min(len(terms), 2 if frame.aspect < 0.6 or len(terms) == 4 else 3)
+    description = f"Maps of the terms {', '.join(terms)}"
+    chart, panels = map_panels(frame, len(terms) * len(scored), description, columns=columns)
+    unused = iter(panels)
+    for name, model in scored.items():
+        rows = model.distribution(["", *terms])
+        for term, probabilities, axes in zip(terms, rows[1:], unused, strict=False):
+            title = f"“{term}”" + (f", {name}" if name else "")
+            if np.allclose(probabilities, rows[0], rtol=1e-4, atol=0):
+                log.warning("The model knows nothing of %r: its map is that of no text.", term)
+                title += " (unknown)"
+            axes.set_title(title)
+            _add_footprint(axes, frame.place(model.footprint_.sample))
+            for rings, colour in zip(bands(model.places_, probabilities, frame), HEAT, strict=True):
+                add_shapes(axes, rings, facecolor=colour, linewidth=0, alpha=0.85, zorder=2)
+    marks = [Patch(color=colour, alpha=0.85, linewidth=0) for colour in HEAT[::-1]]
+    dot = Line2D([], [], ls="", marker="o", ms=2, mew=0, c=INK, alpha=0.5)
+    labels = [*(f"{level:.0%}" for level in LEVELS[::-1]), "training posts"]
+    title = "The smallest area that holds this much of the probability"
+    chart.legend([*marks, dot], labels, title=title, loc="outside lower center", ncols=5)
+    return chart
+
+
+@styled
+def prediction_map(
+    predictions: pl.DataFrame,
+    *,
+    regions: Regions | None = None,
+    bounds: Box = None,
+    title: str = "",
+) -> Chart:
+    """The table that `locate` gives, as circles whose area is the number of predictions there."""
+    points = finite_points(predictions, "pred_lat", "pred_lon")
+    if not len(points):
+        raise GeolectError("there is no prediction to draw")
+    frame = _frame(bounds, points)
+    chart, (axes,) = map_panels(frame, 1, "Map of predicted places", columns=1)
+    axes.set_title(title)
+    _add_regions(axes, frame, regions)
+    unit = "Authors" if "posts" in predictions.columns else "Posts"
+    patches = gather(frame, points)
+    most = float(patches[:, 2].max(initial=1))
+    add_circles(axes, patches, most, color=RED)
+    add_circle_key(chart, most, f"{unit} ({shown_of(patches, points)})", RED)
+    return chart
+
+
+@styled
+def count_map(
+    counts: pl.DataFrame,
+    *,
+    value: str = "count",
+    regions: Regions | None = None,
+    bounds: Box = None,
+    title: str = "",
+) -> Chart:
+    """The column `value` of a table of counts per area: shaded shapes, or circles where the
+    areas have none. `regions` are outlined, and lend their shapes to areas of the same name."""
+    numeric = counts.select(pl.selectors.numeric() - pl.selectors.by_name("lat", "lon")).columns
+    if value not in numeric:
+        raise GeolectError(f"there is no column {value!r} to draw. There are: {', '.join(numeric)}")
+    counts = counts.drop_nulls([value, "lat", "lon"])
+    values = counts[value].to_numpy().astype(np.float64)
+    if not (values > 0).any():
+        raise GeolectError(f"no area has a {value} above 0")
+    centres = counts.select("lat", "lon").to_numpy()
+    shapes = _shapes(counts, regions)
+    corners = [
+        np.concatenate([*rings, centre[None]])
+        for rings, centre in zip(shapes, centres, strict=True)
+    ]
+    weights = [np.full(len(c), max(v, 0) / len(c)) for c, v in zip(corners, values, strict=True)]
+    frame = _frame(bounds, np.concatenate(corners), np.concatenate(weights))
+    chart, (axes,) = map_panels(frame, 1, f"Map of {value} per area", columns=1)
+    axes.set_title(title)
+    _add_regions(axes, frame, regions)
+    label = _VALUES.get(value, value)
+    if not all(shapes):
+        add_circles(axes, np.column_stack([frame.place(centres), values]), values.max(), color=RED)
+        add_circle_key(chart, values.max(), label, RED)
+        return chart
+
+    paths = [as_path([_placed(frame, ring) for ring in rings]) for rings in shapes]
+    least = max(values[values > 0].min(), values.max() / 300)
+    if value == "lift":
+        reach = float(np.clip(max(values.max(), 1 / least), 2, 8))
+        paint: dict[str, Any] = {"norm": LogNorm(1 / reach, reach), "cmap": "RdBu_r"}
+    else:
+        fading = HEAT_SCALE.with_extremes(under="#fffcf2", bad="#fffcf2")
+        paint = {"norm": LogNorm(min(least, values.max() / 2), values.max()), "cmap": fading}
+    areas = PathCollection(paths, array=values, edgecolor="white", linewidth=0.3, **paint)
+    areas.set(alpha=0.8, zorder=2, transform=axes.transData)
+    axes.add_collection(areas, autolim=False)
+    ticks = round_numbers(paint["norm"].vmin, paint["norm"].vmax)
+    add_key(chart, areas, label, ticks=ticks, format="{x:,g}")
+    return chart
+
+
+def finite_points(table: pl.DataFrame, lat: str, lon: str) -> Floats:
+    points = table.select(lat, lon).cast(pl.Float64).to_numpy()
+    return points[(np.abs(points) <= (90, 180)).all(axis=1)]
+
+
+def gather(frame: Frame, points: Floats) -> Floats:
+    """Merge the frame's points that are too close to tell apart: rows of x, y and their number."""
+    x, y = frame.place(points[frame.contains(points)]).T
+    side = frame.width / _PATCHES_ACROSS
+    patch = (pl.col("x") / side).floor(), (pl.col("y") / (side * frame.squeeze)).floor()
+    patches = pl.DataFrame({"x": x, "y": y}).group_by(i=patch[0], j=patch[1], maintain_order=True)
+    return patches.agg(pl.mean("x", "y"), pl.len()).select("x", "y", "len").to_numpy()
+
+
+def shown_of(patches: Floats, points: Floats) -> str:
+    """How many points there are, and how many of them the map leaves out."""
+    outside = len(points) - int(patches[:, 2].sum())
+    return f"{len(points):,}" + (f", of which {outside:,} off the map" if outside else "")
+
+
+def add_circles(axes: Axes, circles: Floats, most: float, **paint: Any) -> Any:
+    """Draw rows of x, y and a number, the largest first so that none is hidden."""
+    x, y, numbers = circles[np.argsort(-circles[:, 2], kind="stable")].T
+    edges = {"edgecolors": "white", "linewidths": np.where(numbers > most / 40, 0.4, 0)}
+    return axes.scatter(x, y, _circle_area(numbers, most), alpha=0.62, zorder=3, **edges, **paint)
+
+
+def add_circle_key(chart: Chart, most: float, title: str, colour: str) -> None:
+    numbers = round_numbers(min(1, most / 10) if most < 1 else 1, most)[::-2][:4][::-1]
+    marks = [
+        Line2D(
+            [], [], ls="", marker="o", ms=_circle_area(n, most) ** 0.5, mew=0, c=colour, alpha=0.62
+        )
+        for n in numbers
+    ]
+    labels = [f"{number:,.10g}" for number in numbers]
+    chart.legend(marks, labels, title=title, loc="outside lower center", ncols=4, handleheight=2)
+
+
+def round_numbers(least: float, most: float) -> list[float]:
+    """1, 2, 5, 10 and so on between two numbers above 0, more sparsely over a wide range."""
+    steps = (1, 2, 5) if most / least < 1000 else (1, 3) if most / least < 100_000 else (1,)
+    powers = range(math.floor(math.log10(least)), math.ceil(math.log10(most)) + 1)
+    numbers = (step * 10.0**power for power in powers for step in steps)
+    return [number for number in numbers if least <= number <= most]
+
+
+def _circle_area(numbers: Any, most: float) -> Any:
+    return np.maximum(numbers * min(_LARGEST_CIRCLE / most, 14), 1.2)
+
+
+def _add_footprint(axes: Axes, xy: Floats) -> None:
+    axes.scatter(*xy.T, s=0.8, color=INK, alpha=0.22, linewidths=0, zorder=1, rasterized=True)
+
+
+def _frame(bounds: Box, points: Floats, weights: Floats | None = None) -> Frame:
+    return Frame.fitting(points, weights) if bounds is None else Frame.of(Bounds.parse(bounds))
+
+
+def _add_regions(axes: Axes, frame: Frame, regions: Regions | None) -> None:
+    rings = [ring for shape in (regions.geometries if regions else ()) for ring in _rings(shape)]
+    placed = [_placed(frame, ring) for ring in rings]
+    add_shapes(axes, placed, fill=False, color=INK, alpha=0.45, linewidth=0.4, zorder=2.5)
+
+
+def _shapes(counts: pl.DataFrame, regions: Regions | None) -> list[list[Floats]]:
+    """Each area's rings: from its edges, its geometry, or the region of its name."""
+    if {"south", "west", "north", "east"} <= set(counts.columns):
+        edges = counts.select("south", "west", "north", "east").to_numpy()
+        return [[ring] for ring in edges[:, [[0, 1], [0, 3], [2, 3], [2, 1], [0, 1]]]]
+    if "geometry" in counts.columns:
+        try:
+            return [_rings(json.loads(geometry)) for geometry in counts["geometry"]]
+        except (ValueError, LookupError, TypeError):
+            raise GeolectError("the column `geometry` does not hold GeoJSON shapes") from None
+    named = dict(zip(regions.names, regions.geometries, strict=True)) if regions else {}
+    names = counts.get_column("area", default=pl.Series([None] * len(counts)))
+    return [_rings(named[name]) if name in named else [] for name in names]
+
+
+def _rings(geometry: dict[str, Any]) -> list[Floats]:
+    """A GeoJSON polygon's rings as points, with holes wound against their shells."""
+    coordinates = geometry["coordinates"]
+    polygons = {"Polygon": [coordinates], "MultiPolygon": coordinates}.get(geometry["type"], [])
+    rings = []
+    for polygon in polygons:
+        for number, corners in enumerate(polygon):
+            lon, lat = np.array([corner[:2] for corner in corners], np.float64).T
+            if np.abs(lon).max() < 179.999:  # else it was drawn along the edge of the map
+                lon = np.unwrap(lon, period=360)
+            is_anticlockwise = lon @ np.roll(lat, -1) > lat @ np.roll(lon, -1)
+            rings.append(
+                np.column_stack([lat, lon])[:: 1 if is_anticlockwise != bool(number) else -1]
+            )
+    return rings
+
+
+def _placed(frame: Frame, ring: Floats) -> Floats:
+    """A ring moved as a whole, so that the map's far side does not tear it."""
+    middle = ring.mean(axis=0)
+    moved: Floats = ring[:, ::-1] + (frame.place(middle) - middle[::-1])
+    return moved

@@ -1,0 +1,100 @@
+"""What the server's page draws, as plain data."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from geolect.geo.outlines import outlines
+from geolect.geo.towns import nearest_towns
+from geolect.insight.explanation import explain
+from geolect.insight.terms import varied_terms
+from geolect.methods.base import Geolocator
+from geolect.methods.probabilistic import ProbabilisticGeolocator
+from geolect.runtime.arrays import Floats
+from geolect.runtime.errors import GeolectError
+from geolect.text.tokenizer import tokenize
+from geolect.views.frame import Frame
+from geolect.views.palette import HEAT, LAYERS, SEA
+from geolect.views.surface import LEVELS, bands
+
+_CANDIDATES = 5
+_LANDMARKS = 150
+_CITY_KM = 300
+_DOTS = 5000
+_WORDS_SHOWN = 300
+
+
+def setting(model: Geolocator) -> dict[str, Any]:
+    """What the page needs once: the first view, the colours, examples, and what marks the city."""
+    frame, dots = Frame.fitting(model.footprint_.sample), model.footprint_.sample
+    if isinstance(model, ProbabilisticGeolocator) and model.cell_of(dots) is None:
+        # Sites trace the streets, which a grid's cells do not.
+        dots = np.concatenate([dots, model.places_.points])[:_DOTS]
+    terms = pl.DataFrame(schema=dict.fromkeys(("term", "lat", "lon"), pl.String))
+    examples: list[str] = []
+    with suppress(GeolectError):  # not every method scores terms
+        terms = varied_terms(model, _LANDMARKS, apart=0.06)
+        examples = varied_terms(model, 4)["term"].to_list()
+    return {
+        "home": list(frame),
+        "dots": _flat(frame.place(dots), 5),
+        "landmarks": terms.select("term", "lon", "lat").rows()
+        if frame.across_km < _CITY_KM
+        else [],
+        "examples": examples,
+        "has_surface": isinstance(model, ProbabilisticGeolocator),
+        "sea": SEA,
+        "layers": LAYERS,
+        "bands": list(zip(LEVELS, HEAT, strict=True)),
+    }
+
+
+def ground(frame: Frame, pixels: int) -> dict[str, Any]:
+    """The outlines and the towns of one view."""
+    layers = outlines(frame, pixels)
+    return {
+        "layers": {
+            layer: [_flat(shape[:, ::-1], _decimals(frame)) for shape in shapes]
+            for layer, shapes in layers.items()
+        },
+        "towns": frame.towns(max(pixels // 45, 4)).head(600).rows(),
+    }
+
+
+def surface(model: ProbabilisticGeolocator, text: str, frame: Frame) -> list[list[list[float]]]:
+    """The rings of each band of a text's probabilities."""
+    found = bands(model.places_, model.distribution([text])[0], frame)
+    return [[_flat(ring, _decimals(frame)) for ring in rings] for rings in found]
+
+
+def answer(model: Geolocator, text: str) -> dict[str, Any]:
+    """The prediction, the likeliest places, and the text's words in order with their pulls."""
+    explained = {row["word"]: row for row in explain(model, text).iter_rows(named=True)}
+    top = _CANDIDATES if isinstance(model, ProbabilisticGeolocator) else 0
+    located = model.locate([text], top=top).row(0, named=True)
+    candidates = pl.DataFrame(
+        [
+            [located[f"top{rank + 1}_{part}"] for part in ("lat", "lon", "probability")]
+            for rank in range(top)
+        ],
+        schema=dict.fromkeys(("lat", "lon", "probability"), pl.Float64),
+        orient="row",
+    ).filter(pl.col("probability") >= 0.005)
+    names = nearest_towns(candidates.select("lat", "lon").to_numpy())
+    words = [word for post in tokenize([text]).to_lists() for word in post][:_WORDS_SHOWN]
+    return {
+        "prediction": located,
+        "candidates": candidates.hstack(names).to_dicts(),
+        "words": [explained.get(word, {"word": word}) for word in words],
+    }
+
+
+def _decimals(frame: Frame) -> int:
+    return int(np.ceil(np.log10(8000 / frame.width)))
+
+
+def _flat(xy: Floats, decimals: int) -> list[float]:
+    flat: list[float] = xy.astype(np.float64).round(decimals).ravel().tolist()
+    return flat
