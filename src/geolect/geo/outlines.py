@@ -48,7 +48,7 @@ def outlines(box: Bounds, pixels: int = 1000) -> dict[str, list[Floats]]:
     def lines(kind: str, wanted: bool = True) -> list[Floats]:
         return [line for _, line in _visible(_read(kind, edition), box, 0)] if wanted else []
 
-    rings = _visible(_read("gshhs", edition), box, 1.5 * box.width / pixels)
+    rings = _visible(_read("gshhs", edition), box, 3 * box.width / pixels)
     return {
         "land": [ring for level, ring in rings if level not in (_LAKE, _ISLAND_IN_LAKE, 4)],
         "lakes": [ring for level, ring in rings if level == _LAKE],

@@ -11,7 +11,7 @@ from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 
-_NEARBY = 1 / 16  # of the typical distance between two posts
+_NEARBY = 1 / 8  # of the typical distance between two posts
 
 
 def needing_probabilities(model: Geolocator, purpose: str) -> ProbabilisticGeolocator:

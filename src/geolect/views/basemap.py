@@ -14,10 +14,10 @@ from geolect.geo.outlines import outlines
 from geolect.runtime.arrays import Floats
 from geolect.views.frame import Frame
 from geolect.views.palette import CREDIT, GREY, INK, LAYERS, SEA, km_text
-from geolect.views.paper import Chart
+from geolect.views.paper import MAP_LABELS, Chart
 
-_NAME_POINTS = 5.5
-_ON_TOP = 10
+_NAME_POINTS = 6
+_CITY_KM = 300
 
 
 def map_panels(
@@ -28,19 +28,24 @@ def map_panels(
     height = rows * (inches * frame.aspect + 0.28) + 0.62
     chart = Chart.sized(width, height, description)
     layers, names = outlines(frame, int(inches * 170)), _names(frame, inches)
+    # A district's name lies across it. A city is a dot, under a name that hides none of its data.
+    lift = 0 if frame.across_km < _CITY_KM else 5.5 / 72 / inches * frame.width * frame.squeeze
     panels = [chart.add_subplot(rows, columns, number + 1) for number in range(count)]
     for axes in panels:
         axes.set(xlim=(frame.west, frame.east), ylim=(frame.south, frame.north), facecolor=SEA)
-        axes.set(xticks=[], yticks=[], aspect=1 / frame.squeeze)
+        axes.set(xticks=[], yticks=[], aspect=1 / frame.squeeze, gid="map")
         axes.spines[:].set(visible=True, linewidth=0.5)
         for layer, shapes in layers.items():
             colour, weight = LAYERS[layer]
             paint = {"fill": not weight, "linewidth": weight or 0.3, "joinstyle": "round"}
             add_shapes(axes, [shape[:, ::-1] for shape in shapes], color=colour, zorder=0, **paint)
         for name, x, y in names:
-            _write(axes, x, y, name, fontsize=_NAME_POINTS, color="#434c56", va="center")
+            _write(axes, x, y + lift, name, fontsize=_NAME_POINTS, color="#434c56", va="center")
+        if lift and names:
+            _, xs, ys = zip(*names, strict=True)
+            axes.plot(xs, ys, "s", markersize=1.3, mew=0, color="#434c56", zorder=MAP_LABELS)
         _add_scale_bar(axes, frame, inches)
-    chart.text(0.995, 0.02 / height, CREDIT, fontsize=4, color=GREY, ha="right", va="bottom")
+    chart.text(0.995, 0.02 / height, CREDIT, fontsize=4.5, color=GREY, ha="right", va="bottom")
     return chart, panels
 
 
@@ -75,12 +80,12 @@ def _names(frame: Frame, inches: float) -> list[tuple[str, float, float]]:
     for name, x, y in frame.towns(int(width / 22)).select("name", "x", "y").iter_rows():
         across = (x - frame.west) / frame.width * width
         up = (y - frame.south) / (frame.north - frame.south) * height
-        half = len(name) * _NAME_POINTS * 0.29
-        fits = half + 2 < across < width - half - 2 and 6 < up < height - 6
+        half = len(name) * _NAME_POINTS * 0.27
+        fits = half + 2 < across < width - half - 2 and 6 < up < height - 12
         if fits and all(abs(across - a) > half + h + 12 or abs(up - u) > 22 for a, u, h in taken):
             taken.append((across, up, half))
             chosen.append((name, x, y))
-    return chosen[: int(8 + width * height / 6500)]
+    return chosen[: int(4 + width * height / 5500)]
 
 
 def _add_scale_bar(axes: Axes, frame: Frame, inches: float) -> None:
@@ -89,7 +94,13 @@ def _add_scale_bar(axes: Axes, frame: Frame, inches: float) -> None:
     left, up = 0.12 / inches, 0.1 / (inches * frame.aspect)
     right = left + km / frame.across_km
     on_map: dict[str, Any] = {"transform": axes.transAxes}
-    bar = {"color": INK, "linewidth": 0.9, "marker": "|", "markersize": 3.5, "zorder": _ON_TOP}
+    bar: dict[str, Any] = {
+        "color": INK,
+        "linewidth": 0.9,
+        "marker": "|",
+        "markersize": 3.5,
+        "zorder": MAP_LABELS,
+    }
     axes.plot([left, right], [up, up], **bar, **on_map)
     label = km_text(km)
     if frame.north - frame.south > 15:  # the scale changes visibly from south to north
@@ -100,4 +111,4 @@ def _add_scale_bar(axes: Axes, frame: Frame, inches: float) -> None:
 
 def _write(axes: Axes, x: float, y: float, text: str, ha: str = "center", **style: Any) -> None:
     halo = [withStroke(linewidth=1.4, foreground="#ffffffc0")]
-    axes.text(x, y, text, ha=ha, zorder=_ON_TOP, path_effects=halo, in_layout=False, **style)
+    axes.text(x, y, text, ha=ha, zorder=MAP_LABELS, path_effects=halo, in_layout=False, **style)

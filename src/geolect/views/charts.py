@@ -45,7 +45,8 @@ def calibration(outcomes: Outcomes) -> Chart:
     """How often the truth lies within the stated radius, from narrow radii to wide ones."""
     chart, axes = _single("Share of true places within the stated radius, by that radius")
     axes.axhline(RADIUS_LEVEL, color=GREY, linestyle="--", linewidth=1, label="stated")
-    lowest, radii = 0.7, []
+    radii: list[float] = []
+    lowest = 0.7
     for table, look in _series(outcomes, "radius_km"):
         table = table.sort("radius_km", maintain_order=True)
         groups = int(np.clip(len(table) // 40, 1, 10))
@@ -74,7 +75,7 @@ def error_by_share_kept(outcomes: Outcomes) -> Chart:
         kept = np.unique(np.ceil(np.linspace(0.05, 1, 39) * len(errors)).astype(np.int64))
         for name, average, line in (("median", np.median, "-"), ("mean", np.mean, ":")):
             km = np.maximum([average(errors[:count]) for count in kept], _SMALLEST_KM)
-            label = {"label": f"{look['label']}, {name}", "linestyle": line}
+            label: dict[str, Any] = {"label": f"{look['label']}, {name}", "linestyle": line}
             axes.plot(kept / len(errors), km, **look | label)
             drawn += [km.min(), km.max()]
     axes.set(xlabel="Share kept, narrowest radius first", ylabel="Error", yscale="log", xlim=(0, 1))
@@ -100,7 +101,7 @@ def confusion_matrix(outcomes: pl.DataFrame) -> Chart:
     axes = chart.add_subplot(xlabel="Predicted label", ylabel="True label (how many have it)")
     cells = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
     names = [label if len(label) <= 24 else label[:23] + "…" for label in position]
-    text = {"fontsize": 7.5 if len(names) <= 25 else 5.5, "color": INK}
+    text: dict[str, Any] = {"fontsize": 7.5 if len(names) <= 25 else 5.5, "color": INK}
     axes.set_xticks(
         range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor", **text
     )

@@ -7,7 +7,6 @@ from matplotlib.ticker import FuncFormatter
 
 from geolect.geo.clusters import centroids, cluster, distinct_points, nearest
 from geolect.geo.sphere import to_vectors
-from geolect.geo.towns import nearest_towns
 from geolect.views.basemap import add_key, map_panels
 from geolect.views.frame import Frame
 from geolect.views.maps import (
@@ -18,6 +17,7 @@ from geolect.views.maps import (
     round_numbers,
     shown_of,
 )
+from geolect.views.names import place_names
 from geolect.views.palette import BLUE, RED, km_text
 from geolect.views.paper import Chart, styled
 
@@ -39,14 +39,14 @@ def truth_map(outcomes: pl.DataFrame) -> Chart:
         panels, patches, (truth, predicted), ("True", "Predicted"), (BLUE, RED), strict=True
     ):
         axes.set_title(f"{name} ({shown_of(circles, points)})")
-        add_circles(axes, circles, most, color=colour, rasterized=True)
+        add_circles(axes, circles, most, color=colour)
     add_circle_key(chart, most, "Number at a place", "grey")
     return chart
 
 
 def error_by_area(outcomes: pl.DataFrame) -> pl.DataFrame:
     """Up to 60 clusters of true places, the fullest first: `lat`, `lon`, `n`, `median_km`,
-    `mean_km`, and the columns that name the nearest town."""
+    `mean_km`, and the `town`, `region` and `country` at their middle."""
     truth = outcomes.select("lat", "lon").to_numpy()
     distinct, which = distinct_points(_sample(truth))
     vectors, weights = to_vectors(distinct), np.bincount(which).astype(np.float64)
@@ -61,14 +61,14 @@ def error_by_area(outcomes: pl.DataFrame) -> pl.DataFrame:
     table = table.sort("n", "area", descending=True)
     points = points[table["area"].to_numpy()]
     table = table.select(lat=points[:, 0], lon=points[:, 1]).hstack(table.drop("area"))
-    return table.hstack(nearest_towns(points))
+    return table.hstack(place_names(points, Frame.fitting(_sample(truth)).across_km))
 
 
 @styled
 def error_map(areas: pl.DataFrame) -> Chart:
     """The table of `error_by_area`: a circle's area is its number, its colour the median error."""
     points, numbers = areas.select("lat", "lon").to_numpy(), areas["n"].to_numpy()
-    frame = Frame.fitting(points)
+    frame = Frame.fitting(points, numbers.astype(np.float64))
     width = 7 if frame.aspect < 0.6 else 5
     chart, (axes,) = map_panels(frame, 1, "Map of median error by area", columns=1, width=width)
     km = np.maximum(areas["median_km"].to_numpy(), 0.01)

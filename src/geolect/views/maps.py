@@ -153,8 +153,8 @@ def count_map(
 
 
 def finite_points(table: pl.DataFrame, lat: str, lon: str) -> Floats:
-    points = table.select(lat, lon).cast(pl.Float64).to_numpy()
-    return points[(np.abs(points) <= (90, 180)).all(axis=1)]
+    points = table.select(lat, lon).cast(pl.Float64)
+    return points.filter(pl.col(lat).abs() <= 90, pl.col(lon).abs() <= 180).to_numpy()
 
 
 def gather(frame: Frame, points: Floats) -> Floats:
@@ -175,7 +175,10 @@ def shown_of(patches: Floats, points: Floats) -> str:
 def add_circles(axes: Axes, circles: Floats, most: float, **paint: Any) -> Any:
     """Draw rows of x, y and a number, the largest first so that none is hidden."""
     x, y, numbers = circles[np.argsort(-circles[:, 2], kind="stable")].T
-    edges = {"edgecolors": "white", "linewidths": np.where(numbers > most / 40, 0.4, 0)}
+    edges: dict[str, Any] = {
+        "edgecolors": "white",
+        "linewidths": np.where(numbers > most / 40, 0.4, 0),
+    }
     return axes.scatter(x, y, _circle_area(numbers, most), alpha=0.62, zorder=3, **edges, **paint)
 
 
@@ -200,11 +203,13 @@ def round_numbers(least: float, most: float) -> list[float]:
 
 
 def _circle_area(numbers: Any, most: float) -> Any:
-    return np.maximum(numbers * min(_LARGEST_CIRCLE / most, 14), 1.2)
+    return np.maximum(numbers * min(_LARGEST_CIRCLE / most, 14), 3)
 
 
 def _add_footprint(axes: Axes, xy: Floats) -> None:
-    axes.scatter(*xy.T, s=0.8, color=INK, alpha=0.22, linewidths=0, zorder=1, rasterized=True)
+    axes.scatter(
+        xy[:, 0], xy[:, 1], s=0.8, color=INK, alpha=0.22, linewidths=0, zorder=1, rasterized=True
+    )
 
 
 def _frame(bounds: Box, points: Floats, weights: Floats | None = None) -> Frame:

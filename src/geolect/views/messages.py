@@ -52,7 +52,7 @@ class Batch(Options):
 
 
 class Prediction(BaseModel):
-    """The columns of `geolect locate`. With `top`, also top1_lat, top1_lon, top1_probability..."""
+    """The columns of geolect locate. With top, also top1_lat, top1_lon, top1_probability..."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -71,7 +71,7 @@ class Predictions(BaseModel):
 
 
 class Word(BaseModel):
-    """A row of `geolect explain`."""
+    """A row of geolect explain."""
 
     word: str = Field(description="As the tokeniser reads it.")
     pull: float | None = Field(

@@ -23,9 +23,12 @@ from geolect.views.palette import GREY, INK
 P = ParamSpec("P")
 R = TypeVar("R")
 
+MAP_LABELS = 10  # the z-order of all that is written on a map
+
 _NO_DATE = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
-# For the scripts that Matplotlib's own font lacks, whichever of these are installed.
-_FALLBACK_FONTS = (
+# A character is set in the first of these that is installed and has it. Matplotlib brings DejaVu.
+_FONTS = (
+    *("Arial", "Liberation Sans", "DejaVu Sans"),
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans", "PingFang SC", "Microsoft YaHei"),
     *("Malgun Gothic", "Noto Sans Thai", "Noto Sans Devanagari", "Nirmala UI", "Arial Unicode MS"),
     *("Noto Emoji", "Segoe UI Emoji", "Symbola"),
@@ -36,12 +39,17 @@ _FALLBACK_FONTS = (
 def _style() -> dict[Any, Any]:
     installed = set(fontManager.get_font_names())
     return {
-        "font.family": ["DejaVu Sans", *filter(installed.__contains__, _FALLBACK_FONTS)],
-        "font.size": 8,
+        "font.family": [font for font in _FONTS if font in installed],
+        "font.size": 8.5,
+        "figure.constrained_layout.h_pad": 0.06,
+        "figure.constrained_layout.w_pad": 0.05,
+        "legend.fontsize": 8,
+        "legend.title_fontsize": 8,
+        "axes.titlepad": 4,
         "text.parse_math": False,  # a term such as "$5 or $6" is not a formula
         "text.usetex": False,
         "text.color": INK,
-        "axes.titlesize": 9,
+        "axes.titlesize": 9.5,
         "axes.titlelocation": "left",
         "axes.labelcolor": INK,
         "axes.edgecolor": GREY,
@@ -100,8 +108,14 @@ class Chart(Figure):
         buffer = io.BytesIO()
         # The browser sets the text, in whatever fonts its scripts need.
         with matplotlib.rc_context({"svg.fonttype": "none"}):
-            self._write(buffer, "svg", 200)
-        drawing = buffer.getvalue().replace(b"'DejaVu Sans'", b"'DejaVu Sans', Verdana, sans-serif")
+            # Maps go in as pixels, whose size does not depend on how ragged a coast is.
+            maps = [axes for axes in self.axes if axes.get_gid() == "map"]
+            for axes in maps:
+                axes.set_rasterization_zorder(MAP_LABELS)
+            self._write(buffer, "svg", 220)
+            for axes in maps:
+                axes.set_rasterization_zorder(None)
+        drawing = buffer.getvalue().replace(b"'DejaVu Sans'", b"Arial, 'DejaVu Sans', sans-serif")
         source = f"data:image/svg+xml;base64,{base64.b64encode(drawing).decode()}"
         return f'<img alt="{escape(str(self.get_label()))}" src="{source}">'
 

@@ -18,7 +18,9 @@ from geolect.runtime.atomic import atomic_write
 from geolect.runtime.errors import GeolectError
 from geolect.views import charts
 from geolect.views.errors import error_by_area, error_map, truth_map
+from geolect.views.frame import Frame
 from geolect.views.maps import term_maps
+from geolect.views.names import place_names
 from geolect.views.pages import render
 from geolect.views.paper import Chart
 
@@ -112,12 +114,13 @@ def _build(
             for name, each in figures.items()
             if "without_stand_ins" in each
         },
-        radii=_telling_radii(figures),
+        radii=_telling_radii(figures[best], figures[charts.NO_TEXT]),
         unit="authors" if "posts" in table.columns else "posts",
+        trained_on="authors" if getattr(model, "by_author", False) else "posts",
         footprint=getattr(model, "footprint_", None),
         charts={name: chart._repr_html_() for name, chart in drawn.items()},
         areas=areas.head(9).to_dicts(),
-        terms=terms.to_dicts(),
+        terms=_named(terms, table).to_dicts() if len(terms) else [],
         term_method=source and source.method,
         posts=_examples(table).to_dicts() if show_posts else [],
     )
@@ -136,10 +139,10 @@ def _without_text(model: Any, table: pl.DataFrame) -> pl.DataFrame:
     return judge(guessed, model, np.empty((0, 2))).with_columns(table["at_stand_in"])
 
 
-def _telling_radii(figures: dict[str, dict[str, Any]]) -> list[str]:
-    """The radii of the metrics, less those so wide that even no text is always within them."""
-    shares = figures[charts.NO_TEXT]["within_km"]
-    return [km for km, share in shares.items() if share < 0.995] or list(shares)[:1]
+def _telling_radii(best: dict[str, Any], baseline: dict[str, Any]) -> list[str]:
+    """The radii of the metrics, less those that the model never meets or no text always does."""
+    shares, without = best["within_km"], baseline["within_km"]
+    return [km for km in shares if shares[km] >= 0.02 and without[km] < 0.995] or list(shares)[:1]
 
 
 def _terms(
@@ -154,6 +157,11 @@ def _terms(
         if len(terms):
             return model, terms
     return None, pl.DataFrame()
+
+
+def _named(terms: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    across_km = Frame.fitting(table.select("lat", "lon").to_numpy()).across_km
+    return terms.hstack(place_names(terms.select("lat", "lon").to_numpy(), across_km))
 
 
 def _examples(table: pl.DataFrame) -> pl.DataFrame:

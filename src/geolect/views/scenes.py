@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from geolect.geo.outlines import outlines
-from geolect.geo.towns import nearest_towns
 from geolect.insight.explanation import explain
 from geolect.insight.terms import varied_terms
 from geolect.methods.base import Geolocator
@@ -16,6 +15,7 @@ from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.text.tokenizer import tokenize
 from geolect.views.frame import Frame
+from geolect.views.names import place_names
 from geolect.views.palette import HEAT, LAYERS, SEA
 from geolect.views.surface import LEVELS, bands
 
@@ -71,22 +71,23 @@ def surface(model: ProbabilisticGeolocator, text: str, frame: Frame) -> list[lis
 
 def answer(model: Geolocator, text: str) -> dict[str, Any]:
     """The prediction, the likeliest places, and the text's words in order with their pulls."""
-    explained = {row["word"]: row for row in explain(model, text).iter_rows(named=True)}
+    across_km = Frame.fitting(model.footprint_.sample).across_km
+
+    def named(table: pl.DataFrame) -> list[dict[str, Any]]:
+        names = place_names(table.select("lat", "lon").to_numpy(), across_km)
+        return table.hstack(names).to_dicts()
+
+    explained = {row["word"]: row for row in named(explain(model, text))}
     top = _CANDIDATES if isinstance(model, ProbabilisticGeolocator) else 0
-    located = model.locate([text], top=top).row(0, named=True)
-    candidates = pl.DataFrame(
-        [
-            [located[f"top{rank + 1}_{part}"] for part in ("lat", "lon", "probability")]
-            for rank in range(top)
-        ],
-        schema=dict.fromkeys(("lat", "lon", "probability"), pl.Float64),
-        orient="row",
-    ).filter(pl.col("probability") >= 0.005)
-    names = nearest_towns(candidates.select("lat", "lon").to_numpy())
+    located = model.locate([text], top=top).rename({"pred_lat": "lat", "pred_lon": "lon"})
+    (best,) = named(located)
+    columns = dict.fromkeys(("lat", "lon", "probability"), pl.Float64)
+    rows = [[best[f"top{rank + 1}_{column}"] for column in columns] for rank in range(top)]
+    candidates = pl.DataFrame(rows, columns, orient="row").filter(pl.col("probability") >= 0.005)
     words = [word for post in tokenize([text]).to_lists() for word in post][:_WORDS_SHOWN]
     return {
-        "prediction": located,
-        "candidates": candidates.hstack(names).to_dicts(),
+        "best": best,
+        "candidates": named(candidates),
         "words": [explained.get(word, {"word": word}) for word in words],
     }
 

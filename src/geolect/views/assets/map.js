@@ -2,7 +2,7 @@
 
 const INK = "#1f2933";
 const BLUE = "#1c62a6";
-const FONT = 'system-ui, -apple-system, "Segoe UI", Roboto, sans-serif';
+const FONT = '-apple-system, "Segoe UI", Roboto, Arial, sans-serif';
 const EARTH_RADIUS_KM = 6371.0088;
 const RADIANS = Math.PI / 180;
 const MOST_PIXELS_PER_DEGREE = 120_000;
@@ -170,7 +170,7 @@ export class MapView {
     pen.globalAlpha = streets ? 0.55 : 0.72;
     bands.forEach((rings, level) => this.#paint(rings, setting.bands[level][1]));
     pen.globalAlpha = 1;
-    if (best?.radius) this.#drawRadius(best);
+    if (best?.radius_km) this.#drawRadius(best);
 
     this.#labels = [];
     this.#drawScale();
@@ -190,8 +190,8 @@ export class MapView {
     else this.pen.fill(path);
   }
 
-  #drawRadius({ lat, lon, radius }) {
-    const ring = circle(lat, this.#nearby(lon), radius);
+  #drawRadius({ lat, lon, radius_km: km }) {
+    const ring = circle(lat, this.#nearby(lon), km);
     // Around a pole the ring is a wave across the world, which is cut where it jumps back.
     const arcs = [[]];
     for (let at = 0; at < ring.length; at += 2) {
@@ -270,7 +270,7 @@ export class MapView {
       const row = fits && [top, top + 17, top - 17].find((y, at) => (!at || gap < 10) && this.#claim(left, y, half, 7, gap));
       if (row) this.#write(text, left, row, font, colour);
     };
-    const [large, small] = this.#width < 500 ? [11.5, 10] : [13, 11.5];
+    const [large, small] = this.#width < 500 ? [12, 10.5] : [14, 12];
     towns.slice(0, 5).forEach(([text, , lon, lat]) => name(text, lon, lat, `600 ${large}px ${FONT}`, "#39424c", 2));
     const terms = this.setting.landmarks.map(([text, lon, lat]) => () => name(text, lon, lat, `italic ${small}px ${FONT}`, "#2f6b57", 16));
     terms.slice(0, 8).forEach((write) => write());

@@ -65,47 +65,58 @@ async function choose(chosen) {
   $("showing").hidden = !word;
   $("shown-word").textContent = word?.word ?? "";
   $("about-word").textContent = word ? aboutWord(word) : post ? aboutWords(post.words) : "";
-  const own = post && { lat: post.prediction.pred_lat, lon: post.prediction.pred_lon, radius: post.prediction.radius_km };
-  const best = word ? (word.lat == null ? null : word) : own;
-  $("radius-key").hidden = !best?.radius;
+  const best = word ? (word.lat == null ? null : word) : post?.best;
+  $("radius-key").hidden = !best?.radius_km;
   map.show({ best, candidates: post && !word ? post.candidates : [] });
   if (best) map.reveal(best.lat, best.lon);
   await loadSurface();
 }
 
-function showAnswer({ prediction, candidates, words }) {
-  const { pred_lat: lat, pred_lon: lon, nearest_town: town, nearest_town_km: km } = prediction;
-  $("town").textContent = km > 25 ? `${kmText(km)} from ${town}` : `Near ${town}`;
+function showAnswer({ best, candidates, words }) {
+  const { lat, lon, town, nearest_town_km: km } = best;
+  $("town").textContent = km > 60 ? `${kmText(km)} from ${town}` : `Near ${town}`;
   $("details").textContent = [
-    [prediction.nearest_region, prediction.nearest_country].filter(Boolean).join(", "),
-    `${lat.toFixed(4)}, ${lon.toFixed(4)}` + (prediction.radius_km ? ` · within ${kmText(prediction.radius_km)}, 9 times in 10` : ""),
-    prediction.pred_label && `Label: ${prediction.pred_label}`,
+    [best.region, best.country].filter(Boolean).join(", "),
+    `${lat.toFixed(4)}, ${lon.toFixed(4)}` + (best.radius_km ? ` · within ${kmText(best.radius_km)}, 9 times in 10` : ""),
+    best.pred_label && `Label: ${best.pred_label}`,
   ].filter(Boolean).join("\n");
 
   const strength = (each) => each.pull ?? each.shift_km ?? 0;
-  const strongest = Math.max(setting.has_surface ? 0.1 : 1e-9, ...words.map((each) => Math.abs(strength(each))));
+  const strongest = Math.max(setting.has_surface ? 0.02 : 1e-9, ...words.map((each) => Math.abs(strength(each))));
   $("words").replaceChildren(
     ...words.map((each) => {
       const button = element("button", { type: "button", title: aboutWord(each) }, each.word);
       const share = strength(each) / strongest;
       if (each.lat == null && Math.abs(share) < 0.02) button.className = "unknown";
-      else button.style.background = `color-mix(in srgb, ${share < 0 ? "#7fb2e0" : "#f6904e"} ${100 * Math.abs(share) ** 0.8}%, #f4f5f6)`;
-      button.onclick = () => choose(word?.word === each.word ? null : each);
+      else button.style.background = `color-mix(in srgb, ${share < 0 ? "#7fb2e0" : "#f6904e"} ${100 * Math.abs(share) ** 0.7}%, #f4f5f6)`;
+      button.onclick = () => {
+        choose(word?.word === each.word ? null : each);
+        bringMapIntoView();
+      };
       return button;
     }),
   );
 
-  const isAbroad = candidates.some((each) => each.nearest_country !== prediction.nearest_country);
+  const isAbroad = candidates.some((each) => each.country !== best.country);
   $("runners-up").hidden = !candidates.length;
   $("candidates").replaceChildren(
     ...candidates.map((each, rank) => {
-      const name = each.nearest_town + (isAbroad ? `, ${each.nearest_country}` : "");
+      const name = each.town + (isAbroad ? `, ${each.country}` : "");
       const cells = [element("b", {}, rank + 1), element("span", {}, name), element("span", {}, percent(each.probability))];
-      const button = element("button", { type: "button", onclick: () => map.visit(each.lat, each.lon, 4) }, ...cells);
+      const button = element("button", { type: "button" }, ...cells);
+      button.onclick = () => {
+        map.visit(each.lat, each.lon, 4);
+        bringMapIntoView();
+      };
       button.style.setProperty("--share", `${100 * each.probability}%`);
       return element("li", {}, button);
     }),
   );
+}
+
+/** On a phone the words and places lie below the map. */
+function bringMapIntoView() {
+  $("view").scrollIntoView({ block: "nearest" });
 }
 
 function percent(share) {
@@ -118,7 +129,7 @@ function aboutWords(words) {
   return `${colours} Choose one to see its own map.`;
 }
 
-function aboutWord({ word: text, pull, shift_km: shift, nearest_town: town }) {
+function aboutWord({ word: text, pull, shift_km: shift, town }) {
   if (shift === undefined) return `“${text}” is not among this long text's most telling words.`;
   const points = Math.abs(100 * (pull ?? 0)).toFixed(1);
   return [

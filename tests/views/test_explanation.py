@@ -1,0 +1,94 @@
+import io
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from views.lisbon import SPOTS
+
+from geolect import GeolectError
+from geolect.geo.sphere import distance_km
+from geolect.insight.explanation import MAX_CHARACTERS, MAX_WORDS, explain
+from geolect.insight.nearby import nearby_km
+from geolect.insight.terms import local_terms, scop_bigrams, varied_terms
+from geolect.text.tokenizer import tokenize
+
+METHODS = ["fusion", "lockde", "lockde-scop", "nb"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_telling_word_pulls_hardest_and_points_home(trained, method):
+    words = explain(trained(method), "Nice coffee, AQUARIUM today qqqzzz")
+    first = words.row(0, named=True)
+    assert first["word"] == "aquarium"
+    assert first["pull"] > 3 * words["pull"][1:].abs().max()
+    assert distance_km([first["lat"], first["lon"]], SPOTS["aquarium"]) < 0.6
+    assert words.filter(word="qqqzzz")["lat"].to_list() == [None]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_figures_are_those_of_running_the_model_without_the_word(trained, method):
+    model, text, rest = trained(method), "rain stadium happy", "rain happy"
+    point = model.predict([text])[0]
+    near = distance_km(model.places_.points, point) <= nearby_km(model.places_, point)
+    whole, without, alone, empty = model.distribution([text, rest, "stadium", ""])[:, near].sum(1)
+    row = explain(model, text).row(by_predicate=pl.col("word") == "stadium", named=True)
+    assert row["pull"] == pytest.approx((whole - without + alone - empty) / 2, abs=1e-4)
+    assert row["probability_without"] == pytest.approx(without, abs=1e-4)
+    assert row["shift_km"] == pytest.approx(distance_km(model.predict([rest])[0], point), abs=1e-3)
+
+
+@given(st.text(max_size=40))
+def test_any_text_gets_a_row_for_each_distinct_word(fusion, text):
+    words = explain(fusion, text)
+    assert sorted(words["word"]) == sorted(
+        {w for post in tokenize([text]).to_lists() for w in post}
+    )
+    assert (words["pull"].abs() <= 1).all()
+
+
+def test_a_long_text_keeps_its_telling_words_and_a_huge_one_is_refused(fusion):
+    words = explain(fusion, " ".join([*(f"w{number}" for number in range(300)), "airport"]))
+    assert len(words) == MAX_WORDS and words["word"][0] == "airport"
+    with pytest.raises(GeolectError, match="characters"):
+        explain(fusion, "x" * (MAX_CHARACTERS + 1))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_local_terms_overall_and_near_a_point(trained, method):
+    model = trained(method)
+    telling = {*SPOTS, "town", "old"}
+    assert all(telling & set(term.split()) for term in local_terms(model, count=5)["term"])
+    assert "tower" in local_terms(model, near=SPOTS["tower"], count=1)["term"][0]
+
+
+def test_varied_terms_point_to_different_places(fusion):
+    points = varied_terms(fusion, 5).select("lat", "lon").to_numpy()
+    homes = distance_km(points[:, None], np.array([*SPOTS.values()])).argmin(axis=1)
+    assert sorted(homes) == [0, 1, 2, 3, 4]
+
+
+def test_a_point_far_from_the_model_is_refused(fusion):
+    with pytest.raises(GeolectError, match="knows no place"):
+        local_terms(fusion, near="-9.2,38.7")
+
+
+def test_scop_lists_attraction_and_repulsion(trained):
+    bigrams = scop_bigrams(trained("lockde-scop"), ["Old"], count=50)
+    patterns = dict(bigrams.select("bigram", "pattern").rows())
+    assert (patterns["old town"], patterns["old song"]) == ("attraction", "repulsion")
+    with pytest.raises(GeolectError, match="lockde-scop"):
+        scop_bigrams(trained("fusion"))
+
+
+def test_explain_and_terms_commands(cli, city_files):
+    status, out, _ = cli("explain", city_files / "fusion", "-late \x1b[2J stadium")
+    assert status == 0 and "\x1b" not in out
+    assert out.split("nearest_town\n")[1].startswith("stadium")
+    _, out, _ = cli("terms", city_files / "fusion", "--near", "38.697,-9.206", "-n", 3, "-o", "-")
+    assert pl.read_csv(io.StringIO(out))["term"].str.contains("tower")[0]
+    _, out, _ = cli("terms", city_files / "lockde-scop", "--bigrams")
+    assert "attraction" in out and "repulsion" in out
+    status, _, err = cli("terms", city_files / "fusion", "--term", "tower")
+    assert status == 2 and "-o FILE.png" in err

@@ -1,0 +1,120 @@
+import json
+import logging
+import re
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from views import lisbon
+
+pytest.importorskip("fastapi", reason="needs the serve extra")
+
+from geolect import GeolectError
+from geolect.views.server import create_app
+
+JSON = {"Content-Type": "application/json"}
+
+
+@pytest.fixture(scope="module")
+def client(serving, fusion):
+    address = serving(create_app(fusion, hosts=["maps.test"], max_request_bytes=100_000))
+    with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
+        yield client
+
+
+@given(st.text(st.characters(), max_size=30))
+def test_any_post_gets_the_librarys_answer(client, fusion, text):
+    answer = client.post("/locate", content=json.dumps({"text": text}), headers=JSON)
+    assert answer.json() == fusion.locate([text]).row(0, named=True)
+
+
+def test_batches_options_and_authors(client, fusion):
+    texts, authors = ["tower", None, "airport"], ["a", "b", "a"]
+    for options in ({}, {"top": 2}, {"authors": authors}, {"max_radius_km": 1}):
+        answer = client.post("/locate/batch", json={"texts": texts, **options}).json()
+        assert answer["predictions"] == fusion.locate(texts, **options).to_dicts()
+    assert client.post("/locate/batch", json={"texts": []}).json() == {"predictions": []}
+
+
+def test_concurrent_clients_get_their_own_answers(client, fusion):
+    texts = lisbon.posts(96, seed=2)["text"].to_list()
+    with ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(lambda t: client.post("/locate", json={"text": t}).json(), texts))
+    assert answers == [fusion.locate([text]).row(0, named=True) for text in texts]
+
+
+def test_health_explanation_and_docs(client):
+    assert client.get("/health").json()["status"] == "ok"
+    assert client.post("/explain", json={"text": "a tower"}).json()["words"][0]["word"] == "tower"
+    paths, page = client.get("/openapi.json").json()["paths"], client.get("/docs").text
+    assert set(paths) == {"/locate", "/locate/batch", "/explain", "/health"}
+    assert all(f"{path}</code>" in page for path in paths) and "<script" not in page
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "cause"),
+    [
+        ("/locate", '{"txt": "secretword"}', "text: Field required"),
+        ("/locate", '{"text": "secretword"', "JSON"),
+        ("/locate", '{"text": "secretword", "top": 999}', "top"),
+        ("/locate", '{"text": "secretword", "within": [0, 0, 1, 1]}', "knows no place"),
+        ("/locate", '{"text": "secretword", "max_radius_km": NaN}', "max_radius_km"),
+        ("/locate/batch", '{"texts": "secretword"}', "list"),
+        ("/locate/batch", '{"texts": ["secretword"], "authors": []}', "authors"),
+        ("/locate/batch", '{"texts": ["secretword"], "authors": ["\\ud800"]}', "authors"),
+        ("/page/ground", '{"south": 1, "west": 1, "north": 1, "east": 1, "pixels": 9}', "area"),
+    ],
+)
+def test_a_bad_request_is_told_why_and_its_text_goes_nowhere(client, caplog, path, body, cause):
+    with caplog.at_level(logging.INFO):
+        answer = client.post(path, content=body, headers=JSON)
+    assert answer.status_code == 422 and cause in answer.json()["detail"]
+    assert "secretword" not in answer.text + caplog.text
+
+
+def test_a_body_that_is_not_marked_as_json_is_told_so(client):
+    assert "Content-Type" in client.post("/locate", data={"text": "a"}).json()["detail"]
+
+
+def test_a_large_request_is_refused_with_or_without_its_length(client):
+    body = json.dumps({"text": "a" * 100_000}).encode()
+    for content in (body, iter([body[:60_000], body[60_000:]])):
+        assert client.post("/locate", content=content, headers=JSON).status_code == 413
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [("localhost:1", 200), ("[::1]:1", 200), ("maps.test", 200), ("localhost.other.test", 400)],
+)
+def test_only_known_host_headers_are_answered(client, host, status):
+    assert client.get("/health", headers={"Host": host}).status_code == status
+
+
+def test_a_tile_address_must_be_one(fusion):
+    with pytest.raises(GeolectError, match="tile address"):
+        create_app(fusion, tiles="http://tiles.test; script-src */{z}/{x}/{y}")
+
+
+def test_a_port_in_use_is_a_clear_error(cli, city_files):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        status, _, err = cli("serve", city_files / "fusion", "--port", taken.getsockname()[1])
+    assert status == 2 and "another --port" in err
+
+
+def test_the_command_listens_on_loopback_and_logs_no_text(city_files):
+    command = [sys.executable, "-m", "geolect", "serve", city_files / "fusion", "--port", "0"]
+    piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, **piped) as server:
+        try:
+            line = next(line for line in server.stdout if line.startswith("Serving"))
+            address = re.search(r"http://127\.0\.0\.1:\d+", line)[0]
+            options = {"json": {"text": "secretword"}, "trust_env": False}
+            assert httpx.post(f"{address}/locate?q=secretword", **options).status_code == 200
+        finally:
+            server.terminate()
+        assert server.stdout.read() == ""
