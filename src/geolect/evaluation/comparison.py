@@ -1,0 +1,212 @@
+"""Training several methods on one split, and scoring them on the same posts."""
+
+import math
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from geolect.evaluation import leaderboard
+from geolect.evaluation.entrants import Entrant, describe, running_many, scored
+from geolect.evaluation.scoring import RADII_KM, summarise
+from geolect.evaluation.splits import Sides, Split, author_groups
+from geolect.evaluation.uncertainty import LEVEL, intervals, mcnemar
+from geolect.geo.clusters import typical_distance_km
+from geolect.geo.towns import nearest_towns
+from geolect.methods.base import Geolocator
+from geolect.methods.footprint import find_stand_ins
+from geolect.methods.registry import METHODS
+from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log
+from geolect.text.tokenizer import tokenize
+
+# The other two need an extra, and minutes where these need seconds.
+DEFAULT_METHODS = tuple(name for name in METHODS if name not in ("geonn", "fasttext"))
+MAX_RESAMPLES = 100_000
+_USUAL_RADII_KM = (1.0, 30.0, 161.0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `compare` found.
+
+    summary: the object that `geolect compare --json` prints.
+    outcomes: for each method that ran, its predictions beside the truth, row for row alike.
+    models: the fitted estimators, if they were kept.
+    """
+
+    summary: dict[str, Any]
+    outcomes: dict[str, pl.DataFrame]
+    models: dict[str, Any]
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each method and a column for each figure, as in the CSV."""
+        return leaderboard.flat(self.summary)
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why each method that gave no result failed."""
+        return {row["method"]: row["error"] for row in self.summary["methods"] if "error" in row}
+
+    def to_markdown(self) -> str:
+        """The table for people, with its notes."""
+        return leaderboard.markdown(self.summary)
+
+    __repr__ = _repr_markdown_ = to_markdown
+
+
+def compare(
+    posts: Any,
+    methods: Iterable[Any] | Mapping[str, Any] = DEFAULT_METHODS,
+    *,
+    test: Any = None,
+    dev: Any = None,
+    split: Split | None = None,
+    test_share: float | None = None,
+    by_author: bool = False,
+    label: str | None = None,
+    drop_points: Sequence[str | Sequence[float]] = (),
+    radius_km: float | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
+    keep_models: bool = True,
+) -> Comparison:
+    """Train each method on the same posts and score it on the same others.
+
+    posts, test, dev: tables as `geolect.read` gives them. Without `test`, `posts` is split.
+        `dev` goes to the methods that stop early or choose a setting.
+    methods: estimators, or names as `--method` takes them; a mapping gives them new names.
+        One that fails is listed with its error, and the rest still run.
+    split: author (the default) keeps each author on one side, random draws posts as the LocKDE
+        paper does, and time tests on the latest.
+    test_share: by default a fifth, or 5% for a random split.
+    label: a column to predict as well.
+    radius_km: where the best method is chosen and tested. By default 1, 30 or 161 km,
+        whichever suits the training posts' spread.
+    resamples: for the bootstrap intervals; 0 for none.
+    """
+    entrants = enter(methods, seed)
+    check_statistics(radius_km, resamples)
+    sides = Sides.of(
+        posts,
+        test=test,
+        dev=dev,
+        split=split,
+        test_share=test_share,
+        by_author=by_author,
+        label=label,
+        drop_points=drop_points,
+        seed=seed,
+    )
+    shared_authors = sides.report_shared_authors()
+    located = sides.train.drop_nulls("lat")
+    points = located["lat", "lon"].to_numpy()
+    radius = _suited_radius_km(points) if radius_km is None else float(radius_km)
+    radii = sorted({*RADII_KM, radius})
+
+    with running_many():
+        stand_ins = find_stand_ins(points, author_groups(located))
+        rows, judged, models = _run(entrants, sides, stand_ins, keep_models)
+    if not judged:
+        raise GeolectError(
+            "; ".join(f"{name} failed: {row['error']}" for name, row in rows.items())
+        )
+
+    groups = author_groups(next(iter(judged.values())))
+    for name, table in judged.items():
+        spread = intervals(table, groups, radii, resamples, seed)
+        rows[name] = summarise([table], radii) | {"intervals": spread} | rows[name]
+    summary = {
+        "split": "given" if test is not None else split or "author",
+        "unit": "authors" if by_author else "posts",
+        "n_train": sides.train["author"].n_unique() if by_author else len(sides.train),
+        "n_test": len(groups),
+        "shared_authors": shared_authors,
+        "seed": int(seed),
+        "level": LEVEL,
+        "resampled": "authors" if sides.test["author"].count() else "posts",
+        "radius_km": radius,
+        "best": _test_against_best(rows, judged, groups, radius),
+        "methods": [{"method": name, **row} for name, row in rows.items()],
+    }
+    return Comparison(summary, judged, models)
+
+
+def enter(methods: Iterable[Any] | Mapping[str, Any], seed: int) -> dict[str, Entrant]:
+    """The entrants under distinct names. A mistyped one is refused before any is trained."""
+    if isinstance(methods, Mapping):
+        entrants = {str(name): Entrant.of(method, seed) for name, method in methods.items()}
+    else:
+        entrants = {}
+        for method in [methods] if isinstance(methods, str) or hasattr(methods, "fit") else methods:
+            entrant = Entrant.of(method, seed)
+            repeats = sum(other.name == entrant.name for other in entrants.values())
+            entrants[f"{entrant.name} ({repeats + 1})" if repeats else entrant.name] = entrant
+    if not entrants:
+        raise GeolectError("there is no method to compare")
+    return entrants
+
+
+def check_statistics(radius_km: float | None, resamples: int) -> None:
+    """Refuse what `compare` could not compute once the methods have run."""
+    if radius_km is not None and not 0 < radius_km < math.inf:
+        raise GeolectError(f"the radius must be above 0 km, not {radius_km}")
+    if not 0 <= resamples <= MAX_RESAMPLES:
+        raise GeolectError(f"resamples must lie between 0 and {MAX_RESAMPLES:,}, not {resamples}")
+
+
+def _suited_radius_km(points: Floats) -> float:
+    tenth = typical_distance_km(points) / 10
+    return min(_USUAL_RADII_KM, key=lambda km: abs(math.log(km / tenth)))
+
+
+def _run(
+    entrants: dict[str, Entrant], sides: Sides, stand_ins: Floats, keep_models: bool
+) -> tuple[dict[str, dict[str, Any]], dict[str, pl.DataFrame], dict[str, Any]]:
+    """By name: each method's costs or error, its outcomes, and its model."""
+    # What all methods load on first use must not count against whichever comes first.
+    tokenize(["warm up"])
+    nearest_towns(np.zeros((1, 2)))
+
+    rows: dict[str, dict[str, Any]] = {}
+    judged, models = {}, {}
+    for name, entrant in entrants.items():
+        log.info("Training %s.", name)
+        try:
+            started = time.perf_counter()
+            model = entrant.fitted(sides)
+            trained = time.perf_counter()
+            judged[name] = scored(model, sides, stand_ins)
+        except Exception as error:  # whatever one method does, the others' results are kept
+            rows[name] = {"error": describe(error)}
+            log.warning("%s failed: %s", name, rows[name]["error"])
+            continue
+        times = {"train_s": trained - started, "locate_s": time.perf_counter() - trained}
+        features = model.feature_count if isinstance(model, Geolocator) else _features(model)
+        rows[name] = {"features": features, **times}
+        log.info("%s: median error %.4g km.", name, judged[name]["error_km"].median())
+        if keep_models:
+            models[name] = model
+        del model
+    return rows, judged, models
+
+
+def _features(model: Any) -> int | None:
+    count = getattr(model, "feature_count", None)
+    return int(count) if isinstance(count, int | np.integer) else None
+
+
+def _test_against_best(
+    rows: dict[str, dict[str, Any]], judged: dict[str, pl.DataFrame], groups: Ints, radius: float
+) -> str:
+    """Add McNemar's test to the rows. Returns the method that is most often within the radius."""
+    right = {name: table["error_km"].to_numpy() <= radius for name, table in judged.items()}
+    best = min(right, key=lambda name: (-right[name].sum(), rows[name]["median_km"]))
+    for name in right.keys() - {best}:
+        rows[name]["mcnemar"] = mcnemar(right[best], right[name], groups)
+    return best

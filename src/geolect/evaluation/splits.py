@@ -1,0 +1,194 @@
+"""The sides of an experiment: posts to train on, to test on, and perhaps to develop on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Literal, get_args
+
+import numpy as np
+import polars as pl
+
+from geolect.methods.columns import as_points, as_strings
+from geolect.methods.footprint import lies_at, resolve_points
+from geolect.runtime.arrays import Bools, Ints
+from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log
+
+Split = Literal["author", "random", "time"]
+
+TEST_SHARES = {"author": 0.2, "random": 0.05, "time": 0.2}  # 5% is the LocKDE paper's
+_SIDE_NAMES = {"train": "training", "dev": "development", "test": "test"}
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    """Tables of `text`, `lat`, `lon`, `author`, and `label` if `label_column` is set."""
+
+    train: pl.DataFrame
+    test: pl.DataFrame
+    dev: pl.DataFrame | None
+    by_author: bool
+    label_column: str | None
+
+    @classmethod
+    def of(
+        cls,
+        posts: Any,
+        *,
+        test: Any = None,
+        dev: Any = None,
+        split: Split | None = None,
+        test_share: float | None = None,
+        by_author: bool = False,
+        label: str | None = None,
+        drop_points: Sequence[str | Sequence[float]] = (),
+        seed: int = 0,
+    ) -> "Sides":
+        """Take the given sides, or else split `posts`. `compare` explains the arguments."""
+        check_split(split, test_share, given=test is not None)
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise GeolectError(f"seed must be a whole number from 0, not {seed!r}")
+        given = {"train": posts, "test": test, "dev": dev}
+        tables = {side: _table(t, label, split) for side, t in given.items() if t is not None}
+        if len(drop_points):
+            tables = _without_points(tables, drop_points)
+        tables = {side: _usable(table, by_author) for side, table in tables.items()}
+        if test is None:
+            # An author who is located as a whole is one document, which no draw can divide.
+            kind = "author" if split is None or (by_author and split == "random") else split
+            share = test_share or TEST_SHARES[split or kind]
+            tables["train"], tables["test"] = divide(tables["train"], kind, share, seed)
+        for side, table in tables.items():
+            if table["lat"].null_count() == len(table):
+                raise GeolectError(f"the {_SIDE_NAMES[side]} side has no post with a point")
+        return cls(tables["train"], tables["test"], tables.get("dev"), by_author, label)
+
+    def report_shared_authors(self) -> dict[str, int]:
+        """Warn of authors who are on two sides, and count them under keys like `train_test`."""
+        tables = {"train": self.train, "dev": self.dev, "test": self.test}
+        authors = {
+            side: set(table["author"].drop_nulls().unique())
+            for side, table in tables.items()
+            if table is not None and table["author"].count()
+        }
+        shared = {}
+        for first, second in combinations(authors, 2):
+            shared[f"{first}_{second}"] = count = len(authors[first] & authors[second])
+            if count:
+                log.warning(
+                    "%d of the %d %s authors are also on the %s side, which flatters a method "
+                    "that memorises where people live.",
+                    *(count, len(authors[second]), _SIDE_NAMES[second], _SIDE_NAMES[first]),
+                )
+        return shared
+
+
+def check_split(split: str | None, test_share: float | None, *, given: bool) -> None:
+    """Refuse a split that cannot be made, or that a `given` test side would leave unused."""
+    if split is not None and split not in get_args(Split):
+        raise GeolectError(f"split must be {' or '.join(get_args(Split))}, not {split!r}")
+    if test_share is not None and not 0 < test_share < 1:
+        raise GeolectError(f"the share to hold out must lie between 0 and 1, not {test_share}")
+    if given and (split is not None or test_share is not None):
+        raise GeolectError("give the posts to score on, or a way to split them off, not both")
+
+
+def divide(
+    posts: pl.DataFrame, split: Split, share: float, seed: int
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rest of the posts, and `share` of the authors, of the posts, or of the latest posts."""
+    if split == "time":
+        posts = _timed(posts)
+        held = _latest(posts["time"], share)
+    elif split == "random":
+        held = _drawn(np.arange(len(posts)), share, seed, "posts")
+    elif posts["author"].count():
+        held = _drawn(author_groups(posts), share, seed, "authors")
+    else:
+        log.warning("No post names its author, so the split cannot keep authors on one side.")
+        held = _drawn(np.arange(len(posts)), share, seed, "posts")
+    return posts.filter(~held), posts.filter(held)
+
+
+def author_groups(posts: pl.DataFrame) -> Ints:
+    """Each row's author, numbered from 0 in order of id. An unknown author is a new one."""
+    known = posts["author"].rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
+    return np.where(known >= 0, known, known.max(initial=-1) + np.cumsum(known < 0))
+
+
+def _drawn(groups: Ints, share: float, seed: int, unit: str) -> Bools:
+    count = int(groups.max(initial=-1)) + 1
+    if count < 2:
+        advice = ". Give a test file, or use --split random" if unit == "authors" else ""
+        raise GeolectError(f"a split needs at least two {unit}, and there is {count}{advice}")
+    ranks = np.random.default_rng(seed).permutation(count)
+    return ranks[groups] < np.clip(round(share * count), 1, count - 1)
+
+
+def _timed(posts: pl.DataFrame) -> pl.DataFrame:
+    missing = posts["time"].null_count()
+    if missing == len(posts):
+        raise GeolectError("a split by time needs the posts' times: name them with --time-column")
+    if missing:
+        log.warning("Left out %d posts with no time.", missing)
+    return posts.drop_nulls("time")
+
+
+def _latest(times: pl.Series, share: float) -> Bools:
+    """Posts of one moment stay together, so the cut is the nearest that leaves both sides some."""
+    moments = times.rank("dense").to_numpy() - 1
+    before = np.cumsum(np.bincount(moments))[:-1]
+    if not len(before):
+        raise GeolectError("a split by time needs different times, and all posts have the same")
+    latest: Bools = moments > np.abs(before - (1 - share) * len(times)).argmin()
+    return latest
+
+
+def _table(posts: Any, label: str | None, split: Split | None) -> pl.DataFrame:
+    """The columns that an experiment needs, from a table of any dataframe library."""
+    names = list(getattr(posts, "column_names", getattr(posts, "columns", [])))
+    needed = ["text", "lat", "lon", *[label] * bool(label), *["time"] * (split == "time")]
+    if missing := [name for name in needed if name not in names]:
+        raise GeolectError(
+            f"the posts have no column {missing[0]!r}: pass a table as geolect.read gives it"
+        )
+
+    def strings(name: str) -> pl.Series:
+        if isinstance(posts, pl.DataFrame) and posts.schema[name] == pl.String:
+            return posts[name].replace("", None)
+        return pl.Series(
+            [value or None for value in as_strings(posts[name], name)], dtype=pl.String
+        )
+
+    points = as_points(np.column_stack([posts["lat"], posts["lon"]]), len(posts))
+    table = pl.DataFrame(points, ["lat", "lon"], orient="row", nan_to_null=True).with_columns(
+        text=strings("text").fill_null(""),
+        author=strings("author") if "author" in names else pl.lit(None, pl.String),
+    )
+    if split == "time":
+        table = table.with_columns(time=pl.Series(posts["time"]))
+        if table.schema["time"] == pl.String:  # it would sort by spelling
+            raise GeolectError("the column 'time' holds text: read the posts with geolect.read")
+    return table.with_columns(label=strings(label)) if label else table
+
+
+def _without_points(
+    tables: dict[str, pl.DataFrame], typed: Sequence[str | Sequence[float]]
+) -> dict[str, pl.DataFrame]:
+    points = {side: table["lat", "lon"].to_numpy() for side, table in tables.items()}
+    targets = resolve_points(typed, np.concatenate(list(points.values())))
+    dropped = {side: lies_at(points[side], targets) for side in tables}
+    log.info("%d posts lie at a dropped point.", sum(marks.sum() for marks in dropped.values()))
+    return {
+        side: table.with_columns(pl.when(pl.Series(~dropped[side])).then(pl.col("lat", "lon")))
+        for side, table in tables.items()
+    }
+
+
+def _usable(posts: pl.DataFrame, by_author: bool) -> pl.DataFrame:
+    """A post with no point still adds to the text of an author who has one."""
+    if not by_author:
+        return posts.drop_nulls("lat")
+    if not posts["author"].count():
+        raise GeolectError("locating authors needs each post's author, and none is given")
+    return posts.drop_nulls("author").filter(pl.col("lat").count().over("author") > 0)

@@ -1,0 +1,224 @@
+"""fastText's classifier over the cells of the grid, after Miura et al. (2016).
+
+The library trains on our own features, written as numbers. What it learns is two matrices, so a
+saved model predicts without it.
+"""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+from types import ModuleType
+from typing import Any, ClassVar
+
+import numpy as np
+
+from geolect.methods.corpus import Corpus
+from geolect.methods.gridded import GridGeolocator
+from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.errors import GeolectError, import_extra
+from geolect.runtime.threads import spans, thread_count
+from geolect.text.keys import find, span_keys
+from geolect.text.ragged import Counts, Ragged, offsets_of, positions_of
+from geolect.text.tokenizer import Tokens, Words
+
+_LABEL = "<cell>"  # no token starts so
+_END_OF_LINE = "</s>"  # the word that fastText adds to every line
+_SHORTEST_CHAR_NGRAM = 3
+_PRETRAINING = {"epoch": 5, "minCount": 5, "bucket": 200_000}
+_LINES_AT_A_TIME = 4096
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class FastText(GridGeolocator):
+    """A softmax over the occupied cells, on the average of a text's word and n-gram vectors.
+
+    dim: the length of the vectors.
+    word_ngrams: the longest run of words that has a vector of its own.
+    char_ngrams: also use runs of 3 up to so many characters within each word; 0 for none.
+    buckets: n-grams are hashed into at most so many vectors.
+    min_posts: a rarer word has no vector of its own.
+    pretrain: start the words from skip-gram vectors, learned from the training posts.
+    window, negatives: the skip-gram's context on each side, and its negative samples.
+    """
+
+    method: ClassVar[str] = "fasttext"
+    search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {
+        "learning_rate": (0.05, 1.0, "log"),
+        "epochs": (5, 50, "log"),
+        "dim": [50, 100, 200, 300],
+        "word_ngrams": (1, 3),
+        "char_ngrams": [0, 5],
+        "pretrain": [False, True],
+        "window": (3, 10),
+        "negatives": (3, 10),
+    }
+
+    dim: int = 100
+    epochs: int = 25
+    learning_rate: float = 0.5
+    word_ngrams: int = 2
+    char_ngrams: int = 0
+    buckets: int = 2_000_000
+    min_posts: int = 1
+    pretrain: bool = False
+    window: int = 5
+    negatives: int = 5
+
+    word_keys_: Ints = field(init=False)
+    buckets_: Ints = field(init=False)
+    vectors_: Floats = field(init=False)
+    end_vector_: Floats = field(init=False)
+    cells_: Ints = field(init=False)
+    cell_vectors_: Floats = field(init=False)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        limits = {"dim": 2000, "epochs": 10_000, "word_ngrams": 10, "buckets": 20_000_000}
+        for name, high in (limits | {"min_posts": 10**6, "window": 100, "negatives": 100}).items():
+            self._check_range(name, 1, high, whole=True)
+        self._check_range("learning_rate", 1e-6, 100)
+        if self.char_ngrams != 0:
+            self._check_range("char_ngrams", _SHORTEST_CHAR_NGRAM, 10, whole=True)
+
+    def _fit_cells(self, corpus: Corpus, cells: Ints) -> None:
+        library = import_extra("fasttext", "fasttext")
+        tokens = corpus.tokens
+        posts_with = np.bincount(tokens.posts.counts(len(tokens.words)).ids)
+        self.word_keys_ = np.sort(tokens.words.keys[np.flatnonzero(posts_with >= self.min_posts)])
+        self.buckets_ = np.unique(self._ngram_buckets(tokens).ids)
+        counts = corpus.pool(self._count(tokens))
+        # fastText reads its file in order, and files are often sorted by place or author.
+        random = np.random.default_rng(self.seed)
+
+        with tempfile.TemporaryDirectory() as folder:
+            start = self._pretrain(library, tokens, Path(folder), random) if self.pretrain else ""
+            lines = _labelled_lines(counts, cells, random.permutation(len(corpus)))
+            trained = self._train(
+                library.train_supervised,
+                _written(Path(folder, "labelled"), lines),
+                lr=self.learning_rate,
+                epoch=self.epochs,
+                pretrainedVectors=start,
+                seed=self.seed % 2**30,
+            )
+        rows = {word: row for row, word in enumerate(trained.words)}
+        vectors = np.asarray(trained.f.getInputMatrix())  # `get_input_matrix` would copy it
+        self.end_vector_ = vectors[rows[_END_OF_LINE]].copy()
+        self.vectors_ = vectors[[rows[str(feature)] for feature in range(counts.width)]]
+        self.cells_ = np.array([label.removeprefix(_LABEL) for label in trained.labels], np.int32)
+        self.cell_vectors_ = trained.get_output_matrix()
+
+    def _pretrain(
+        self, library: ModuleType, tokens: Tokens, folder: Path, random: np.random.Generator
+    ) -> str:
+        """Learn skip-gram vectors from the words' spellings. Returns the file that holds them."""
+        posts = tokens.to_lists()
+        lines = (" ".join(posts[post]) for post in random.permutation(len(posts)))
+        skipgram = self._train(
+            library.train_unsupervised,
+            _written(folder / "posts", lines),
+            model="skipgram",
+            ws=self.window,
+            neg=self.negatives,
+            **_PRETRAINING | {"minCount": min(_PRETRAINING["minCount"], len(posts))},
+        )
+        features = zip(
+            tokens.words.strings(), find(self.word_keys_, tokens.words.keys), strict=True
+        )
+        learned = set(skipgram.words)
+        rows = [
+            " ".join(map(str, [feature, *skipgram.get_word_vector(word)]))
+            for word, feature in features
+            if feature >= 0 and word in learned
+        ]
+        return _written(folder / "vectors", [f"{len(rows)} {self.dim}", *rows])
+
+    def _train(self, train: Callable[..., Any], path: str, **options: Any) -> Any:
+        options |= {"dim": self.dim, "label": _LABEL, "thread": thread_count(), "verbose": 0}
+        try:
+            with ThreadPool(1) as pool:  # on the main thread, the library would ignore Ctrl-C
+                return pool.apply(train, [path], options)
+        except RuntimeError as error:
+            raise GeolectError(
+                f"fastText stopped ({error}): set a learning_rate below {self.learning_rate:g}"
+            ) from error
+
+    def _ngram_buckets(self, tokens: Tokens) -> Ragged:
+        """The bucket of each n-gram of each post."""
+        posts, words = tokens.posts, tokens.words
+        keys, owners = _runs(posts.offsets, words.keys[posts.ids], range(2, self.word_ngrams + 1))
+        if self.char_ngrams:
+            spelled = _bracketed(words)
+            lengths = range(_SHORTEST_CHAR_NGRAM, self.char_ngrams + 1)
+            parts, of_word = _runs(spelled.offsets, spelled.ids, lengths)
+            used = Ragged.grouping(of_word, len(words)).take(posts.ids)
+            keys = np.concatenate([keys, parts[used.ids]])
+            owners = np.concatenate([owners, posts.rows[used.rows]])
+        members = Ragged.grouping(owners, len(posts))
+        return Ragged(members.offsets, (keys[members.ids] % self.buckets).astype(np.int32))
+
+    def _count(self, tokens: Tokens) -> Counts:
+        words = tokens.posts.translated(find(self.word_keys_, tokens.words.keys))
+        buckets = self._ngram_buckets(tokens)
+        at = np.searchsorted(self.buckets_, buckets.ids)
+        known = at < np.searchsorted(self.buckets_, buckets.ids, side="right")
+        ngrams = Ragged(buckets.offsets, (at + len(self.word_keys_)).astype(np.int32)).where(known)
+        both = Ragged.concatenate([words, ngrams]).counts(len(self.word_keys_) + len(self.buckets_))
+        return both.pooled(np.tile(np.arange(len(words)), 2), len(words))
+
+    def _scores(self, counts: Counts) -> Floats:
+        sparse = counts.to_scipy()
+        hidden = (sparse @ self.vectors_ + self.end_vector_) / (sparse.sum(axis=1)[:, None] + 1)
+        # In double precision, the rows that share a batch cannot sway each other's rounding.
+        scores: Floats = hidden.astype(np.float64) @ self.cell_vectors_.T
+        return scores
+
+    def _best_cells(self, counts: Counts) -> Ints:
+        pieces = spans(len(counts), 256)
+        return self.cells_[np.concatenate([self._scores(counts[s]).argmax(axis=1) for s in pieces])]
+
+    def _probabilities(self, counts: Counts) -> Floats:
+        scores = self._scores(counts)
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        dense = np.zeros((len(counts), len(self.places_)), np.float32)
+        dense[:, self.cells_] = odds / odds.sum(axis=1, keepdims=True)
+        return dense
+
+
+def _runs(offsets: Ints, values: Ints, lengths: range) -> tuple[Ints, Ints]:
+    """The key and the row of every run of those lengths that lies within one row."""
+    sizes = np.diff(offsets)
+    keys, rows = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    for length in lengths:
+        runs = np.maximum(sizes - length + 1, 0)
+        starts = positions_of(offsets[:-1], runs)
+        keys.append(span_keys(values, starts, starts + length))
+        rows.append(np.arange(len(sizes)).repeat(runs))
+    return np.concatenate(keys), np.concatenate(rows)
+
+
+def _bracketed(words: Words) -> Ragged:
+    """Each word's characters between two zeros, which mark its start and end."""
+    codes = words.codes
+    offsets = offsets_of(codes.lengths + 2)
+    characters = np.zeros(offsets[-1], np.int32)
+    characters[positions_of(offsets[:-1] + 1, codes.lengths)] = codes.ids
+    return Ragged(offsets, characters)
+
+
+def _labelled_lines(counts: Counts, cells: Ints, order: Ints) -> Iterator[str]:
+    for span in spans(len(order), _LINES_AT_A_TIME):
+        part = counts.take(order[span])
+        repeats = part.values.astype(np.int64)
+        features, ends = part.ids.repeat(repeats), offsets_of(repeats)[part.offsets]
+        for cell, (start, end) in zip(cells[order[span]], pairwise(ends), strict=True):
+            yield " ".join([f"{_LABEL}{cell}", *map(str, features[start:end].tolist())])
+
+
+def _written(path: Path, lines: Iterable[str]) -> str:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(f"{line}\n" for line in lines)
+    return str(path)

@@ -1,0 +1,73 @@
+"""A trained network as plain arrays, which predicts without PyTorch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geolect.geo.privacy import coarsen
+from geolect.geo.sphere import KM_PER_DEGREE, distance_km, to_points, to_vectors, wrap_longitude
+from geolect.runtime.arrays import Floats
+from geolect.runtime.threads import spans
+from geolect.store import stored
+from geolect.text.ragged import Counts
+
+_ROWS_AT_A_TIME = 1024
+_SMALLEST_SPREAD_KM = 0.1
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """`activation(inputs @ weights * scale + shift)`. Scale and shift hold bias and batch norm.
+
+    slopes: each unit's slope below zero (0 is ReLU, 1 is no activation), or None for a sigmoid.
+    """
+
+    weights: Floats
+    scale: Floats
+    shift: Floats
+    slopes: Floats | None
+
+
+def forward(layers: list[Layer], inputs: Counts) -> Floats:
+    """The last layer's outputs, of shape (rows, outputs)."""
+    parts = []
+    for span in spans(len(inputs), _ROWS_AT_A_TIME):
+        values = inputs[span].to_scipy()
+        for layer in layers:
+            # In double precision, the rows that share a batch cannot sway each other's rounding.
+            sums = (values @ layer.weights).astype(np.float64) * layer.scale + layer.shift
+            if layer.slopes is None:
+                values = (1 + np.tanh(sums / 2)) / 2
+            else:
+                values = np.maximum(sums, 0) + np.minimum(sums, 0) * layer.slopes
+        parts.append(values)
+    return np.concatenate(parts)
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The two outputs count from the data's centre in units of its spread, so that one learning
+    rate serves a city and the world. `degrees` is a unit's size in latitude and in longitude."""
+
+    centre: Floats
+    degrees: Floats
+
+    @classmethod
+    def around(cls, points: Floats) -> "Frame":
+        centre = coarsen(to_points(to_vectors(points).mean(axis=0, keepdims=True)))[0]
+        spread = max(distance_km(points, centre).mean(), _SMALLEST_SPREAD_KM) / KM_PER_DEGREE
+        # Rounded, because the exact distance from the centre would give away a lone point.
+        spread = float(f"{spread:.1g}")
+        return cls(centre, np.array([spread, min(spread / np.cos(np.radians(centre[0])), 90)]))
+
+    def outputs(self, points: Floats) -> Floats:
+        """What the network should say for each point."""
+        offsets = points - self.centre
+        offsets[:, 1] = wrap_longitude(offsets[:, 1])
+        return (offsets / self.degrees).astype(np.float32)
+
+    def points(self, outputs: Floats) -> Floats:
+        """Valid points, even for outputs that run over a pole or the 180th meridian."""
+        return to_points(to_vectors(self.centre + outputs * self.degrees)).round(6)
