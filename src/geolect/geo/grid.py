@@ -7,7 +7,6 @@ import numpy as np
 
 from geolect.geo.clusters import typical_distance_km
 from geolect.geo.places import Places
-from geolect.geo.privacy import publishable
 from geolect.geo.sphere import (
     KM_PER_DEGREE,
     Bounds,
@@ -43,7 +42,9 @@ class Grid:
     @classmethod
     def over(cls, box: Bounds, size: int) -> "Grid":
         """`size` by `size` cells, or fewer along a side where they would be finer than 100 m."""
-        rows, columns = (max(1, min(size, int(km / SMALLEST_CELL_KM))) for km in _sides_km(box))
+        whole = cls(*box, 1, 1)
+        sides_km = whole.cell_height_km, whole.cell_width_km(np.array(0.5))
+        rows, columns = (max(1, min(int(size), int(km / SMALLEST_CELL_KM))) for km in sides_km)
         return cls(*box, rows, columns)
 
     @property
@@ -55,43 +56,53 @@ class Grid:
         return np.array([self.rows, self.columns])
 
     @property
-    def cell_km(self) -> Floats:
-        """A cell's height, and its width at the middle latitude."""
-        return np.array(_sides_km(self.box)) / self.shape
+    def cell_height_km(self) -> float:
+        return (self.north - self.south) / self.rows * KM_PER_DEGREE
+
+    def cell_width_km(self, up: Floats) -> Floats:
+        """The width of a cell at each of some distances, in cells, from the southern edge."""
+        at_equator = self.box.width / self.columns * KM_PER_DEGREE
+        widths: Floats = at_equator * np.cos(np.radians(self._latitudes(up)))
+        return widths
 
     def positions(self, points: Floats) -> Floats:
-        """How many cells each point lies north and east of the south-west corner."""
+        """How many cells each point in the grid lies north and east of the south-west corner."""
         up = (points[:, 0] - self.south) / (self.north - self.south) * self.rows
         across = (points[:, 1] - self.west) % 360 / self.box.width * self.columns
-        return np.stack([up, across], axis=1)
+        positions: Floats = np.minimum(np.stack([up, across], axis=1), self.shape - 1e-9)
+        return positions
 
-    def publishable_positions(self, points: Floats, authors: Ints) -> Floats:
-        """`positions` as a model may hold them. A point that too few authors share moves to the
-        middle of its part of its cell, the parts being at least 100 m a side."""
-        is_shared = (publishable(points, authors) == points).all(axis=1, keepdims=True)
-        exact = np.minimum(self.positions(points), self.shape - 1e-9)
-        parts = np.maximum(self.cell_km // SMALLEST_CELL_KM, 1)
-        return np.where(is_shared, exact, (np.floor(exact * parts) + 0.5) / parts)
+    def coarsened(self, positions: Floats) -> Floats:
+        """Each position moved to the middle of its part of its cell, of at least 100 m a side."""
+
+        def middles(along: Floats, cell_km: Floats | float) -> Floats:
+            parts = np.maximum(cell_km // SMALLEST_CELL_KM, 1)
+            return (np.floor(along * parts) + 0.5) / parts
+
+        up = middles(positions[:, 0], self.cell_height_km)
+        return np.stack([up, middles(positions[:, 1], self.cell_width_km(up))], axis=1)
 
     def cell_of(self, points: Floats) -> Ints:
         """Each point's cell, or -1 outside the grid."""
-        row, column = np.minimum(np.floor(self.positions(points)), self.shape - 1).T
+        row, column = np.floor(self.positions(points)).T
         return np.where(self.box.contains(points), row * self.columns + column, -1).astype(np.int32)
 
     def places(self, points: Floats) -> Places:
         """Every cell as a place, with the share of `points` in it, which must lie in the grid."""
         row, column = np.divmod(np.arange(len(self)), self.columns)
-        lat = self.south + (row + 0.5) * (self.north - self.south) / self.rows
+        lat = self._latitudes(row + 0.5)
         lon = wrap_longitude(self.west + (column + 0.5) * self.box.width / self.columns)
-        width_km = self.box.width / self.columns * KM_PER_DEGREE * np.cos(np.radians(lat))
         band, strip = row * _AREAS_A_SIDE // self.rows, column * _AREAS_A_SIDE // self.columns
         return Places(
             points=np.stack([lat, lon], axis=1).round(7),
-            spread_km=np.hypot(self.cell_km[0], width_km) / math.sqrt(12),
+            spread_km=np.hypot(self.cell_height_km, self.cell_width_km(row + 0.5)) / math.sqrt(12),
             prior=np.bincount(self.cell_of(points), minlength=len(self)) / len(points),
             areas=np.unique(band * _AREAS_A_SIDE + strip, return_inverse=True)[1].astype(np.int32),
             scale_km=typical_distance_km(points),
         )
+
+    def _latitudes(self, up: Floats) -> Floats:
+        return self.south + up * (self.north - self.south) / self.rows
 
 
 def study_area(points: Floats) -> Bounds:
@@ -109,8 +120,3 @@ def study_area(points: Floats) -> Bounds:
         west, east = -180.0, 180.0
     west, east = wrap_longitude([west, east]).round(2).tolist()
     return Bounds(max(south, -90.0), west, min(north, 90.0), east)
-
-
-def _sides_km(box: Bounds) -> tuple[float, float]:
-    across = math.cos(math.radians((box.south + box.north) / 2))
-    return (box.north - box.south) * KM_PER_DEGREE, box.width * across * KM_PER_DEGREE

@@ -116,7 +116,7 @@ def _score(
                 for at in range(gain_offsets[feature], gain_offsets[feature + 1]):
                     score[np.uint32(gain_cells[at])] += count * gains[at]
         # No score is above 0, so the highest has the lowest bits, whose minimum vectorises.
-        lowest = 2**62
+        lowest = np.int64(2**62)
         for cell in range(len(score)):
             lowest = min(lowest, np.int64(bits[slot, cell] & 0x7FFFFFFF) << 31 | cell)
         best[text] = lowest & 0x7FFFFFFF

@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from geolect.methods.lockde.masses import SIDE, SLOTS, WIDE_VARIANCE, search, tabulate
+from geolect.geo.grid import Grid
+from geolect.methods.lockde.kernels import Kernels, Sites
+from geolect.methods.lockde.masses import SIDE, SLOTS, search, tabulate
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import progress
 from geolect.runtime.threads import parallel_map, spans
 from geolect.store import stored
 from geolect.text.ragged import Counts, offsets_of
 
-VARIANCE_FLOOR = 1e-4  # in cells squared, for features whose points are identical or in line
-_MAX_CENTRES = 32
 _BLOCKS_PER_TASK = 40_000
 
 
@@ -26,6 +26,7 @@ class Densities:
     ceilings: uint8 (features, blocks), the largest mass in each block, in steps and rounded up.
         It is 0 where the mass is under half a step, and the block then counts as empty.
     tiles: uint8 (tiles, 64), a feature's blocks that are not empty, in 255ths of their ceilings.
+        A high block has a second row, in 255ths of those, since its best cell may lead by little.
     """
 
     rows: int
@@ -39,38 +40,28 @@ class Densities:
     covariances: Floats
 
     @classmethod
-    def fit(
-        cls, posts_at: Counts, positions: Floats, bandwidths: Floats, rows: int, columns: int
-    ) -> "Densities":
-        """Estimate as `scipy.stats.gaussian_kde(points, bw_method=bandwidth)` does.
-
-        posts_at: features by sites, how many posts have the feature there.
-        positions: (sites, 2), in cells from the grid's corner.
-        """
+    def fit(cls, holders: Counts, sites: Sites, bandwidths: Floats, grid: Grid) -> "Densities":
+        """From features by documents, with 1 where the document has the feature."""
+        rows, columns = grid.rows, grid.columns
         cells = _cells_of_blocks(rows, columns)
+        # Tiles are quicker to search, but a large model has room for fewer of them.
+        most_kept = min(max(len(holders) * len(cells) // 170_000, 16), max(len(cells) // 4, 64))
 
         def fit_some(span: slice) -> tuple[np.ndarray, ...]:
-            some = posts_at[span]
-            centres, covariances = _kernels(some, positions, bandwidths[span])
-            up, across, both = covariances.T
-            is_wide = (up + across) / 2 - np.hypot((up - across) / 2, both) >= WIDE_VARIANCE
-            sites = some.pattern.lengths
-            is_tiled = ~is_wide | (sites > _MAX_CENTRES)
-            steps = np.empty(len(some), np.float32)
-            ceilings = np.empty((len(some), len(cells)), np.uint8)
-            tiles = np.empty((is_tiled.sum() * len(cells), SLOTS), np.uint8)
+            some = Kernels.of(holders[span], sites, bandwidths[span], most_kept)
+            count, is_kept, lengths = len(some.is_wide), ~some.is_tiled, np.diff(some.offsets)
+            steps, tile_ends = np.empty(count, np.float32), np.zeros(count + 1, np.int64)
+            ceilings = np.empty((count, len(cells)), np.uint8)
+            tiles = np.empty((2 * some.is_tiled.sum() * len(cells), SLOTS), np.uint8)
             scratch = np.zeros(cells.shape, np.float32), np.empty(len(cells), np.float32)
-            written = tabulate(
-                *(some.offsets, centres, covariances, is_wide, is_tiled, rows, columns, cells),
-                *(*scratch, steps, ceilings, tiles),
-            )
+            kernels = some.offsets, some.centres, some.covariances, some.is_wide, some.is_tiled
+            tabulate(*kernels, rows, columns, cells, *scratch, steps, ceilings, tile_ends, tiles)
             return (
-                *(steps, ceilings, np.count_nonzero(ceilings, axis=1) * is_tiled),
-                *(tiles[:written].copy(), sites * ~is_tiled, centres[~is_tiled.repeat(sites)]),
-                covariances,
+                *(steps, ceilings, np.diff(tile_ends), tiles[: tile_ends[-1]].copy()),
+                *(lengths * is_kept, some.centres[is_kept.repeat(lengths)], some.covariances),
             )
 
-        tasks = spans(len(posts_at), max(_BLOCKS_PER_TASK // len(cells), 1))
+        tasks = spans(len(holders), max(_BLOCKS_PER_TASK // len(cells), 1))
         parts = progress(parallel_map(fit_some, tasks), "Estimating densities", len(tasks))
         steps, ceilings, tile_counts, tiles, centre_counts, centres, covariances = (
             np.concatenate(column) for column in zip(*parts, strict=True)
@@ -105,12 +96,10 @@ class Densities:
     def _search(self, weights: Counts, scores: Floats) -> Ints:
         best = np.full(len(weights), -1, np.int32)
         scratch = np.empty(len(self._cells), np.float32), np.empty(SLOTS, np.float32)
-        search(
-            *(weights.offsets, weights.ids, weights.values),
-            *(self.steps, self.ceilings, self.tile_offsets, self.tiles),
-            *(self.centre_offsets, self.centres, self.covariances),
-            *(self.columns, self._cells, *scratch, best, scores),
-        )
+        texts = weights.offsets, weights.ids, weights.values
+        tiles = self.steps, self.ceilings, self.tile_offsets, self.tiles
+        kernels = self.centre_offsets, self.centres, self.covariances
+        search(*texts, *tiles, *kernels, self.columns, self._cells, *scratch, best, scores)
         return best
 
 
@@ -120,20 +109,3 @@ def _cells_of_blocks(rows: int, columns: int) -> Ints:
     padded = np.pad(cells, [(0, -rows % SIDE), (0, -columns % SIDE)], constant_values=-1)
     blocks = padded.reshape(len(padded) // SIDE, SIDE, -1, SIDE).swapaxes(1, 2)
     return np.ascontiguousarray(blocks.reshape(-1, SLOTS))
-
-
-def _kernels(posts_at: Counts, positions: Floats, bandwidths: Floats) -> tuple[Floats, Floats]:
-    """The centres and covariances that `masses` describes."""
-    owners, points = posts_at.pattern.rows, positions.take(posts_at.ids, axis=0)
-
-    def total(values: Floats | float) -> Floats:
-        return np.bincount(owners, posts_at.values * values, len(posts_at)).astype(np.float64)
-
-    posts = np.maximum(total(1.0), 1)
-    up, across = (axis - (total(axis) / posts)[owners] for axis in points.T)
-    scatter = np.stack([total(up * up), total(across * across), total(up * across)], axis=1)
-    covariances = scatter * (bandwidths**2 / np.maximum(posts - 1, 1))[:, None]
-    covariances[:, :2] += VARIANCE_FLOOR
-    return np.column_stack([points, posts_at.values / posts[owners]]).astype(
-        np.float32
-    ), covariances

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from geolect.geo.clusters import distinct_points
 from geolect.methods.corpus import Corpus
 from geolect.methods.lockde.densities import Densities
+from geolect.methods.lockde.kernels import Sites
 from geolect.methods.lockde.selection import PairChoice, TermGeolocator, presence
 from geolect.runtime.arrays import Floats, Ints
 from geolect.text.ragged import Counts
@@ -41,17 +41,12 @@ class LocKDE(TermGeolocator):
     def _fit_cells(self, corpus: Corpus, cells: Ints) -> None:
         self._fit_terms(corpus, cells)
         igr = self.terms_.igr[self.terms_.used]
-        holders = presence(corpus.pool(self._count(corpus.tokens)))
-        documents = np.bincount(holders.ids, minlength=holders.width)
-
-        bandwidths = np.maximum(documents, 1) ** (-1 / 6)
+        holders = presence(corpus.pool(self._count(corpus.tokens))).transposed()
+        bandwidths = np.maximum(holders.pattern.lengths, 1) ** (-1 / 6)
         if self.bandwidth == "igr":
             bandwidths *= 1 - igr + igr.min(initial=1)
-        positions = self.grid_.publishable_positions(corpus.points, corpus.authors)
-        sites, site_of = distinct_points(positions)
-        posts_at = holders.pooled(site_of, len(sites)).transposed()
-        grid = self.grid_
-        self.densities_ = Densities.fit(posts_at, sites, bandwidths, grid.rows, grid.columns)
+        sites = Sites.of(self.grid_, corpus.points, corpus.authors)
+        self.densities_ = Densities.fit(holders, sites, bandwidths, self.grid_)
         self.weights_ = (igr if self.weights == "igr" else np.ones_like(igr)).astype(np.float32)
 
     def _best_cells(self, counts: Counts) -> Ints:

@@ -3,7 +3,10 @@
 import numpy as np
 
 from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.threads import spans
 from geolect.text.ragged import Counts
+
+_CELLS_AT_A_TIME = 512
 
 
 def gain_ratios(presence: Counts, cells: Ints) -> Floats:
@@ -14,11 +17,14 @@ def gain_ratios(presence: Counts, cells: Ints) -> Floats:
     """
     documents_in_cell = np.bincount(cells)
     by_cell = presence.pooled(cells, len(documents_in_cell))
-    holding = by_cell.values.astype(np.float64)
-    within = _total_entropy(holding, documents_in_cell[by_cell.pattern.rows])
-    overall = _total_entropy(np.bincount(by_cell.ids, holding, presence.width), len(cells))
-    gain = overall - np.bincount(by_cell.ids, within, presence.width)
-    ratios: Floats = np.clip(gain / np.maximum(overall, 1e-300), 0, 1)
+    holding, left = np.zeros((2, presence.width))
+    for span in spans(len(by_cell), _CELLS_AT_A_TIME):
+        some = by_cell[span]
+        within = _total_entropy(some.values, documents_in_cell[span].repeat(some.pattern.lengths))
+        holding += np.bincount(some.ids, some.values, presence.width)
+        left += np.bincount(some.ids, within, presence.width)
+    overall = _total_entropy(holding, len(cells))
+    ratios: Floats = np.clip((overall - left) / np.maximum(overall, 1e-300), 0, 1)
     return ratios
 
 
@@ -27,8 +33,9 @@ def top_share(ratios: Floats, share: float) -> Ints:
     return np.argsort(-ratios, kind="stable")[: int(np.ceil(share * len(ratios) - 1e-9))]
 
 
-def _total_entropy(holding: Floats | Ints, documents: Ints | int) -> Floats:
+def _total_entropy(holding: Floats, documents: Ints | int) -> Floats:
     """`documents` times the entropy of whether one of them holds the term."""
     lacking = documents - holding
     entropy: Floats = holding * np.log(documents / np.maximum(holding, 1))
-    return entropy + lacking * np.log(documents / np.maximum(lacking, 1))
+    entropy += lacking * np.log(documents / np.maximum(lacking, 1))
+    return entropy

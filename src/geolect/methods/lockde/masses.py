@@ -15,6 +15,7 @@ from geolect.runtime.kernels import kernel, subkernel
 SIDE = 8
 SLOTS = SIDE * SIDE
 LEVELS = 255
+_HIGH = 64  # the ceiling from which a block takes two bytes a cell
 # A kernel with this variance in every direction has, to 0.5% of its peak, the same mass in a cell
 # as its density at the cell's centre once the cell's own variance is added to it.
 WIDE_VARIANCE = 0.5
@@ -84,9 +85,9 @@ def _add_narrow(
     length, breadth = (rows, columns) if along == 0 else (columns, rows)
     deviation = math.sqrt(covariances[feature, along])
     slope = covariances[feature, 2] / covariances[feature, along]
-    residual = max(covariances[feature, 1 - along] - slope * covariances[feature, 2], 1e-6)
-    allowed_shift = max(min(deviation, 1.0) / 16, math.sqrt(residual) / 4)
-    step = allowed_shift / (abs(slope) + 1e-9)
+    residual = max(covariances[feature, 1 - along] - slope * covariances[feature, 2], 1e-7)
+    # A strip is short, or else the line moves little within it beside the kernel's breadth.
+    step = max(min(deviation, 1.0) / 16, math.sqrt(residual) / (4 * abs(slope) + 1e-9))
     block_columns, rate = -(-columns // SIDE), math.sqrt(0.5) / deviation
     for at in range(start, end):
         centre, beside = float(centres[at, along]), float(centres[at, 1 - along])
@@ -129,9 +130,10 @@ def tabulate(
     tops: Floats,
     steps: Floats,
     ceilings: Ints,
+    tile_offsets: Ints,
     tiles: Ints,
-) -> int:
-    """Fill each feature's step and ceilings, and the tiles of those marked. Returns how many."""
+) -> None:
+    """Fill each feature's step and ceilings, and the tiles of those marked."""
     block_columns, written = -(-columns // SIDE), 0
     for feature in range(len(steps)):
         start, end = offsets[feature], offsets[feature + 1]
@@ -156,13 +158,24 @@ def tabulate(
             ceilings[feature, block] = ceiling
             if ceiling and is_tiled[feature]:
                 to_levels = np.float32(LEVELS / (ceiling * step))
+                rounding = np.float32(0.5 if ceiling < _HIGH else 0.5 / LEVELS)
                 for slot in range(SLOTS):
-                    level = np.int32(blocks[block, slot] * to_levels + np.float32(0.5))
-                    tiles[written, slot] = min(level, LEVELS)
-                written += 1
+                    level = min(blocks[block, slot] * to_levels + rounding, np.float32(LEVELS))
+                    tiles[written, slot] = np.int32(level)
+                    tiles[written + 1, slot] = np.int32((level - np.floor(level)) * LEVELS)
+                written += 1 if ceiling < _HIGH else 2
             for slot in range(SLOTS):
                 blocks[block, slot] = 0
-    return written
+        tile_offsets[feature + 1] = written
+
+
+@subkernel
+def _highest(bits: Ints) -> int:
+    """`argmax` in a form that vectorises."""
+    highest = np.int64(0)
+    for at in range(len(bits)):
+        highest = max(highest, np.int64(bits[at]) << 32 | at)
+    return int(highest & 0xFFFFFFFF)
 
 
 @kernel
@@ -200,12 +213,9 @@ def search(
                 bounds[block] += step * np.float32(ceilings[feature, block])
 
         best = np.float32(0)
-        while True:
-            highest = 0  # a bound's bits, then its block
-            for block in range(len(bounds)):
-                highest = max(highest, np.int64(bound_bits[block]) << 32 | block)
-            block = highest & 0xFFFFFFFF
-            if bounds[block] == 0 or (bounds[block] * 1.0001 < best and not wants_all):
+        for turn in range(len(bounds)):
+            block = turn if wants_all else _highest(bound_bits)
+            if not wants_all and (bounds[block] == 0 or bounds[block] * 1.0001 < best):
                 break
             bounds[block] = 0
 
@@ -232,10 +242,12 @@ def search(
                     continue
                 tile = tile_offsets[feature]
                 for earlier in range(block):
-                    tile += ceilings[feature, earlier] > 0
+                    tile += (ceilings[feature, earlier] > 0) + (ceilings[feature, earlier] >= _HIGH)
                 unit = np.float32(weight * steps[feature] * ceilings[feature, block] / LEVELS)
-                for slot in range(SLOTS):
-                    masses[slot] += unit * np.float32(tiles[tile, slot])
+                for byte in range(1 if ceilings[feature, block] < _HIGH else 2):
+                    for slot in range(SLOTS):
+                        masses[slot] += unit * np.float32(tiles[tile + byte, slot])
+                    unit /= np.float32(LEVELS)
 
             for slot in range(SLOTS):
                 cell, mass = cells[block, slot], masses[slot]

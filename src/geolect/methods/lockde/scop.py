@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from geolect.geo.grid import Grid
-from geolect.geo.sphere import KM_PER_DEGREE, km_to_chord, to_vectors
+from geolect.geo.sphere import km_to_chord, to_vectors
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import progress
 from geolect.runtime.kernels import kernel, subkernel
@@ -34,9 +34,8 @@ def geometry_of(points: Floats, grid: Grid, delta_km: float) -> Floats:
     The correction is the area of a square of side 2δ around the point over its part in the grid.
     """
     positions = grid.positions(points)
-    km_per_cell = np.tile(grid.cell_km, (len(points), 1))
-    km_per_cell[:, 1] = grid.box.width / grid.columns * KM_PER_DEGREE
-    km_per_cell[:, 1] *= np.cos(np.radians(points[:, 0]))
+    km_per_cell = np.full_like(positions, grid.cell_height_km)
+    km_per_cell[:, 1] = grid.cell_width_km(positions[:, 0])
     inside_km = np.minimum(positions * km_per_cell, delta_km)
     inside_km += np.minimum((grid.shape - positions) * km_per_cell, delta_km)
     correction = 4 * delta_km**2 / np.maximum(inside_km.prod(axis=1), 1e-3 * delta_km**2)
@@ -46,7 +45,7 @@ def geometry_of(points: Floats, grid: Grid, delta_km: float) -> Floats:
 
 
 def neighbour_counts(documents: Ragged, geometry: Floats, delta_km: float, seed: int) -> Floats:
-    """For each row of documents, the sum in Ripley's K: each one's correction times its neighbours."""
+    """For each row of documents, the sum in Ripley's K: of each correction times neighbours."""
     members, totals = documents.ids.copy(), np.empty(len(documents))
     states, reach = _random_states(len(documents), seed), _squared_chord(delta_km)
 
@@ -117,7 +116,7 @@ def _draw(
     end: int,
     size: int,
     geometry: Floats,
-    reach: float,
+    reach: np.float32,
     state: np.uint64,
     sample: Floats,
     running: Floats,
@@ -152,7 +151,7 @@ def _observe(
     offsets: Ints,
     members: Ints,
     geometry: Floats,
-    reach: float,
+    reach: np.float32,
     states: Ints,
     sample: Floats,
     running: Floats,
@@ -171,7 +170,7 @@ def _simulate(
     offsets: Ints,
     members: Ints,
     geometry: Floats,
-    reach: float,
+    reach: np.float32,
     states: Ints,
     sample: Floats,
     running: Floats,

@@ -14,8 +14,8 @@ from geolect.methods.lockde.terms import PairList, Terms
 from geolect.runtime.arrays import Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
-from geolect.text.keys import intern
-from geolect.text.pairs import Pairs
+from geolect.text.keys import find
+from geolect.text.pairs import Pairs, map_pairs
 from geolect.text.ragged import Counts, Ragged
 from geolect.text.tokenizer import Tokens
 from geolect.text.vocabulary import Vocabulary
@@ -149,12 +149,22 @@ def _frequent_pairs(
     corpus: Corpus, posts: Ragged, ordered: bool, min_posts: int
 ) -> tuple[Ints, Ints, Counts]:
     """The pairs' sorted keys, their words, and which documents hold them."""
-    found = Pairs.of(posts, ordered=ordered)
-    ids, firsts = intern(found.keys)
-    occurrences = Ragged(found.offsets, ids)
-    frequent = np.flatnonzero(_frequency(corpus, occurrences, len(firsts)) >= min_posts)
-    frequent = frequent[np.argsort(found.keys[firsts[frequent]])]
-    new_ids = np.full(len(firsts), -1, np.int32)
-    new_ids[frequent] = np.arange(len(frequent))
-    holders = presence(corpus.pool(occurrences.translated(new_ids).counts(len(frequent))))
-    return found.keys[firsts[frequent]], posts.ids[found.positions[firsts[frequent]]], holders
+    # Most pairs occur once. Sorting their keys weeds those out with the least memory.
+    keys = np.concatenate(map_pairs(lambda found: found.keys, posts, ordered=ordered))
+    keys.sort()
+    later = keys[min_posts - 1 :]
+    keys = later[later == keys[: len(later)]]
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    words = np.empty((len(keys), 2), np.int32)
+
+    def occurrences_in(found: Pairs) -> Ragged:
+        ids = find(keys, found.keys)
+        is_known = ids >= 0
+        words[ids[is_known]] = found.posts.ids.take(found.positions[is_known])
+        return Ragged(found.offsets, ids).where(is_known)
+
+    occurrences = Ragged.concatenate(map_pairs(occurrences_in, posts, ordered=ordered))
+    is_frequent = _frequency(corpus, occurrences, len(keys)) >= min_posts
+    occurrences = occurrences.translated(np.where(is_frequent, is_frequent.cumsum() - 1, -1))
+    holders = presence(corpus.pool(occurrences.counts(int(is_frequent.sum()))))
+    return keys[is_frequent], words[is_frequent], holders

@@ -10,7 +10,7 @@ from geolect.methods.lockde.scop import PATTERNS
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.store import stored
 from geolect.text.keys import find
-from geolect.text.pairs import Pairs
+from geolect.text.pairs import Pairs, map_pairs
 from geolect.text.ragged import Counts, Ragged
 from geolect.text.tokenizer import Tokens
 from geolect.text.vocabulary import Vocabulary
@@ -63,9 +63,15 @@ class Terms:
         posts, width = self.vocabulary.encode(tokens), int(np.count_nonzero(self.used))
         if not len(self.pairs.keys):
             return posts.translated(self.feature_ids).counts(width, binary=binary)
+        batches = map_pairs(
+            lambda found: self._features(found).counts(width, binary=binary),
+            posts,
+            ordered=self.pairs.ordered,
+        )
+        return Counts.concatenate(batches)
 
-        found = Pairs.of(posts, ordered=self.pairs.ordered)
-        pair_ids = find(self.pairs.keys, found.keys)
+    def _features(self, found: Pairs) -> Ragged:
+        posts, pair_ids = found.posts, find(self.pairs.keys, found.keys)
         known = np.flatnonzero(pair_ids >= 0)
         replaced = self.pairs.replaces.take(pair_ids[known], axis=0)
         word_ids = posts.ids.copy()
@@ -75,17 +81,17 @@ class Terms:
         pairs = Ragged(found.offsets, pair_ids).translated(self.feature_ids[len(self.vocabulary) :])
         side_by_side = np.arange(2 * len(posts)).reshape(2, -1).T.ravel()
         both = Ragged.concatenate([words, pairs]).take(side_by_side)
-        return Ragged(both.offsets[::2].copy(), both.ids).counts(width, binary=binary)
+        return Ragged(both.offsets[::2].copy(), both.ids)
 
     def igr_table(self) -> pl.DataFrame:
         """Every word and every pair in use, the most local first."""
         shown = self.used | (np.arange(len(self.used)) < len(self.vocabulary))
-        table = pl.DataFrame({"term": self._spellings(), "igr": self.igr, "count": self.documents})
+        table = pl.DataFrame({"term": self.spellings(), "igr": self.igr, "count": self.documents})
         return table.filter(shown).sort("igr", "count", "term", descending=[True, True, False])
 
     def scop_table(self, patterns: Ints) -> pl.DataFrame:
         """A row for each pair and each of its words."""
-        spellings, pair_words = self._spellings(), self.pairs.words
+        spellings, pair_words = self.spellings(), self.pairs.words
         table = pl.DataFrame(
             {
                 "term": spellings.gather(pair_words.ravel()),
@@ -95,7 +101,8 @@ class Terms:
         )
         return table.sort("term", "bigram", maintain_order=True)
 
-    def _spellings(self) -> pl.Series:
+    def spellings(self) -> pl.Series:
+        """Each term as text."""
         words = pl.Series(self.vocabulary.strings(), dtype=pl.String)
         first, second = (words.gather(side) for side in self.pairs.words.T)
         return pl.concat([words, first + (" " if self.pairs.ordered else " & ") + second])
