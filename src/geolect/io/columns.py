@@ -29,16 +29,19 @@ USUAL_NAMES = {
         "time": "time createdat timestamp datetime date created createdutc postedat publishedat "
         "datetaken datum fecha recordcreatedat",
         "text": "text fulltext tweettext posttext tweet rawcontent content body message post "
-        "caption comment selftext texte texto testo tekst",
+        "caption comment selftext tweetcontent messagetext commenttext texte texto testo tekst",
+        "full_text": "fulltext extendedtweetfulltext notetweettext",
         "lat": _within_place("lat latitude")
         + " latdeg decimallatitude latitud breitengrad y northing",
         "lon": _within_place("lon longitude lng long")
         + " londeg decimallongitude longitud längengrad x easting",
         "point": "geometrycoordinates coordinatescoordinates geocoordinatescoordinates "
         "locationcoordinates geometry wkt geom thegeom point coordinates coords latlon latlng "
-        "latlong lonlat lnglat",
-        "friends": "friendscount userfriendscount followingcount friends following",
-        "followers": "followerscount userfollowerscount followers",
+        "latlong lonlat lnglat latitudelongitude geopoint geocoordinates",
+        "friends": "friendscount userfriendscount followingcount "
+        "authorpublicmetricsfollowingcount friends following",
+        "followers": "followerscount userfollowerscount authorpublicmetricsfollowerscount "
+        "followers",
         "app": "source app",
     }.items()
 }
@@ -78,6 +81,7 @@ class Layout:
         }
         self._carried = carried
         self._own_names: Mapping[str, str] = {}
+        self.point_order = ""  # "lat" or "lon", where the format says which comes first
         self.names: list[str] = []
         self.roles: dict[str, str] = {}
         self.carried: dict[str, str] = {}
@@ -85,6 +89,10 @@ class Layout:
     def prefer(self, names: Mapping[str, str]) -> None:
         """Take a format's own columns for roles, unless the user has named others."""
         self._own_names = names
+
+    def order_hint(self) -> str:
+        """A name for the point column that says which coordinate comes first, if any does."""
+        return ("" if "point" in self._given else self.point_order) or plain(self.roles["point"])
 
     def named_by_user(self) -> list[str]:
         """The columns that the options name."""
@@ -98,6 +106,11 @@ class Layout:
             found.intersection(map(plain, self.named_by_user()))
         )
 
+    def names_its_text(self, cells: Iterable[str]) -> bool:
+        """Whether one of a row's cells is a name for the text column."""
+        names = [plain(self._given["text"])] if self.names_text else USUAL_NAMES["text"]
+        return any(plain(cell) in names for cell in cells)
+
     def choose(self, names: Iterable[str], *, complete: bool = True) -> list[str]:
         """The columns to load. Unless the names are `complete`, more may turn up later."""
         self.names = list(dict.fromkeys([*self.names, *names]))
@@ -109,7 +122,8 @@ class Layout:
                 self.carried.setdefault(wanted, name)
         if self.names and "text" in self._wanted and "text" not in self.roles:
             named = f" {self._given['text']!r}" if "text" in self._given else ""
-            raise NotPostsError(self.lacks(f"text column{named}", "Name it with --text-column"))
+            advice = "Name it with --text-column, or give --format text if each line is a post"
+            raise NotPostsError(self.lacks(f"text column{named}", advice))
         if complete and self.names:
             self._require_named()
         return list(dict.fromkeys([*self.roles.values(), *self.carried.values()]))
@@ -131,6 +145,8 @@ class Layout:
     def _find(self, role: str) -> str | None:
         if role in self._given:
             return find_column(self._given[role], self.names)
+        if role == "full_text" and (self.names_text or plain(self.roles.get("text", "")) != "text"):
+            return None
         if role in POINT_ROLES:
             # One way of giving a point shuts out the other.
             rivals = {"lat", "lon"} if role == "point" else {"point"}

@@ -11,7 +11,7 @@ import polars as pl
 from geolect.io.columns import POST_COLUMNS
 
 _FORMULA = r"'*(?:[\t\r\n]|\s*[-=+@＝＋－＠])"
-_NUMBER = r"^[-+][0-9]+(\.[0-9]+)?$"
+_NUMBER = r"^[-+][0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
 
 
 def disarm(cells: pl.Expr) -> pl.Expr:
@@ -20,9 +20,14 @@ def disarm(cells: pl.Expr) -> pl.Expr:
     return pl.when(~armed).then(cells).otherwise("'" + cells)
 
 
-def restore(cells: pl.Expr) -> pl.Expr:
+def restore(frame: pl.DataFrame) -> pl.DataFrame:
     """The strings that `disarm` was given."""
-    return pl.when(~cells.str.contains(f"^'{_FORMULA}")).then(cells).otherwise(cells.str.slice(1))
+    for cells in frame:
+        if cells.dtype == pl.String and cells.str.starts_with("'").any():
+            rows = cells.str.starts_with("'").arg_true()
+            given = cells.gather(rows).str.replace(f"^'({_FORMULA})", "$1")
+            frame = frame.with_columns(cells.scatter(rows, given))
+    return frame
 
 
 def written_by_geolect(header: Sequence[str]) -> bool:

@@ -15,6 +15,7 @@ from geolect.runtime.errors import GeolectError
 PathLike = str | os.PathLike[str]
 Sources = PathLike | Iterable[PathLike]
 
+_MODEL_PART = "model.json"
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
 
 
@@ -50,6 +51,11 @@ def find_inputs(sources: Sources) -> list[Input]:
     return inputs
 
 
+def is_model(path: Path) -> bool:
+    """Whether a file is one of geolect's models, which may lie among the posts."""
+    return _MODEL_PART in _zip_members(path)
+
+
 def files_within(folder: Path) -> list[Path]:
     """The files in a folder and below it, other than hidden ones."""
     visible = (path for path in folder.rglob("*") if not _is_hidden(path.relative_to(folder)))
@@ -62,6 +68,10 @@ def _is_hidden(path: PurePath) -> bool:
 
 def _file_inputs(path: Path, folder: str | None) -> list[Input]:
     members = _zip_members(path) if path.is_file() else []
+    if _MODEL_PART in members:
+        if folder:
+            return []
+        raise GeolectError(f"{path} is a model, not a file of posts")
     if not members or _WORKBOOK_PARTS.intersection(members):
         return [Input(str(path), partial(_open_nameless, path), not path.is_file(), folder)]
     within = folder or (str(path) if len(members) > 1 else None)
@@ -75,7 +85,7 @@ def _zip_members(path: Path) -> list[str]:
     try:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
-    except zipfile.BadZipFile:
+    except (zipfile.BadZipFile, OSError):  # opening it to read says what is wrong
         return []
     return sorted(name for name in names if name[-1:] != "/" and not _is_hidden(PurePath(name)))
 

@@ -27,16 +27,20 @@ def read_located(
     by_author: bool = False,
     clean: bool = False,
     extra: Sequence[str] = (),
+    optional: Sequence[str] = (),
 ) -> pl.DataFrame:
     """The usable posts, with the columns of `read`. Skipped rows are reported by cause.
 
     With `by_author`, every post has an author, and one with no usable point stays, with nulls.
     `clean` applies the LocKDE paper's cleaning. `extra` names columns to carry, such as a label.
-    They come as trimmed strings under the names given, null where a row has none.
+    They come as trimmed strings under the names given, null where a row has none. So do the
+    `optional` columns, which a file may lack.
     """
     roles = CLEANING_ROLES if clean else ()
-    scan = Scan(sources, options, check_points=True, whole=True, extra=extra, roles=roles)
-    posts = pl.concat(_usable(scan, by_author, extra, roles))
+    scan = Scan(
+        sources, options, check_points=True, whole=True, extra=extra, optional=optional, roles=roles
+    )
+    posts = pl.concat(_usable(scan, by_author, [*extra, *optional], roles))
     if clean:
         posts = cleaning.clean(posts).drop(f"#{role}" for role in roles)
         if posts["lat"].null_count() == len(posts):
@@ -51,12 +55,16 @@ def located_batches(
     by_author: bool = False,
     clean: bool = False,
     extra: Sequence[str] = (),
+    optional: Sequence[str] = (),
 ) -> Iterator[pl.DataFrame]:
     """`read_located` in bounded batches, none empty. Cleaning needs all the posts at once."""
     if clean:
-        posts = read_located(sources, options, by_author=by_author, clean=True, extra=extra)
+        posts = read_located(
+            sources, options, by_author=by_author, clean=True, extra=extra, optional=optional
+        )
         return posts.iter_slices()
-    return _usable(Scan(sources, options, check_points=True, extra=extra), by_author, extra, ())
+    scan = Scan(sources, options, check_points=True, extra=extra, optional=optional)
+    return _usable(scan, by_author, [*extra, *optional], ())
 
 
 def _usable(
@@ -69,7 +77,7 @@ def _usable(
         boxes.add(batch.frame)
         frame = _screened(batch, by_author)
         located += len(frame) - frame["lat"].null_count()
-        labels = (_as_label(scan.posts(frame)[name]) for name in extra if name not in SCHEMA)
+        labels = (_as_label(scan.posts(frame)[name]) for name in set(extra) - set(SCHEMA))
         for_cleaning = (
             (pl.lit(frame[role]) if role in frame.columns else pl.lit(None))
             .cast(pl.String if role == "app" else pl.Float64)

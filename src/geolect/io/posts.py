@@ -79,15 +79,16 @@ class Scan:
         check_points: bool,
         whole: bool = False,
         extra: Sequence[str] = (),
+        optional: Sequence[str] = (),
         roles: Sequence[str] = (),
     ) -> None:
-        """`extra` columns are carried as `keep` ones are, and further `roles` are looked for."""
+        """`extra` and `optional` columns are carried, and further `roles` are looked for."""
         self.inputs, self.options, self.report = find_inputs(sources), options, Report()
         self._check_points, self._whole = check_points, whole
-        self._roles = [*POST_COLUMNS, "point", *BOX_ROLES, *roles]
-        self._carried = [
-            name for name in dict.fromkeys([*options.keep, *extra]) if name not in SCHEMA
-        ]
+        self._roles = [*POST_COLUMNS, "full_text", "point", *BOX_ROLES, *roles]
+        carried = dict.fromkeys([*options.keep, *extra, *optional])
+        self._carried = [name for name in carried if name not in SCHEMA]
+        self._optional = [name for name in optional if name not in [*options.keep, *extra]]
         self.join = Join(options, self._carried, self.report) if options.join else None
 
     def __iter__(self) -> Iterator[Batch]:
@@ -142,9 +143,9 @@ class Scan:
 
     def _layout(self, given: Input) -> Layout:
         if self.join is None:
-            return Layout(given.name, self.options, self._roles, self._carried)
+            return Layout(given.name, self.options, self._roles, self._carried, self._optional)
         key = self.join.posts_key
-        optional = [key, *self.join.columns, *(POINT_ROLES * self.join.has_points)]
+        optional = [key, *self._optional, *self.join.columns, *(POINT_ROLES * self.join.has_points)]
         return Layout(given.name, self.options, self._roles, [*self._carried, key], optional)
 
     def _file(self, given: Input) -> Generator[Batch]:

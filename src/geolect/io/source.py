@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import IO, cast
+from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -20,12 +20,13 @@ from xopen import xopen
 from geolect.io.inputs import Input
 from geolect.io.options import ReadOptions
 from geolect.io.report import Report, describe_rows
+from geolect.runtime.arrays import Ints
 from geolect.runtime.errors import GeolectError
 
 MEGABYTE = 2**20
 MAX_LINE_BYTES = 64 * MEGABYTE
 MAX_POST_BYTES = 32 * MEGABYTE
-BLOCK_BYTES = 4 * MEGABYTE
+BLOCK_BYTES = 8 * MEGABYTE
 HEAD_BYTES = 64 * 1024
 PIPE_PATIENCE_S = 0.25
 
@@ -34,6 +35,22 @@ LINE = "#line"  # the column in which readers give each row's line number
 
 class NotPostsError(GeolectError):
     """The file holds something else. Within a folder, such a file is passed over."""
+
+
+class Block(NamedTuple):
+    """Whole lines, of which the first has the number `first`. `ends` are the line feeds' places."""
+
+    first: int
+    data: bytes
+    ends: Ints
+
+
+def positions(data: bytes, character: bytes) -> Ints:
+    """Where one byte occurs. It is sought in pieces that fit the processor's cache."""
+    codes, step = np.frombuffer(data, np.uint8), MEGABYTE // 2
+    starts = range(0, len(codes), step) if character in data else ()
+    found = [np.flatnonzero(codes[at : at + step] == ord(character)) + at for at in starts]
+    return np.concatenate([np.empty(0, np.int64), *found])
 
 
 class Source:
@@ -45,15 +62,18 @@ class Source:
         self.name, self.options, self.report = given.name, options, report
         self.whole = whole  # the caller keeps every row, so batches need not be small
         self.format, self.unit = "", "line"
+        self.first_values: list[Any] | None = None  # JSON that has been parsed to recognise it
         self.ended = False  # whether the last bytes have been read
-        self._raw, self._is_pipe = raw, given.is_pipe
+        self._raw, self.is_pipe = raw, given.is_pipe
         self._stream = cast(io.BufferedIOBase, xopen(raw, "rb", threads=0))
+        is_unpacked = isinstance(raw, io.BufferedReader) and id(self._stream) == id(raw)
+        self._is_plain_file = is_unpacked and not given.is_pipe
         self._first = self._read()
         while not self.ended and len(self._first) < HEAD_BYTES and b"\n" not in self._first:
             self._first += self._read()
         self.magic = self._first[:512]
         self._encoding = options.encoding or json.detect_encoding(self.magic)
-        self.may_be_legacy = self._encoding == "utf-8" and not options.encoding
+        self.is_unmarked = self._encoding == "utf-8" and not options.encoding
 
     def note(
         self, cause: str, lines: pl.Series | Sequence[int], values: pl.Series | None = None
@@ -105,8 +125,8 @@ class Source:
                 return
             chunk, is_first = self._read(), False
 
-    def blocks(self) -> Iterator[tuple[int, bytes]]:
-        """Blocks of whole lines, each with the number of its first. The last comes once `ended`."""
+    def blocks(self) -> Iterator[Block]:
+        """The file in whole lines. The last block comes once `ended`."""
         line, rest = 1, b""
         for chunk in self.chunks():
             first_end = chunk.find(b"\n")
@@ -116,9 +136,10 @@ class Source:
                 rest += chunk
                 continue
             cut = len(chunk) if self.ended else chunk.rfind(b"\n") + 1
-            block, rest = rest + memoryview(chunk)[:cut], chunk[cut:]
-            yield line, block
-            line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            data, rest = rest + chunk[:cut], chunk[cut:]
+            block = Block(line, data, positions(data, b"\n"))
+            yield block
+            line += len(block.ends)
 
     def decode(self, block: bytes, first_line: int) -> str:
         """A block as text. Lines with invalid UTF-8 are reported, and get U+FFFD in its place."""
@@ -136,8 +157,7 @@ class Source:
     def seekable(self) -> Iterator[IO[bytes]]:
         """The whole file, for binary formats: itself, or else an unpacked temporary copy."""
         self.unit = "row"
-        is_plain = isinstance(self._raw, io.BufferedReader) and id(self._stream) == id(self._raw)
-        if is_plain and not self._is_pipe:
+        if self._is_plain_file:
             self._raw.seek(0)
             yield self._raw
             return
@@ -150,6 +170,8 @@ class Source:
 
     def _read(self) -> bytes:
         """A block's worth of bytes, or what a slow pipe has brought so far."""
+        if self._is_plain_file:
+            return self._read_to_line_end()
         parts: list[bytes] = []
         size, deadline = 0, None
         while size < BLOCK_BYTES and not self.ended:
@@ -158,9 +180,19 @@ class Source:
             parts.append(self._unpack(BLOCK_BYTES - size))
             size += len(parts[-1])
             self.ended = not parts[-1]
-            if self._is_pipe and not deadline:
+            if self.is_pipe and not deadline:
                 deadline = time.monotonic() + PIPE_PATIENCE_S
         return b"".join(parts)
+
+    def _read_to_line_end(self) -> bytes:
+        """A block that ends with a line needs no copying to cut it up."""
+        start = self._raw.tell()
+        self._raw.seek(start + BLOCK_BYTES)
+        size = BLOCK_BYTES + len(self._raw.readline(HEAD_BYTES))
+        self._raw.seek(start)
+        data = self._raw.read(size)
+        self.ended = size == BLOCK_BYTES
+        return data
 
     def _arrives_by(self, deadline: float) -> bool:
         left = deadline - time.monotonic()

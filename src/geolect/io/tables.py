@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from geolect.io.columns import BOX_ROLES, Layout, plain
+from geolect.io.columns import BOX_ROLES, Layout
 from geolect.io.formats import FORMATS, choose_format
 from geolect.io.inputs import Input
 from geolect.io.options import ReadOptions
@@ -44,8 +44,8 @@ def read_file(
         parse_times = TimeParser(options.time_format)
         for frame in FORMATS[name].read(source, layout):
             columns = [frame[LINE].cast(pl.Int64)]
-            for role, column in layout.roles.items():
-                columns += _typed(source, frame, role, column, parse_times)
+            for role in layout.roles:
+                columns += _typed(source, layout, frame, role, parse_times)
             for wanted, column in layout.carried.items():
                 values = frame[column] if name == "parquet" else as_text(frame[column])
                 columns.append(values.alias(carried_as(wanted)))
@@ -53,12 +53,18 @@ def read_file(
 
 
 def _typed(
-    source: Source, frame: pl.DataFrame, role: str, name: str, parse_times: TimeParser
+    source: Source, layout: Layout, frame: pl.DataFrame, role: str, parse_times: TimeParser
 ) -> list[pl.Series]:
     """The columns that a role yields. Values that cannot be read are null, and are reported."""
+    name = layout.roles[role]
     given, others = frame[name], []
+    if role == "full_text":
+        return []
     if role == "text":
-        return [_checked_text(source, as_text(given), frame[LINE]).alias(role)]
+        text = as_text(given)
+        if "full_text" in layout.roles:  # beside it, `text` is cut short
+            text = as_text(frame[layout.roles["full_text"]]).replace("", None).fill_null(text)
+        return [_checked_text(source, text, frame[LINE]).alias(role)]
     if role == "app":
         return [as_text(given).alias(role)]
     if role in ("friends", "followers", *BOX_ROLES):
@@ -72,7 +78,7 @@ def _typed(
             "is ambiguous or no time (--time-format says how to read it)",
         )
     elif role == "point":
-        (typed, lon), flaw = as_points(given, plain(name)), "is not a point"
+        (typed, lon), flaw = as_points(given, layout.order_hint()), "is not a point"
         role, others = "lat", [lon.alias("lon")]
     else:
         typed, flaw = as_degrees(given), "is not a number"
@@ -83,9 +89,11 @@ def _typed(
 
 
 def _checked_text(source: Source, text: pl.Series, lines: pl.Series) -> pl.Series:
-    too_long = text.str.len_bytes() > MAX_POST_BYTES
-    if too_long.any():
+    if (
+        text.estimated_size() > MAX_POST_BYTES
+        and (too_long := text.str.len_bytes() > MAX_POST_BYTES).any()
+    ):
         raise source.too_long(lines.filter(too_long)[0], "post", MAX_POST_BYTES)
     if FORMATS[source.format].has_entities:
         text = text.str.replace_many(_ENTITIES)
-    return text.fill_null("")
+    return text.fill_null("") if text.has_nulls() else text

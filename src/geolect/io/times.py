@@ -31,6 +31,7 @@ class TimeParser:
     def __init__(self, time_format: str | None) -> None:
         self._given = time_format
         self._slashed: list[str] = []
+        self._latest: str | None = None
 
     def __call__(self, column: pl.Series) -> pl.Series:
         """The times. Those that are ambiguous or unreadable are null."""
@@ -45,6 +46,8 @@ class TimeParser:
             return _from_numbers(column)
 
         text = as_text(column)
+        if self._latest and (times := _parse(text, self._latest)).null_count() == text.null_count():
+            return times
         times, left = pl.Series(column.name, dtype=TIME).extend_constant(None, len(text)), text
         while (example := left.first(ignore_nulls=True)) is not None:
             parsed = self._like(str(example), left)
@@ -76,6 +79,7 @@ class TimeParser:
         for time_format in (*_FORMATS, *self._slashed):
             found = _parse(one, time_format).dt.year()[0]
             if found is not None and found > 1000:  # %Y would take the 01 of 01/02/03 too
+                self._latest = time_format
                 return _parse(text if example == one[0] else text.str.strip_chars(), time_format)
         return None
 

@@ -44,23 +44,25 @@ def as_ids(column: pl.Series) -> pl.Series:
     ids = as_text(column)
     if column.dtype.is_integer():
         return ids
+    if not ids.str.contains("+", literal=True).any() and not (ids == "").any():
+        return ids
     useless = ids.str.contains(r"^(\d([.,]\d+)?[eE]\+\d\d)?$")
-    return ids.set(useless, None) if useless.any() else ids
+    return ids.set(useless.fill_null(False), None)
 
 
 def as_degrees(column: pl.Series) -> pl.Series:
     """Numbers, also with a decimal comma, a typographic minus, or as in `51°30'2"N`."""
     if column.dtype.is_numeric():
-        return column.cast(pl.Float64).fill_nan(None)
+        return _finite(column.cast(pl.Float64))
     text = as_text(column)
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
-        return numbers.fill_nan(None)
+        return _finite(numbers)
     tidy = text.str.normalize("NFKC").str.strip_chars().str.to_uppercase()
     tidy = tidy.str.replace_many([",", "−", "–"], [".", "-", "-"])
     numbers = tidy.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
-        return numbers.fill_nan(None)
+        return _finite(numbers)
     degrees, minutes, seconds = (
         pl.col(part).cast(pl.Float64, strict=False) for part in ("degrees", "minutes", "seconds")
     )
@@ -68,7 +70,12 @@ def as_degrees(column: pl.Series) -> pl.Series:
     negative = pl.concat_str("sign", "side", ignore_nulls=True).str.contains("[-SW(]")
     parts = tidy.str.extract_groups(_DEGREES).struct.unnest()
     spelled = parts.select(pl.when(negative).then(-size).otherwise(size)).to_series()
-    return numbers.fill_null(spelled).fill_nan(None)
+    return _finite(numbers.fill_null(spelled))
+
+
+def _finite(numbers: pl.Series) -> pl.Series:
+    is_finite = numbers.is_finite()
+    return numbers if is_finite.all() else numbers.set(~is_finite.fill_null(False), None)
 
 
 def as_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
@@ -84,8 +91,19 @@ def as_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
     pair = text.str.extract_groups(_PAIR).struct.unnest()
     first, second = (pair.to_series(at).cast(pl.Float64, strict=False) for at in (0, 1))
     if name.startswith("lat") or name == "geocoordinates":  # the latter is Twitter's
-        return first, second
-    if name.startswith(("lon", "lng")):
-        return second, first
-    lon_first = text.str.contains(r"(?i)point|\[").fill_null(False)
-    return second.zip_with(lon_first, first), first.zip_with(lon_first, second)
+        lat, lon = first, second
+    elif name.startswith(("lon", "lng")):
+        lat, lon = second, first
+    else:
+        lon_first = text.str.contains(r"(?i)point|\[").fill_null(False)
+        lat, lon = second.zip_with(lon_first, first), first.zip_with(lon_first, second)
+    if lat.null_count() == text.null_count():
+        return lat, lon
+    # As in {'latitude': 51.5, 'longitude': -0.1}
+    named_lat, named_lon = (
+        text.str.extract(rf"(?i)\b(?:{word})['\"]?\s*[:=]\s*['\"]?{_NUMBER}").cast(
+            pl.Float64, strict=False
+        )
+        for word in ("lat|latitude", "lon|lng|long|longitude")
+    )
+    return lat.fill_null(named_lat), lon.fill_null(named_lon)

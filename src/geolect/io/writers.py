@@ -15,7 +15,7 @@ import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from geolect.io.formulas import disarm
-from geolect.io.inputs import PathLike, files_within
+from geolect.io.inputs import PathLike, files_within, is_model
 from geolect.io.terminal import printable
 from geolect.io.values import as_text
 from geolect.runtime.atomic import atomic_write
@@ -63,13 +63,10 @@ def check_output(
     target = output.resolve()
     for given in filter(None, inputs):
         source = Path("/dev/stdin" if str(given) == "-" else given).expanduser()
-        if source.is_dir() and target.is_relative_to(source.resolve()):
-            raise GeolectError(
-                f"the output {output} lies in the input folder {source}, where it could "
-                "overwrite an input or be read as one. Write it elsewhere"
-            )
         files = files_within(source) if source.is_dir() else [source]
-        if output.exists() and any(file.exists() and file.samefile(output) for file in files):
+        if not output.exists() or (source.is_dir() and is_model(output)):
+            continue
+        if any(file.exists() and file.samefile(output) for file in files):
             raise GeolectError(f"the output {output} would overwrite an input. Choose another name")
     if not target.parent.is_dir():
         raise GeolectError(f"cannot write {output}: there is no folder {target.parent}")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from geolect.io.columns import Layout
-from geolect.io.formats import binary, corpora, json_records, twitter
+from geolect.io.formats import binary, corpora, json_records, tweet_tables, twitter
 from geolect.io.formats.delimited import SEPARATORS, read_delimited
 from geolect.io.formats.json_values import looks_like_json
 from geolect.io.source import NotPostsError, Source
@@ -32,7 +32,9 @@ FORMATS = {
     "twitter-v2": Format(twitter.is_twitter_v2, twitter.read_twitter_v2, True),
     "yachay": Format(json_records.is_yachay, json_records.read_json, True),
     "json": Format(looks_like_json, json_records.read_json),
-    "rtweet": Format(twitter.is_rtweet, twitter.read_rtweet, True),
+    "rtweet": Format(tweet_tables.is_rtweet, tweet_tables.read_rtweet, True),
+    "twarc-v1-csv": Format(tweet_tables.is_twarc_v1, tweet_tables.read_twarc_v1, True),
+    "twarc-v2-csv": Format(tweet_tables.is_twarc_v2, tweet_tables.read_twarc_v2, True),
     "geotext": Format(corpora.GEOTEXT.recognise, corpora.GEOTEXT.read, True),
     "word-counts": Format(corpora.WORD_COUNTS.recognise, corpora.read_word_counts),
     "lockde-grid": Format(corpora.LOCKDE_GRID.recognise, corpora.refuse_lockde_grid),
@@ -72,8 +74,11 @@ def _is_table(source: Source, layout: Layout) -> bool:
     lines = [line for line in source.lines if line.strip()]
     rows = [re.split(f"[{SEPARATORS}]", line) for line in lines]
     scores = [layout.header_score(row) for row in rows[:10]] or [0]
-    if max(scores) >= 2 or (scores[0] and (len(rows[0]) > 1 or lines[0].strip('" ') == "text")):
+    if max(scores) >= 2 or (bool(lines) and lines[0].strip('" ').lower() == "text"):
         return True
-    # A header of unknown names: short cells, and at least as many on every line.
-    is_header = bool(rows) and all(re.fullmatch(r'"?[\w.]*( \w+)?"?', cell) for cell in rows[0])
-    return is_header and len(rows) > 1 and 1 < len(rows[0]) <= min(map(len, rows[1:3]))
+    if not rows or len(rows[0]) == 1:
+        return False
+    # A header of other names: short cells, no space after a comma, and as many on every line.
+    names = [re.fullmatch(r'"?(\w[\w.]*( \w+)?)?"?', cell) for cell in rows[0]]
+    is_steady = all(len(row) >= len(rows[0]) for row in rows[1:3])
+    return all(names) and (bool(scores[0]) or (len(rows) > 1 and is_steady))

@@ -8,7 +8,7 @@ from typing import IO
 import polars as pl
 
 from geolect.io.columns import Layout
-from geolect.io.formats.delimited import find_header, unique_names
+from geolect.io.formats.headers import find_header, unique_names
 from geolect.io.report import listed
 from geolect.io.source import LINE, MEGABYTE, NotPostsError, Source
 from geolect.runtime.errors import GeolectError
@@ -82,10 +82,17 @@ def read_workbook(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         reason = str(error).splitlines()[0]
         raise NotPostsError(f"{source.name} is not a readable workbook: {reason}") from None
 
-    header = find_header(tops[name], layout)
+    header = find_header(tops[name], layout, source)
     sheet.columns = unique_names(tops[name][header])
     filled = sheet.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     chosen = sheet[layout.choose(sheet.columns)].with_row_index(LINE, offset=1)
+    for column in {layout.roles[role] for role in ("id", "author") if role in layout.roles}:
+        if (is_long := chosen[column].str.contains(r"^\d{16,}$")).any():
+            # A cell that holds a number keeps 15 digits. Only such a cell reads as a boolean.
+            kinds = load(name, dtypes="boolean").to_polars().to_series(sheet.columns.index(column))
+            rows = (is_long & kinds.is_not_null()).arg_true()
+            rounded = [f"{float(digits):.14e}" for digits in chosen[column].gather(rows)]
+            chosen = chosen.with_columns(chosen[column].scatter(rows, rounded))
     yield chosen.filter(filled, pl.col(LINE) > header + 1)
 
 

@@ -8,7 +8,8 @@ from urllib.parse import unquote
 import polars as pl
 
 from geolect.io.columns import Layout
-from geolect.io.source import BLOCK_BYTES, LINE, MAX_POST_BYTES, NotPostsError, Source
+from geolect.io.formats.spreadsheet_text import saved_blocks
+from geolect.io.source import BLOCK_BYTES, LINE, MAX_POST_BYTES, Block, NotPostsError, Source
 
 POST_BREAK = " ||| "
 
@@ -33,7 +34,7 @@ class LineFormat:
     def read(self, source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         """All fields as strings."""
         layout.choose(self.fields)
-        for frame in _lines(source):
+        for frame in _lines(source, source.blocks()):
             parts = pl.col("text").str.splitn(self.separator, len(self.fields))
             filled = frame.filter(pl.col("text").str.contains(r"\S"))
             yield filled.select(LINE, parts.struct.rename_fields(self.fields).struct.unnest())
@@ -54,7 +55,7 @@ WORD_COUNTS = LineFormat(
 
 
 def is_lockde(source: Source) -> bool:
-    """Whether lines start with a grid cell's number, as opposed to a user's id before many posts."""
+    """Whether lines start with a grid cell's number, and not a user's id before many posts."""
     return LOCKDE.recognise(source) and b" ||| " not in source.head
 
 
@@ -90,7 +91,7 @@ def read_word_counts(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         for line, counts in zip(frame[LINE], lists, strict=True):
             texts.append(_spell_out(source, line, counts))
             size += len(texts[-1])
-            if size > 4 * BLOCK_BYTES:
+            if size > 2 * BLOCK_BYTES:
                 yield frame.slice(done, len(texts)).with_columns(text=pl.Series(texts))
                 texts, size, done = [], 0, done + len(texts)
         yield frame.slice(done).with_columns(text=pl.Series(texts, dtype=pl.String))
@@ -115,11 +116,11 @@ def _spell_out(source: Source, line: int, counts: str) -> str:
 def read_plain_text(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     """A post a line. A blank line is an empty post, so that results line up with the file."""
     layout.choose(["text"])
-    return _lines(source)
+    return _lines(source, saved_blocks(source))
 
 
-def _lines(source: Source) -> Iterator[pl.DataFrame]:
-    for first, block in source.blocks():
+def _lines(source: Source, blocks: Iterator[Block]) -> Iterator[pl.DataFrame]:
+    for first, block, _ in blocks:
         lines = source.decode(block, first).removesuffix("\n").split("\n") if block else []
         text = pl.Series("text", lines, pl.String).str.strip_chars_end("\r")
         yield text.to_frame().with_row_index(LINE, offset=first)

@@ -9,20 +9,19 @@ from typing import Any
 import polars as pl
 
 from geolect.io.columns import USUAL_NAMES, Layout, plain
-from geolect.io.formats.json_values import first_values, json_values, looks_like_json
+from geolect.io.formats.json_values import LIST_KEYS, first_values, json_values, too_deep
 from geolect.io.source import LINE, Source
 
 Record = dict[str, Any]
 KeyPath = tuple[str, ...]
 
-_LIST_KEYS = ("features", "data", "posts", "records", "items", "results", "rows", "feed", "tweets")
 _MAX_DEPTH = 8
 _MAX_KEYS = 2_000  # beyond this, an object's keys are data rather than column names
 
 
 def is_yachay(source: Source) -> bool:
     """Yachay's tweets have these two keys alone, and their coordinates are strings."""
-    match first_values(source)[:1] if looks_like_json(source) else None:
+    match first_values(source)[:1]:
         case [{"text": _, "coordinates": [str(), str()], **others}]:
             return not others
     return False
@@ -58,7 +57,7 @@ def _records_in(value: Any) -> Sequence[Record] | None:
         columns = {name: cells for name, cells in value.items() if isinstance(cells, dict)}
         return [{name: cells.get(row) for name, cells in columns.items()} for row in text]
     if text is None:
-        for key in _LIST_KEYS:
+        for key in LIST_KEYS:
             items = value.get(key)
             is_list = isinstance(items, list) and all(isinstance(item, dict) for item in items)
             if is_list and not any(plain(name) in USUAL_NAMES["text"] for name in value):
@@ -74,6 +73,19 @@ def tabulate(
     ready: Mapping[str, Sequence[Any]],
 ) -> pl.DataFrame:
     """The chosen columns, from those that are `ready` or else by their paths in `records`."""
+    try:
+        return _tabulate(source, layout, lines, records, ready)
+    except RecursionError:
+        raise too_deep(source, lines[0]) from None
+
+
+def _tabulate(
+    source: Source,
+    layout: Layout,
+    lines: list[int],
+    records: Sequence[Record],
+    ready: Mapping[str, Sequence[Any]],
+) -> pl.DataFrame:
     paths = {".".join(path): path for path in _leaf_paths(records, (), layout)}
     for name in layout.named_by_user():  # a whole object, or an item of a list
         if name not in paths and _has_values(_follow(records, name.split("."))):
@@ -132,8 +144,10 @@ def _has_values(values: Sequence[Any]) -> bool:
 
 
 def _series(values: Sequence[Any]) -> pl.Series:
-    """Floats if all are floats, and otherwise strings, which keep long integers exact."""
+    """Numbers if all are of one kind, and otherwise strings, which keep long integers exact."""
     kinds = set(map(type, values)) - {type(None)}
+    if kinds == {int} and -(2**63) < min(given := set(values) - {None}) and max(given) < 2**63:
+        return pl.Series(values, dtype=pl.Int64)
     if kinds == {float}:
         return pl.Series(values, dtype=pl.Float64)
     if kinds <= {str}:

@@ -7,67 +7,85 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from geolect.io.source import MAX_LINE_BYTES, Source
+from geolect.io.source import BLOCK_BYTES, HEAD_BYTES, MAX_LINE_BYTES, Source
 from geolect.runtime.errors import GeolectError
 
 Values = tuple[list[int], list[Any]]
 
 # An account archive's files are scripts: `window.YTD.tweets.part0 = [`.
 _SCRIPT = r"(?:window\.YTD\.[\w.]+|Grailbird\.data\.\w+)\s*=\s*"
-_FEATURES = r'\{[^\[]*?(?:"bbox"\s*:\s*\[[^\[]*?)?"features"\s*:\s*\[(?=\s*[{\]])'
-_OPENING = re.compile(rf"\s*(?:{_SCRIPT}|(?P<features>{_FEATURES}))?")
+_OPENING = re.compile(rf"\s*(?:{_SCRIPT})?")
+LIST_KEYS = ("features", "data", "posts", "records", "items", "results", "rows", "feed", "tweets")
+# An object up to where its list of records starts. A bounding box may come before that.
+_WRAPPER = re.compile(
+    rf"""\{{[^\[]*?(?:"bbox"\s*:\s*\[[^\[]*?)?"(?:{"|".join(LIST_KEYS)})"\s*:\s*\[(?=\s*\{{)"""
+)
 _GAP = re.compile(r"[\s,;\x1e]*")
 _LENIENT = json.JSONDecoder(strict=False)
 
 
 def looks_like_json(source: Source) -> bool:
-    """Whether the file starts as JSON does, or its second line does after a broken first."""
-    start = rf'[\s\x1e]*(?:{_SCRIPT}|\{{\s*["}}]|\[\s*(?:[\[{{]|"[^\n]*"\s*[,\]]|\]\s*$))'
-    return bool(re.match(rf'{start}|[^\n]*}}\s*\n\{{"', "\n".join(source.lines)))
+    """Whether the file starts as JSON does, or most lines do after a broken one or a comment."""
+    start = rf'[\s\x1e]*(?:{_SCRIPT}|\{{\s*["}}]|\[\s*(?:\[\s*)*(?:\[\[\[|\{{\s*["}}]|"[^\n]*"\s*(?:,\s*"|\]\s*$)|\]\s*$))'
+    filled = [line for line in source.lines if line.strip()]
+    objects = sum(line.startswith('{"') and line.rstrip().endswith("}") for line in filled)
+    return bool(re.match(start, "\n".join(source.lines))) or 2 * objects >= len(filled) > 1
 
 
 def first_values(source: Source) -> list[Any]:
-    """Some values from the start of the file, by which to recognise it."""
-    values = []
+    """Some values from the start of the file, by which to recognise it. None if it is no JSON."""
+    if source.first_values is None:
+        source.first_values = _parse_start(source) if looks_like_json(source) else []
+    return source.first_values
+
+
+def _parse_start(source: Source) -> list[Any]:
     if _is_document(source):
         text = source.head.decode(errors="replace")
-        start = re.compile(r"[\s\[]*").match(text, _match_end(_OPENING, text, 0))
-        with suppress(ValueError, RecursionError):
-            values.append(_LENIENT.raw_decode(text, start.end() if start else 0)[0])
-        return values
-    for line in source.head.split(b"\n", 200)[:200]:
-        with suppress(ValueError, RecursionError):
-            values.append(_LENIENT.raw_decode(line.decode(errors="replace").lstrip())[0])
+        texts = [text[_match_end(_OPENING, text, 0) :].lstrip("[ \t\r\n")]
+    else:
+        lines = source.head.split(b"\n", 200)[:200]
+        texts = [line.decode(errors="replace").lstrip() for line in lines]
+    values: list[Any] = []
+    for text in texts:
+        if len(values) < 20 or len(text) < 1000:  # a long run of notices may come first
+            with suppress(ValueError, RecursionError):
+                values.append(_LENIENT.raw_decode(text)[0])
     return values
 
 
 def json_values(source: Source, shape: Any = Any) -> Iterator[Values]:
     """All top-level values, or the items of a top-level array.
 
-    `shape` is a TypedDict of the keys that will be used. Skipping the others is much faster.
+    Lines that fit `shape`, a `msgspec.Struct`, come as that: skipping keys is much faster.
     """
     return _document_values(source) if _is_document(source) else _line_values(source, shape)
 
 
 def _is_document(source: Source) -> bool:
+    """Whether values are not one to a line, or the first is too long to be read as a line."""
     text = "\n".join(source.lines).strip()
-    opening = _OPENING.match(text)
-    spans_lines = re.match(r'\{\s*\n|[^\n]*[^}\s]\s*\n\s*["\]}]|[^\n]*[\[,]\s*\n\s+\{', text)
-    return bool(text.startswith("[") or spans_lines or (opening and opening.end()))
+    spans_lines = re.match(r'\{\s*\n|[^\n]*[^}\s]\s*\n\s*["\]}]|[^\n]*[\[,]\s*\n\s*\{', text)
+    is_long = not source.ended and b"\n" not in source.head
+    return bool(text.startswith("[") or spans_lines or is_long or _match_end(_OPENING, text, 0))
 
 
 def _line_values(source: Source, shape: Any) -> Iterator[Values]:
     decode = msgspec.json.Decoder(shape).decode
-    for first, block in source.blocks():
+    for first, data, ends in source.blocks():
         numbers: list[int] = []
         values: list[Any] = []
-        for number, line in enumerate(block.split(b"\n"), first):
+        view, edges = memoryview(data), np.concatenate([[-1], ends, [len(data)]])
+        filled = np.flatnonzero(np.diff(edges) > 1)
+        spans = (filled + first).tolist(), (edges[filled] + 1).tolist(), edges[filled + 1].tolist()
+        for number, start, stop in zip(*spans, strict=True):
             try:
-                values.append(decode(line))
+                values.append(decode(view[start:stop]))
                 numbers.append(number)
-            except (ValueError, RecursionError):
-                found = _odd_line(source, source.decode(line, number), number)
+            except (msgspec.DecodeError, ValueError, RecursionError):
+                found = _odd_line(source, source.decode(data[start:stop], number), number)
                 values += found
                 numbers += [number] * len(found)
         yield numbers, values
@@ -81,45 +99,46 @@ def _odd_line(source: Source, line: str, number: int) -> Sequence[Any]:
         try:
             value, at = _LENIENT.raw_decode(line, at)
         except RecursionError:
-            raise _too_deep(source, number) from None
+            raise too_deep(source, number) from None
         except ValueError:
             source.note("Skipped {rows} of broken or cut-off JSON", [number])
             break
-        values.append(value)
+        values += value if isinstance(value, list) else [value]
         at = _match_end(_GAP, line, at)
     return values
 
 
 def _document_values(source: Source) -> Iterator[Values]:
-    text, at, line, rest = "", -1, 1, b""
-    in_array = only_features = False
-    for chunk in source.chunks():
+    text, line, rest = "", 1, b""
+    in_array = in_wrapper = False
+    for number, chunk in enumerate(source.chunks()):
         # Keep back what may be part of a character.
         rest += chunk
         cut = len(rest) if source.ended else len(rest.rstrip(bytes(range(128, 256))))
         text, rest = text + source.decode(rest[:cut], line + text.count("\n")), rest[cut:]
-        if at < 0:
-            opening = _OPENING.match(text)
-            in_array = only_features = bool(opening and opening["features"])
-        at = _match_end(_OPENING, text, 0) if at < 0 else 0
+        at = 0 if number else _match_end(_OPENING, text, 0)
         numbers, values, counted = [], [], 0
         while (at := _match_end(_GAP, text, at)) < len(text):
-            if text[at] == ("]" if in_array else "["):
-                if only_features:
-                    yield numbers, values
-                    return
-                in_array, at = not in_array, at + 1
-                continue
             line, counted = line + text.count("\n", counted, at), at
-            try:
-                value, at = _LENIENT.raw_decode(text, at)
-            except RecursionError:
-                raise _too_deep(source, line) from None
-            except ValueError as error:
-                _require_cut_off(source, error, text, line, at)
-                break
-            numbers.append(line)
-            values.append(value)
+            if in_wrapper and not in_array:
+                closed = _past_wrapper(text, at)
+                if closed is None:
+                    break
+                in_wrapper, at = False, closed
+            elif text[at] == ("]" if in_array else "["):
+                in_array, at = not in_array, at + 1
+            elif not in_array and (opened := _into_wrapper(source, text, at)):
+                in_array, in_wrapper, at = True, True, opened
+            else:
+                try:
+                    value, at = _LENIENT.raw_decode(text, at)
+                except RecursionError:
+                    raise too_deep(source, line) from None
+                except ValueError as error:
+                    _require_cut_off(source, error, text, line, at)
+                    break
+                numbers.append(line)
+                values.append(value)
         line, text = line + text.count("\n", counted, at), text[at:]
         if len(text) + len(rest) > MAX_LINE_BYTES:
             raise source.too_long(line, "JSON value")
@@ -128,19 +147,40 @@ def _document_values(source: Source) -> Iterator[Values]:
         yield numbers, values
 
 
+def _into_wrapper(source: Source, text: str, at: int) -> int | None:
+    """Where the list starts in a GeoJSON collection, or in a wrapper too large to take whole."""
+    opening = _WRAPPER.match(text, at, at + HEAD_BYTES)
+    if opening is None:
+        return None
+    if '"FeatureCollection"' in opening.group():
+        return opening.end()
+    try:
+        _LENIENT.raw_decode(text, at)
+    except (ValueError, RecursionError):
+        return opening.end() if source.ended or len(text) - at >= BLOCK_BYTES // 2 else None
+    return None
+
+
+def _past_wrapper(text: str, at: int) -> int | None:
+    """Where the object ends whose remaining members start at `at`."""
+    with suppress(ValueError, RecursionError):
+        return at + _LENIENT.raw_decode("{" + text[at:])[1] - 1
+    return None
+
+
 def _require_cut_off(source: Source, error: ValueError, text: str, line: int, at: int) -> None:
     """Refuse JSON that is wrong, as opposed to unfinished."""
     if isinstance(error, json.JSONDecodeError):
-        if error.msg.startswith("Unterminated") or error.pos >= len(text.rstrip()) - len(
-            "-Infinity"
-        ):
+        near_end = error.pos >= len(text.rstrip()) - len("-Infinity")
+        if near_end or error.msg.startswith("Unterminated"):
             return
         line += text.count("\n", at, error.pos)
     reason = getattr(error, "msg", error)
     raise GeolectError(f"{source.name} line {line} is not valid JSON: {reason}") from None
 
 
-def _too_deep(source: Source, line: int) -> GeolectError:
+def too_deep(source: Source, line: int) -> GeolectError:
+    """The refusal of JSON that exhausts the parser's stack."""
     return GeolectError(
         f"{source.name} line {line}: JSON is nested deeper than the limit of about 1,000 levels"
     )

@@ -1,0 +1,74 @@
+"""Tweets that a collector has flattened to CSV: rtweet, twarc and Hydrator."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from geolect.io.columns import BOX_ROLES, Layout
+from geolect.io.formats.delimited import read_delimited
+from geolect.io.source import Source
+
+_BOXES = {role: role for role in BOX_ROLES}
+
+
+def _has_columns(source: Source, *names: str) -> bool:
+    return set(names) <= set(re.findall(r"[\w.]+", source.lines[0]))
+
+
+def _numbers_in(column: str) -> pl.Expr:
+    numbers = pl.col(column).str.extract_all(r"-?\d[-\d.e]*")
+    return numbers.cast(pl.List(pl.Float64), strict=False)
+
+
+def is_rtweet(source: Source) -> bool:
+    """Whether the file is a CSV from rtweet 0.x."""
+    return _has_columns(source, "status_id", "geo_coords", "bbox_coords")
+
+
+def read_rtweet(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+    """rtweet starts ids with `x`, and lists a box's four longitudes, then its four latitudes."""
+    # Not lat and lng, which rtweet fills with the centres of boxes too.
+    layout.prefer({"id": "status_id", "author": "user_id", "point": "geo_coords", **_BOXES})
+    layout.point_order = "lat"
+    for frame in read_delimited(source, layout, derived=dict.fromkeys(BOX_ROLES, "bbox_coords")):
+        ids = [name for name in ("status_id", "user_id") if name in frame.columns]
+        frame = frame.with_columns(pl.col(ids).str.strip_prefix("x"))
+        if "bbox_coords" in frame.columns:
+            lons, lats = (
+                _numbers_in("bbox_coords").list.head(4),
+                _numbers_in("bbox_coords").list.tail(4),
+            )
+            edges = lons.list.min(), lats.list.min(), lons.list.max(), lats.list.max()
+            frame = frame.with_columns(**dict(zip(BOX_ROLES, edges, strict=True)))
+        yield frame
+
+
+def is_twarc_v1(source: Source) -> bool:
+    """Whether the file is a CSV of v1.1 tweets from twarc or Hydrator."""
+    return _has_columns(source, "coordinates", "tweet_url", "user_screen_name", "text")
+
+
+def read_twarc_v1(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+    """These write a point as a bare pair, longitude first."""
+    layout.point_order = "lon"
+    return read_delimited(source, layout)
+
+
+def is_twarc_v2(source: Source) -> bool:
+    """Whether the file is from `twarc2 csv`."""
+    return _has_columns(source, "author_id", "geo.coordinates.coordinates", "geo.geo.bbox")
+
+
+def read_twarc_v2(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+    """`twarc2 csv` spells a line break as a backslash and an n."""
+    layout.prefer(_BOXES)
+    for frame in read_delimited(source, layout, derived=dict.fromkeys(BOX_ROLES, "geo.geo.bbox")):
+        if "text" in frame.columns:
+            frame = frame.with_columns(pl.col("text").str.replace_all(r"\n", "\n", literal=True))
+        if "geo.geo.bbox" in frame.columns:
+            frame = frame.with_columns(
+                _numbers_in("geo.geo.bbox").list.get(at, null_on_oob=True).alias(role)
+                for at, role in enumerate(BOX_ROLES)
+            )
+        yield frame
