@@ -151,6 +151,14 @@ def test_tables():
         model.scop_table()
 
 
+def test_the_term_table_leaves_out_words_that_no_longer_count():
+    replaced = geolect.LocKDESCoP(bounds=BOUNDS, pairs="all").fit(TEXTS, POINTS)
+    assert "big" in replaced.igr_table()["term"]
+    assert {"big", "big ben"} & set(replaced.term_table()["term"]) == {"big ben"}
+    selected = geolect.NaiveBayes(bounds=BOUNDS, share=0.3).fit(TEXTS, POINTS)
+    assert len(selected.term_table()) == selected.feature_count < len(selected.igr_table())
+
+
 def test_locating_imports_neither_scipy_sparse_nor_sklearn(tmp_path):
     paths = [tmp_path / "lockde-scop", tmp_path / "nb"]
     for path in paths:

@@ -55,9 +55,8 @@ class LikelihoodGeolocator(TermGeolocator):
     def _alpha(self) -> float:
         return 1 / len(self.grid_) if self.alpha is None else float(self.alpha)
 
-    def _fit_cells(self, corpus: Corpus, cells: Ints) -> None:
-        self._fit_terms(corpus, cells)
-        self.models_ = self._cell_models(corpus.pool(self._count(corpus.tokens)), cells)
+    def _fit_counts(self, corpus: Corpus, cells: Ints, counts: Counts) -> None:
+        self.models_ = self._cell_models(counts, cells)
 
     def _cell_models(self, counts: Counts, cells: Ints) -> CellModels:
         return CellModels.fit(counts, cells, self._alpha, with_prior=self.uses_prior)

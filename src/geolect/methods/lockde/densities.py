@@ -97,9 +97,10 @@ class Densities:
         best = np.full(len(weights), -1, np.int32)
         scratch = np.empty(len(self._cells), np.float32), np.empty(SLOTS, np.float32)
         texts = weights.offsets, weights.ids, weights.values
-        tiles = self.steps, self.ceilings, self.tile_offsets, self.tiles
+        tiles = self.ceilings, self.tile_offsets, self.tiles
         kernels = self.centre_offsets, self.centres, self.covariances
-        search(*texts, *tiles, *kernels, self.columns, self._cells, *scratch, best, scores)
+        layout = self.columns, self._cells
+        search(*texts, self.steps, *tiles, *kernels, *layout, *scratch, best, scores)
         return best
 
 

@@ -38,11 +38,10 @@ class LocKDE(TermGeolocator):
         super()._check_parameters()
         self._check_choices("bandwidth", "weights")
 
-    def _fit_cells(self, corpus: Corpus, cells: Ints) -> None:
-        self._fit_terms(corpus, cells)
+    def _fit_counts(self, corpus: Corpus, cells: Ints, counts: Counts) -> None:
         igr = self.terms_.igr[self.terms_.used]
-        holders = presence(corpus.pool(self._count(corpus.tokens))).transposed()
-        bandwidths = np.maximum(holders.pattern.lengths, 1) ** (-1 / 6)
+        holders = presence(counts).transposed()
+        bandwidths = np.maximum(self.documents_, 1) ** (-1 / 6)
         if self.bandwidth == "igr":
             bandwidths *= 1 - igr + igr.min(initial=1)
         sites = Sites.of(self.grid_, corpus.points, corpus.authors)

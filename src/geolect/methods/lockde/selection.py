@@ -1,5 +1,6 @@
 """Choosing words and word pairs as features: the first step of LocKDE and of its baselines."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
@@ -51,6 +52,7 @@ class TermGeolocator(GridGeolocator):
     simulations: int = 500
 
     terms_: Terms = field(init=False)
+    documents_: Ints = field(init=False)
 
     def igr_table(self) -> pl.DataFrame:
         """Each word, and each pair in use: `term`, `igr` (0 to 1) and `count` (of posts)."""
@@ -65,8 +67,14 @@ class TermGeolocator(GridGeolocator):
         return self.terms_.scop_table(self.terms_.pairs.patterns)
 
     def term_table(self) -> pl.DataFrame:
-        """`igr_table`, with the ratio under the name `locality`."""
-        return self.igr_table().rename({"igr": "locality"})
+        """The features: `term`, `locality` (the IGR) and `count`. A word that pairs have replaced
+        nearly everywhere is left out, since its ratio no longer says where it points."""
+        self._check_fitted()
+        terms = self.terms_
+        columns = {"term": terms.spellings(), "locality": terms.igr}
+        table = pl.DataFrame(columns).filter(terms.used).with_columns(count=self.documents_)
+        table = table.filter(pl.col("count") >= self.min_posts)
+        return table.sort("locality", "count", "term", descending=[True, True, False])
 
     def _count(self, tokens: Tokens) -> Counts:
         return self.terms_.count(tokens, binary=not self.counts_repeats)
@@ -83,7 +91,17 @@ class TermGeolocator(GridGeolocator):
         """The share of `words`, from the highest IGR down, to keep."""
         return 1.0
 
-    def _fit_terms(self, corpus: Corpus, cells: Ints) -> None:
+    @abstractmethod
+    def _fit_counts(self, corpus: Corpus, cells: Ints, counts: Counts) -> None:
+        """Learn from each document's counts of the chosen features."""
+
+    def _fit_cells(self, corpus: Corpus, cells: Ints) -> None:
+        self.terms_ = self._choose_terms(corpus, cells)
+        counts = corpus.pool(self._count(corpus.tokens))
+        self.documents_ = np.bincount(counts.ids, minlength=counts.width)
+        self._fit_counts(corpus, cells, counts)
+
+    def _choose_terms(self, corpus: Corpus, cells: Ints) -> Terms:
         tokens = corpus.tokens
         frequent = _frequency(corpus, tokens.posts, len(tokens.words)) >= self.min_posts
         chosen = np.flatnonzero(frequent & ~tokens.words.minor)
@@ -101,9 +119,10 @@ class TermGeolocator(GridGeolocator):
 
         used = np.zeros(len(igr), np.bool_)
         used[top_share(igr, self._word_share(corpus, cells, words))] = True
-        self.terms_ = replace(words, used=used)
-        if self.pairs != "none":
-            self.terms_ = self._with_pairs(self.terms_, corpus, cells, posts, holders)
+        words = replace(words, used=used)
+        if self.pairs == "none":
+            return words
+        return self._with_pairs(words, corpus, cells, posts, holders)
 
     def _with_pairs(
         self, words: Terms, corpus: Corpus, cells: Ints, posts: Ragged, word_holders: Counts
