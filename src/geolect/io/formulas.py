@@ -22,11 +22,12 @@ def disarm(cells: pl.Expr) -> pl.Expr:
 
 def restore(frame: pl.DataFrame) -> pl.DataFrame:
     """The strings that `disarm` was given."""
-    for cells in frame:
-        if cells.dtype == pl.String and cells.str.starts_with("'").any():
-            rows = cells.str.starts_with("'").arg_true()
-            given = cells.gather(rows).str.replace(f"^'({_FORMULA})", "$1")
-            frame = frame.with_columns(cells.scatter(rows, given))
+    marked = frame.select(pl.col(pl.String).str.starts_with("'"))
+    for name in marked.columns:
+        if len(rows := marked[name].arg_true()):
+            written = frame[name].gather(rows)
+            if not (given := written.str.replace(f"^'({_FORMULA})", "$1")).equals(written):
+                frame = frame.with_columns(frame[name].scatter(rows, given))
     return frame
 
 

@@ -1,6 +1,7 @@
 """From what the user named to the files that are read: folders and zip archives are opened up."""
 
 import os
+import re
 import sys
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -59,7 +60,12 @@ def is_model(path: Path) -> bool:
 def files_within(folder: Path) -> list[Path]:
     """The files in a folder and below it, other than hidden ones."""
     visible = (path for path in folder.rglob("*") if not _is_hidden(path.relative_to(folder)))
-    return sorted(path for path in visible if path.is_file())
+    return sorted((path for path in visible if path.is_file()), key=_natural_order)
+
+
+def _natural_order(path: str | PurePath) -> list[str]:
+    """tweets.js comes before tweets-part2.js, and that before tweets-part10.js."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)).split(".")
 
 
 def _is_hidden(path: PurePath) -> bool:
@@ -87,7 +93,10 @@ def _zip_members(path: Path) -> list[str]:
             names = archive.namelist()
     except (zipfile.BadZipFile, OSError):  # opening it to read says what is wrong
         return []
-    return sorted(name for name in names if name[-1:] != "/" and not _is_hidden(PurePath(name)))
+    return sorted(
+        (name for name in names if name[-1:] != "/" and not _is_hidden(PurePath(name))),
+        key=_natural_order,
+    )
 
 
 def _open_nameless(path: Path) -> IO[bytes]:

@@ -32,7 +32,11 @@ class Join:
             names = [table_key, *carried]
             layout = Layout(given.name, own, roles, names, optional=(*roles, *names))
             for batch in read_file(given, layout, own, report, whole=True):
-                frames.append(batch.frame.with_columns(_keys(batch, table_key)))
+                frames.append(
+                    batch.frame.with_columns(
+                        _keys(batch, table_key), batch.source.true_lines(batch.frame[LINE])
+                    )
+                )
         self.has_points = layout.has_points
         self.columns = [name for name in carried if name in layout.carried]
         self._brought = [*map(carried_as, self.columns), *(("lat", "lon") * self.has_points)]
@@ -57,7 +61,7 @@ class Join:
         batch.source.note(cause, frame[LINE].filter(unmatched), keys.filter(unmatched))
         found = self._rows.select(pl.all().gather(at))
         added = [name for name in map(carried_as, self.columns) if name not in frame.columns]
-        frame = frame.with_columns(found[added].get_columns())
+        frame = frame.with_columns(map(found.get_column, added))
         if self.has_points:
             has_own = pl.col("lat").is_not_null() & pl.col("lon").is_not_null()
             frame = frame.with_columns(

@@ -101,7 +101,9 @@ class Scan:
                 except NotPostsError as error:
                     if not given.folder:
                         raise
-                    passed_over.append(str(error).split(". ")[0])
+                    passed_over.append(
+                        given.name + str(error).removeprefix(given.name).split(". ")[0]
+                    )
                     if len(passed_over) == len(self.inputs):
                         raise GeolectError(
                             f"{given.folder} holds no file of posts. {error}"
@@ -110,10 +112,12 @@ class Scan:
                 used.append(given.name)
                 yield from self._checked(chain([first], batches))
         if any(given.folder for given in self.inputs):
-            log.info("Read %s: %s", counted(len(used), "file"), listed(used, 20))
+            log.info("Read %s: %s", counted(len(used), "file"), listed(used, 30, 1000))
         if passed_over:
             log.warning(
-                "Passed over %s: %s", counted(len(passed_over), "file"), listed(passed_over, 20)
+                "Passed over %s: %s",
+                counted(len(passed_over), "file"),
+                listed(passed_over, 30, 1000),
             )
         if self.join:
             self.join.finish()
@@ -158,6 +162,8 @@ class Scan:
             frame = batch.frame.hstack(
                 [pl.Series(name, dtype=types[name]).clear(len(batch.frame)) for name in absent]
             )
+            if "text" in absent:
+                frame = frame.with_columns(pl.col("text").fill_null(""))
             if self.join:
                 frame = self.join.apply(batch._replace(frame=frame))
             if self.options.swap_coordinates:

@@ -1,6 +1,7 @@
 """An open file, as unpacked bytes or as blocks of whole UTF-8 lines."""
 
 import codecs
+import gzip
 import io
 import json
 import os
@@ -8,7 +9,7 @@ import re
 import select
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import IO, Any, NamedTuple, cast
@@ -20,7 +21,7 @@ from xopen import xopen
 from geolect.io.inputs import Input
 from geolect.io.options import ReadOptions
 from geolect.io.report import Report, describe_rows
-from geolect.runtime.arrays import Ints
+from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.errors import GeolectError
 
 MEGABYTE = 2**20
@@ -38,19 +39,31 @@ class NotPostsError(GeolectError):
 
 
 class Block(NamedTuple):
-    """Whole lines, of which the first has the number `first`. `ends` are the line feeds' places."""
+    """Whole lines, of which the first has the number `first`."""
 
     first: int
     data: bytes
-    ends: Ints
+    line_feeds: int
+
+
+def _matches(data: bytes, character: bytes) -> Iterator[tuple[int, Bools]]:
+    """Which bytes are `character`, in pieces that fit the processor's cache."""
+    codes, step = np.frombuffer(data, np.uint8), MEGABYTE // 4
+    for start in range(0, len(codes), step) if character in data else ():
+        yield start, codes[start : start + step] == ord(character)
 
 
 def positions(data: bytes, character: bytes) -> Ints:
-    """Where one byte occurs. It is sought in pieces that fit the processor's cache."""
-    codes, step = np.frombuffer(data, np.uint8), MEGABYTE // 2
-    starts = range(0, len(codes), step) if character in data else ()
-    found = [np.flatnonzero(codes[at : at + step] == ord(character)) + at for at in starts]
+    """Where one byte occurs."""
+    found = (matches.nonzero()[0] + start for start, matches in _matches(data, character))
     return np.concatenate([np.empty(0, np.int64), *found])
+
+
+def _unpacking(raw: IO[bytes]) -> io.BufferedIOBase:
+    # xopen's faster gzip drops the last megabytes of a file that is cut off.
+    if cast(io.BufferedReader, raw).peek(2).startswith(b"\x1f\x8b"):
+        return gzip.GzipFile(fileobj=raw, mode="rb")
+    return cast(io.BufferedIOBase, xopen(raw, "rb", threads=0))
 
 
 class Source:
@@ -63,9 +76,11 @@ class Source:
         self.whole = whole  # the caller keeps every row, so batches need not be small
         self.format, self.unit = "", "line"
         self.first_values: list[Any] | None = None  # JSON that has been parsed to recognise it
+        # A reader that numbers its latest rows loosely says here how to find their lines.
+        self.true_lines: Callable[[pl.Series], pl.Series] = pl.Series.clone
         self.ended = False  # whether the last bytes have been read
         self._raw, self.is_pipe = raw, given.is_pipe
-        self._stream = cast(io.BufferedIOBase, xopen(raw, "rb", threads=0))
+        self._stream = _unpacking(raw)
         is_unpacked = isinstance(raw, io.BufferedReader) and id(self._stream) == id(raw)
         self._is_plain_file = is_unpacked and not given.is_pipe
         self._first = self._read()
@@ -80,7 +95,7 @@ class Source:
     ) -> None:
         """Report the rows on `lines`. In `cause`, `{rows}` stands for their number."""
         if len(lines):
-            places = describe_rows(self.unit, pl.Series(lines), values)
+            places = describe_rows(self.unit, self.true_lines(pl.Series(lines)), values)
             self.report.add(cause, self.name, places, len(lines))
 
     def too_long(self, line: int, what: str = "line", limit: int = MAX_LINE_BYTES) -> GeolectError:
@@ -137,9 +152,11 @@ class Source:
                 continue
             cut = len(chunk) if self.ended else chunk.rfind(b"\n") + 1
             data, rest = rest + chunk[:cut], chunk[cut:]
-            block = Block(line, data, positions(data, b"\n"))
+            block = Block(
+                line, data, sum(int(np.count_nonzero(m)) for _, m in _matches(data, b"\n"))
+            )
             yield block
-            line += len(block.ends)
+            line += block.line_feeds
 
     def decode(self, block: bytes, first_line: int) -> str:
         """A block as text. Lines with invalid UTF-8 are reported, and get U+FFFD in its place."""

@@ -93,7 +93,7 @@ def _checked_text(source: Source, text: pl.Series, lines: pl.Series) -> pl.Serie
         text.estimated_size() > MAX_POST_BYTES
         and (too_long := text.str.len_bytes() > MAX_POST_BYTES).any()
     ):
-        raise source.too_long(lines.filter(too_long)[0], "post", MAX_POST_BYTES)
+        raise source.too_long(source.true_lines(lines.filter(too_long))[0], "post", MAX_POST_BYTES)
     if FORMATS[source.format].has_entities:
         text = text.str.replace_many(_ENTITIES)
     return text.fill_null("") if text.has_nulls() else text

@@ -8,7 +8,8 @@ import csv
 import re
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -37,13 +38,22 @@ _QUOTE, _LF, _CR = b'"\n\r'
 _SURPLUS = "#surplus"
 
 
-class _Rows(NamedTuple):
-    """Whole rows whose quotes are regular. Row `i` is on `lines[i]`, from byte `starts[i]`."""
+class _Rows:
+    """Whole rows whose quotes are regular. Where each starts is worked out only on demand."""
 
-    data: bytes
-    first: int
-    lines: Ints
-    starts: Ints
+    def __init__(self, block: Block, quotes: Ints) -> None:
+        self.block, self._quotes = block, quotes
+
+    @cached_property
+    def bounds(self) -> tuple[Ints, Ints]:
+        """The byte and the line at which each row starts, and then those after the last."""
+        ends = positions(self.block.data, b"\n")
+        last_lines = np.flatnonzero(np.searchsorted(self._quotes, ends) & 1 == 0)
+        return np.append(0, ends[last_lines] + 1), np.append(0, last_lines + 1) + self.block.first
+
+    def true_lines(self, numbers: pl.Series) -> pl.Series:
+        """The lines of rows that were numbered as if each took one."""
+        return pl.Series(LINE, self.bounds[1][numbers.to_numpy() - self.block.first])
 
 
 def read_delimited(
@@ -62,12 +72,13 @@ def read_delimited(
 
 def _split_header(block: Block, header_line: int) -> tuple[str, Block]:
     """The header, and the lines below it. A name in quotes may go on for a line or two."""
-    edges = [0, *(block.ends[: header_line + 20] + 1).tolist(), len(block.data)]
+    ends = islice(re.finditer(b"\n", block.data), header_line + 20)
+    edges = [0, *(end.end() for end in ends), len(block.data)]
     start, stops = edges[header_line], edges[header_line + 1 :]
     is_closed = (block.data.count(b'"', start, stop) % 2 == 0 for stop in stops[:-1])
     more = next((at for at, closed in enumerate(is_closed) if closed), 0)
     stop, used = stops[more], header_line + more + 1
-    below = Block(block.first + used, block.data[stop:], block.ends[used:] - stop)
+    below = Block(block.first + used, block.data[stop:], max(block.line_feeds - used, 0))
     return block.data[start:stop].decode(errors="replace").strip("\r\n "), below
 
 
@@ -126,50 +137,52 @@ def _frames(
     def finished(keep: int) -> Iterator[pl.DataFrame]:
         while len(waiting) > keep:
             rows, parsing = waiting.pop(0)
-            frame = parsing.result()
-            if frame is None:
-                frame, _ = parse_irregular(source, table, rows.data, rows.first, is_last=True)
+            if (frame := parsing.result()) is None:
+                yield parse_irregular(source, table, rows.block, is_last=True)[0]
+                continue
+            source.true_lines = rows.true_lines
             yield frame
+            source.true_lines = pl.Series.clone
 
     rest = b""
     with ThreadPoolExecutor(2) as pool:
         while block is not None:
-            if rest:
-                ends = np.append(positions(rest, b"\n"), block.ends + len(rest))
-                block = Block(block.first - rest.count(b"\n"), rest + block.data, ends)
+            held = rest.count(b"\n")
+            block = Block(block.first - held, rest + block.data, block.line_feeds + held)
             if rows := _regular_rows(table, block, source.ended):
                 waiting.append((rows, pool.submit(_parse_regular, table, rows)))
-                rest = block.data[len(rows.data) :]
+                rest = block.data[len(rows.block.data) :]
                 yield from finished(keep=0 if source.is_pipe or source.ended else 2)
             else:
                 yield from finished(keep=0)
-                frame, rest = parse_irregular(source, table, block.data, block.first, source.ended)
+                frame, rest = parse_irregular(source, table, block, source.ended)
                 yield frame
             if len(rest) > MAX_LINE_BYTES:
-                line = block.first + len(block.ends) - rest.count(b"\n")
+                line = block.first + block.line_feeds - rest.count(b"\n")
                 raise source.too_long(line, "field that opens with a quote")
             block = next(blocks, None)
 
 
 def _regular_rows(table: Table, block: Block, is_last: bool) -> _Rows | None:
     """The block's whole rows, or None if it is not regular."""
-    data, ends = block.data, block.ends
-    if table.escape or table.padded or b"\r\r\n" in data[:HEAD_BYTES]:
+    first, data, line_feeds = block
+    if not data or table.escape or table.padded or b"\r\r\n" in data[:HEAD_BYTES]:
         return None
     if not data.endswith(b"\n"):
-        data, ends = data + b"\n", np.append(ends, len(data))
+        data, line_feeds = data + b"\n", line_feeds + 1
     quotes = positions(data, b'"')
-    if not block.data or not _are_regular(data, quotes, table.separator):
+    if not _are_regular(data, quotes, table.separator) or (is_last and len(quotes) % 2):
         return None
-    last_lines = np.flatnonzero(np.searchsorted(quotes, ends) & 1 == 0)
-    if len(last_lines) < len(ends):
-        if not len(last_lines) or (is_last and len(quotes) % 2):
+    cut, before = len(data), len(quotes)
+    while before % 2:  # go back to a line that starts outside quotes
+        cut = data.rfind(b"\n", 0, quotes[before - 1]) + 1
+        before = int(np.searchsorted(quotes, cut))
+    if table.may_lack_quoting and len(quotes):
+        spans_lines = np.any(np.searchsorted(quotes, positions(data, b"\n")) & 1)
+        if spans_lines and data.count(b"\t") == line_feeds * (len(table.names) - 1):
             return None
-        if table.may_lack_quoting and data.count(b"\t") == len(ends) * (len(table.names) - 1):
-            return None
-    starts = np.concatenate([[0], ends[last_lines] + 1])
-    lines = block.first + np.concatenate([[0], last_lines[:-1] + 1])
-    return _Rows(data[: starts[-1]], block.first, lines, starts)
+    whole = Block(first, data[:cut], line_feeds - data.count(b"\n", cut))
+    return _Rows(whole, quotes) if cut else None
 
 
 def _are_regular(data: bytes, quotes: Ints, separator: str) -> bool:
@@ -189,7 +202,7 @@ def _parse_regular(table: Table, rows: _Rows) -> pl.DataFrame | None:
     for numbers in (table.numbers, set()):
         try:
             frame = pl.read_csv(
-                rows.data,
+                rows.block.data,
                 has_header=False,
                 separator=table.separator,
                 schema={name: pl.Float64 if name in numbers else pl.String for name in names},
@@ -198,17 +211,20 @@ def _parse_regular(table: Table, rows: _Rows) -> pl.DataFrame | None:
             )
         except pl.exceptions.PolarsError:
             continue
-        if len(frame) != len(rows.lines) or frame[_SURPLUS].null_count() < len(frame):
+        if frame[_SURPLUS].null_count() < len(frame):
             return None
-        frame = pl.DataFrame([*map(frame.get_column, table.chosen), pl.Series(LINE, rows.lines)])
-        blank = _blank_rows(rows, table.separator) if len(table.names) > 1 else []
-        return frame.filter(~np.isin(rows.lines, rows.lines[blank])) if blank else frame
+        lines = pl.Series(LINE, np.arange(len(frame)) + rows.block.first)
+        frame = pl.DataFrame([*map(frame.get_column, table.chosen), lines])
+        return _without_blank_rows(table, rows, frame) if len(table.names) > 1 else frame
     return None
 
 
-def _blank_rows(rows: _Rows, separator: str) -> list[int]:
-    data, starts, filler = rows.data, rows.starts, f"{separator} \t\r\n".encode()
-    is_filler = np.zeros(256, np.bool_)
-    is_filler[list(filler)] = True
-    suspects = np.flatnonzero(is_filler[np.frombuffer(data, np.uint8)[starts[:-1]]]).tolist()
-    return [row for row in suspects if not data[starts[row] : starts[row + 1]].strip(filler)]
+def _without_blank_rows(table: Table, rows: _Rows, frame: pl.DataFrame) -> pl.DataFrame:
+    """A row of nothing but separators and spaces is no post."""
+    if not all(frame[name].has_nulls() for name in table.chosen if name != table.names[0]):
+        return frame
+    data, starts, filler = rows.block.data, rows.bounds[0], f"{table.separator} \t\r\n".encode()
+    suspects = np.isin(np.frombuffer(data, np.uint8)[starts[:-1]], list(filler))
+    for row in np.flatnonzero(suspects).tolist():
+        suspects[row] = not data[starts[row] : starts[row + 1]].strip(filler)
+    return frame.filter(~suspects) if suspects.any() else frame

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from geolect.io.formulas import written_by_geolect
-from geolect.io.source import LINE, MAX_POST_BYTES, Source
+from geolect.io.source import LINE, MAX_POST_BYTES, Block, Source
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,10 @@ class Table:
 
 
 def parse_irregular(
-    source: Source, table: Table, data: bytes, first: int, is_last: bool
+    source: Source, table: Table, block: Block, is_last: bool
 ) -> tuple[pl.DataFrame, bytes]:
-    """The whole rows in `data`, and the start of one that goes on in the next block."""
+    """The whole rows in a block, and the start of one that goes on in the next."""
+    first, data, _ = block
     lines = re.findall(r"[^\n]*\n|[^\n]+", source.decode(data, first))
     width, positions = len(table.names), [table.names.index(name) for name in table.chosen]
     rows, at = [], 0

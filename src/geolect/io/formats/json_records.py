@@ -29,9 +29,9 @@ def is_yachay(source: Source) -> bool:
 
 def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     """Records, whether they stand alone, in an array, or in a wrapper such as `{"posts": []}`."""
-    for numbers, values in json_values(source):
+    for values in json_values(source):
         lines, records = [], []
-        for number, value in zip(numbers, values, strict=True):
+        for number, value in values:
             found = _records_in(value)
             if found is None:
                 source.note("Skipped {rows} of JSON that is no object", [number])
@@ -146,7 +146,7 @@ def _has_values(values: Sequence[Any]) -> bool:
 def _series(values: Sequence[Any]) -> pl.Series:
     """Numbers if all are of one kind, and otherwise strings, which keep long integers exact."""
     kinds = set(map(type, values)) - {type(None)}
-    if kinds == {int} and -(2**63) < min(given := set(values) - {None}) and max(given) < 2**63:
+    if kinds == {int} and min(given := set(values) - {None}) > -(2**63) and max(given) < 2**63:
         return pl.Series(values, dtype=pl.Int64)
     if kinds == {float}:
         return pl.Series(values, dtype=pl.Float64)

@@ -2,17 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import msgspec
-import numpy as np
 
-from geolect.io.source import BLOCK_BYTES, HEAD_BYTES, MAX_LINE_BYTES, Source
+from geolect.io.source import BLOCK_BYTES, HEAD_BYTES, MAX_LINE_BYTES, Block, Source, positions
 from geolect.runtime.errors import GeolectError
 
-Values = tuple[list[int], list[Any]]
+Values = Iterable[tuple[int, Any]]  # each with the number of its line
 
 # An account archive's files are scripts: `window.YTD.tweets.part0 = [`.
 _SCRIPT = r"(?:window\.YTD\.[\w.]+|Grailbird\.data\.\w+)\s*=\s*"
@@ -61,7 +60,10 @@ def json_values(source: Source, shape: Any = Any) -> Iterator[Values]:
 
     Lines that fit `shape`, a `msgspec.Struct`, come as that: skipping keys is much faster.
     """
-    return _document_values(source) if _is_document(source) else _line_values(source, shape)
+    if _is_document(source):
+        return _document_values(source)
+    decode = msgspec.json.Decoder(shape).decode
+    return (_line_values(source, block, decode) for block in source.blocks())
 
 
 def _is_document(source: Source) -> bool:
@@ -72,23 +74,18 @@ def _is_document(source: Source) -> bool:
     return bool(text.startswith("[") or spans_lines or is_long or _match_end(_OPENING, text, 0))
 
 
-def _line_values(source: Source, shape: Any) -> Iterator[Values]:
-    decode = msgspec.json.Decoder(shape).decode
-    for first, data, ends in source.blocks():
-        numbers: list[int] = []
-        values: list[Any] = []
-        view, edges = memoryview(data), np.concatenate([[-1], ends, [len(data)]])
-        filled = np.flatnonzero(np.diff(edges) > 1)
-        spans = (filled + first).tolist(), (edges[filled] + 1).tolist(), edges[filled + 1].tolist()
-        for number, start, stop in zip(*spans, strict=True):
+def _line_values(source: Source, block: Block, decode: Callable[[memoryview], Any]) -> Values:
+    """One at a time: values that are dropped at once never wake the garbage collector."""
+    view, edges = memoryview(block.data), [*positions(block.data, b"\n").tolist(), len(block.data)]
+    start = 0
+    for number, stop in enumerate(edges, block.first):
+        if stop > start:
             try:
-                values.append(decode(view[start:stop]))
-                numbers.append(number)
+                yield number, decode(view[start:stop])
             except (msgspec.DecodeError, ValueError, RecursionError):
-                found = _odd_line(source, source.decode(data[start:stop], number), number)
-                values += found
-                numbers += [number] * len(found)
-        yield numbers, values
+                line = source.decode(block.data[start:stop], number)
+                yield from ((number, value) for value in _odd_line(source, line, number))
+        start = stop + 1
 
 
 def _odd_line(source: Source, line: str, number: int) -> Sequence[Any]:
@@ -117,7 +114,7 @@ def _document_values(source: Source) -> Iterator[Values]:
         cut = len(rest) if source.ended else len(rest.rstrip(bytes(range(128, 256))))
         text, rest = text + source.decode(rest[:cut], line + text.count("\n")), rest[cut:]
         at = 0 if number else _match_end(_OPENING, text, 0)
-        numbers, values, counted = [], [], 0
+        values, counted = [], 0
         while (at := _match_end(_GAP, text, at)) < len(text):
             line, counted = line + text.count("\n", counted, at), at
             if in_wrapper and not in_array:
@@ -137,14 +134,13 @@ def _document_values(source: Source) -> Iterator[Values]:
                 except ValueError as error:
                     _require_cut_off(source, error, text, line, at)
                     break
-                numbers.append(line)
-                values.append(value)
+                values.append((line, value))
         line, text = line + text.count("\n", counted, at), text[at:]
         if len(text) + len(rest) > MAX_LINE_BYTES:
             raise source.too_long(line, "JSON value")
         if source.ended and (text or in_array):
             source.note("Skipped {rows} of broken or cut-off JSON", [line])
-        yield numbers, values
+        yield values
 
 
 def _into_wrapper(source: Source, text: str, at: int) -> int | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from geolect.io.source import HEAD_BYTES, Block, Source, positions
+from geolect.io.source import HEAD_BYTES, Block, Source
 from geolect.runtime.errors import GeolectError
 
 
@@ -15,8 +15,7 @@ def saved_blocks(source: Source) -> Iterator[Block]:
         if encoding is None and not block.data.isascii():
             encoding = _encoding_of(source, block.data)
         if encoding == "cp1252":
-            data = block.data.decode(encoding, "replace").encode()
-            block = Block(block.first, data, positions(data, b"\n"))
+            block = block._replace(data=block.data.decode(encoding, "replace").encode())
         yield block
 
 

@@ -54,11 +54,11 @@ def _first_records(source: Source) -> list[Record]:
 def _read(source: Source, layout: Layout, family: _Family) -> Iterator[pl.DataFrame]:
     layout.prefer({name: name for name in _COLUMNS})
     by_path = not set(layout.named_by_user()) <= set(_COLUMNS)
-    for numbers, values in json_values(source, Any if by_path else family.shape):
+    for values in json_values(source, Any if by_path else family.shape):
         lines: list[int] = []
         rows: list[Row] = []
         records: list[Record] = []
-        for number, value in zip(numbers, values, strict=True):
+        for number, value in values:
             try:
                 is_shaped = type(value) is family.shape
                 shaped = value if is_shaped else msgspec.convert(value, family.shape)
