@@ -92,6 +92,7 @@ def compare(
     """
     entrants = enter(methods, seed)
     check_statistics(radius_km, resamples)
+    by_author = by_author or all(entrant.by_author for entrant in entrants.values())
     sides = Sides.of(
         posts,
         test=test,

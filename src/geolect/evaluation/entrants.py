@@ -64,6 +64,11 @@ class Entrant:
             raise GeolectError(f"{name} needs the methods fit(texts, points) and predict(texts)")
         return cls(name, estimator, fixed)
 
+    @property
+    def by_author(self) -> bool:
+        """Whether the estimator was itself made to locate authors."""
+        return isinstance(self.estimator, Geolocator) and self.estimator.by_author
+
     def fitted(self, sides: Sides, parameters: Mapping[str, Any] | None = None) -> Any:
         """A copy of the estimator that has learned from the training and development sides."""
         model = copy.deepcopy(self.estimator)

@@ -122,7 +122,7 @@ def _drawn(groups: Ints, share: float, seed: int, unit: str) -> Bools:
         advice = ". Give a test file, or use --split random" if unit == "authors" else ""
         raise GeolectError(f"a split needs at least two {unit}, and there is {count}{advice}")
     ranks = np.random.default_rng(seed).permutation(count)
-    return ranks[groups] < np.clip(round(share * count), 1, count - 1)
+    return ranks[groups] < min(max(round(share * count), 1), count - 1)
 
 
 def _timed(posts: pl.DataFrame) -> pl.DataFrame:

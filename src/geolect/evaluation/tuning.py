@@ -87,6 +87,7 @@ def tune(
     """
     entrant = Entrant.of(method, seed)
     plan = Plan.of(entrant, space, metric, trials, labelled=bool(label))
+    by_author = by_author or entrant.by_author
     shared: dict[str, Any] = {"by_author": by_author, "label": label, "drop_points": drop_points}
     sides = Sides.of(posts, test=dev, test_share=held_out, seed=seed, **shared)
     sides.report_shared_authors()
@@ -143,7 +144,8 @@ class Plan:
             raise GeolectError(f"there must be at least 1 trial, not {trials}")
         if space is None:
             declared = getattr(entrant.estimator, "search_space", {})
-            space = {name: values for name, values in declared.items() if name not in entrant.fixed}
+            fixed = {*entrant.fixed, *getattr(entrant.estimator, "unsearched", ())}
+            space = {name: values for name, values in declared.items() if name not in fixed}
         if not space:
             raise GeolectError(f"{entrant.name} has nothing to search: say what with --search")
         if not hasattr(entrant.estimator, "set_params"):

@@ -19,6 +19,7 @@ from geolect.methods.corpus import Corpus
 from geolect.methods.gridded import GridGeolocator
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError, import_extra
+from geolect.runtime.feedback import log
 from geolect.runtime.threads import spans, thread_count
 from geolect.text.keys import find, span_keys
 from geolect.text.ragged import Counts, Ragged, offsets_of, positions_of
@@ -90,6 +91,7 @@ class FastText(GridGeolocator):
         self.word_keys_ = np.sort(tokens.words.keys[np.flatnonzero(posts_with >= self.min_posts)])
         self.buckets_ = np.unique(self._ngram_buckets(tokens).ids)
         counts = corpus.pool(self._count(tokens))
+        log.info("fastText scores %d cells for each text in each epoch.", len(np.unique(cells)))
         # fastText reads its file in order, and files are often sorted by place or author.
         random = np.random.default_rng(self.seed)
 
@@ -178,7 +180,8 @@ class FastText(GridGeolocator):
 
     def _best_cells(self, counts: Counts) -> Ints:
         pieces = spans(len(counts), 256)
-        return self.cells_[np.concatenate([self._scores(counts[s]).argmax(axis=1) for s in pieces])]
+        best: Ints = np.concatenate([self._scores(counts[span]).argmax(axis=1) for span in pieces])
+        return self.cells_[best]
 
     def _probabilities(self, counts: Counts) -> Floats:
         scores = self._scores(counts)
@@ -191,7 +194,8 @@ class FastText(GridGeolocator):
 def _runs(offsets: Ints, values: Ints, lengths: range) -> tuple[Ints, Ints]:
     """The key and the row of every run of those lengths that lies within one row."""
     sizes = np.diff(offsets)
-    keys, rows = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    keys: list[Ints] = [np.zeros(0, np.int64)]
+    rows = keys.copy()
     for length in lengths:
         runs = np.maximum(sizes - length + 1, 0)
         starts = positions_of(offsets[:-1], runs)

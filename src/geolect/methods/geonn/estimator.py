@@ -102,6 +102,11 @@ class GeoNN(Geolocator):
     errors_: list[float] = field(init=False)
     best_epoch_: int = field(init=False)
 
+    @property
+    def unsearched(self) -> tuple[str, ...]:
+        """What `tune` leaves alone, because a search over it would undo the preset."""
+        return ("depth", "width", "activation", "dropout", "optimizer") if self.preset else ()
+
     def _fit(self, corpus: Corpus) -> None:
         classify = bool(corpus.label_names)
         usable = np.flatnonzero(corpus.labels >= 0) if classify else np.arange(len(corpus))

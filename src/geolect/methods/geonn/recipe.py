@@ -1,5 +1,6 @@
 """Settling geoNN's parameters: the user's, then a preset's, then those that suit the data."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
@@ -90,7 +91,8 @@ class Recipe:
                 chosen[field.name] = value
         if parameters["embeddings"] is not None and chosen["input"] != "embeddings":
             raise GeolectError(f"a file of embeddings cannot go with input={chosen['input']}")
-        return cls(**{"decay": _DECAYS[chosen["optimizer"]]} | chosen)
+        chosen.setdefault("decay", _DECAYS[chosen["optimizer"]])
+        return cls(**chosen)
 
 
 def _suited_to(documents: int, words_each: float, classify: bool) -> dict[str, Any]:
@@ -126,7 +128,8 @@ def _check(name: str, value: Any, kind: Any) -> None:
     elif name in _SHARES:
         valid, wanted = isinstance(value, Real) and 0 <= float(value) < 1, "from 0 to below 1"
     else:
-        valid = isinstance(value, Real) and (float(value) > 0 or (name, value) == ("decay", 0))
+        valid = isinstance(value, Real) and 0 <= float(value) < math.inf
+        valid = valid and (name == "decay" or value != 0)
         wanted = "a positive number"
     if not valid:
         raise GeolectError(f"{name} must be {wanted}, not {value!r}")

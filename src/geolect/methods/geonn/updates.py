@@ -63,7 +63,8 @@ class SparseLayer:
         """`batch @ weights`, outside of autograd."""
         if self._rule.momentum:
             self._catch_up(np.flatnonzero(np.bincount(batch.ids)))
-        return _product(*self._tensors(batch.offsets, batch.ids, batch.values), self._weights)
+        offsets, ids, values = self._tensors(batch.offsets, batch.ids, batch.values)
+        return _product(offsets, ids, values, self._weights)
 
     def update(self, batch: Counts, output_gradient: Tensor) -> None:
         """Take the rule's current step, given the gradient at the last `forward` of `batch`."""
