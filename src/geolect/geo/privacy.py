@@ -27,5 +27,9 @@ def authors_per_group(groups: Ints, authors: Ints, count: int) -> Ints:
 def publishable(points: Floats, authors: Ints) -> Floats:
     """The points as a model may hold them: exact where enough authors share one, else coarsened."""
     distinct, which = distinct_points(points)
-    is_shared = authors_per_group(which, authors, len(distinct)) >= MIN_AUTHORS
-    return np.where(is_shared[:, None], distinct, coarsen(distinct))[which]
+    return coarsen_unless_shared(distinct, authors_per_group(which, authors, len(distinct)))[which]
+
+
+def coarsen_unless_shared(points: Floats, author_counts: Ints | Floats) -> Floats:
+    """`publishable` for distinct points, given how many authors posted from each."""
+    return np.where(author_counts[:, None] >= MIN_AUTHORS, points, coarsen(points))

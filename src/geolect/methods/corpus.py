@@ -1,7 +1,8 @@
 """Training data as every method receives it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from geolect.methods.columns import AuthorCodes, as_points, as_strings, as_texts
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
-from geolect.text.ragged import Counts
+from geolect.text.ragged import Counts, Ragged
 from geolect.text.tokenizer import Tokens, tokenize
 from geolect.text.vocabulary import Vocabulary
 
@@ -87,18 +88,35 @@ class Corpus:
 
     def take(self, documents: Ints) -> "Corpus":
         """The given distinct documents."""
-        return replace(
-            self,
-            tokens=self.tokens.take(documents),
-            points=self.points[documents],
-            authors=self.authors[documents],
-            labels=self.labels[documents],
-        )
+        return self._narrowed(documents, self.tokens.take(documents))
+
+    def parts(self, groups: Ints) -> list[Callable[[], "Corpus"]]:
+        """For each group of documents, a function that makes it a corpus with words of its own."""
+        distinct, which = np.unique(groups, return_inverse=True)
+        documents = Ragged.grouping(which, len(distinct))
+        posts = Ragged.grouping(which[self.tokens.owners], len(distinct))
+
+        def make(group: int) -> Corpus:
+            own, their_posts = (rows.take(np.array([group])).ids for rows in (documents, posts))
+            owners = np.searchsorted(own, self.tokens.owners[their_posts]).astype(np.int32)
+            return self._narrowed(own, self.tokens.of_posts(their_posts, owners, len(own)))
+
+        return [partial(make, group) for group in range(len(distinct))]
 
     def folds(self, count: int, seed: int) -> Ints:
         """Each document's fold, from 0 to `count - 1`, with every author in one fold."""
         distinct, which = np.unique(self.authors, return_inverse=True)
         return (np.random.default_rng(seed).permutation(len(distinct)) % count)[which]
+
+    def _narrowed(self, documents: Ints, tokens: Tokens) -> "Corpus":
+        points, authors, labels = self.points, self.authors, self.labels
+        return replace(
+            self,
+            tokens=tokens,
+            points=points[documents],
+            authors=authors[documents],
+            labels=labels[documents],
+        )
 
     def _pooled_by_author(self) -> "Corpus":
         count = int(self.authors.max()) + 1

@@ -47,10 +47,11 @@ def best_points(distribution: Distribution, objective: str | float) -> Floats:
     return np.where(moved.any(axis=1)[:, None], refined, places.all_points[chosen])
 
 
-def radii_km(distribution: Distribution, points: Floats, level: float) -> Floats:
+def radii_km(distribution: Distribution, points: Floats, level: float | Floats) -> Floats:
     """The distance from each point that holds `level` of the probability."""
     squared = np.empty(len(distribution), np.float32)
-    _quantiles(_squared_chords(distribution, points), distribution.probabilities, level, squared)
+    levels = np.full(len(distribution), level, np.float64)
+    _quantiles(_squared_chords(distribution, points), distribution.probabilities, levels, squared)
     return np.maximum(chord_to_km(np.sqrt(squared, dtype=np.float64)), _SMALLEST_RADIUS_KM)
 
 
@@ -109,7 +110,7 @@ def _measure(geometry: Floats, candidates: Ints, origins: Floats, squared: Float
 
 
 @kernel
-def _quantiles(values: Floats, weights: Floats, level: float, result: Floats) -> None:
+def _quantiles(values: Floats, weights: Floats, levels: Floats, result: Floats) -> None:
     # Non-negative floats are ordered like their bits, so bisect on those: exact, and no sorting.
     bits, result_bits = values.view(np.int32), result.view(np.int32)
     for row in range(len(values)):
@@ -121,7 +122,7 @@ def _quantiles(values: Floats, weights: Floats, level: float, result: Floats) ->
             held = np.float32(0)
             for column in range(values.shape[1]):
                 held += weights[row, column] * np.float32(bits[row, column] <= middle)
-            low, high = (low, middle) if held >= level else (middle, high)
+            low, high = (low, middle) if held >= levels[row] else (middle, high)
         result_bits[row] = high
 
 

@@ -95,6 +95,11 @@ class Counts:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    @classmethod
+    def empty(cls, rows: int) -> "Counts":
+        """Rows that hold nothing."""
+        return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32), 0)
+
     @property
     def pattern(self) -> Ragged:
         return Ragged(self.offsets, self.ids)

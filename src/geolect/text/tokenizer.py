@@ -65,6 +65,12 @@ class Tokens:
         owners = renumbered[self.owners[posts]]
         return Tokens(self.words, self.posts.take(posts), owners, len(documents))
 
+    def of_posts(self, posts: Ints, owners: Ints, documents: int) -> "Tokens":
+        """The given posts under new owners, with only the words that they use."""
+        rows = self.posts.take(posts)
+        ids, firsts = intern(self.words.keys.take(rows.ids))
+        return Tokens(self.words.take(rows.ids[firsts]), Ragged(rows.offsets, ids), owners, documents)
+
     def to_lists(self) -> list[list[str]]:
         """Each post's tokens as strings."""
         strings, ids = self.words.strings(), self.posts.ids.tolist()

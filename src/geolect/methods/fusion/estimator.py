@@ -1,0 +1,116 @@
+"""Fusion as an estimator: its steps in order, for training and for locating."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar, Literal
+
+import numpy as np
+import polars as pl
+
+from geolect.methods.base import Columns
+from geolect.methods.corpus import Corpus
+from geolect.methods.decision import best_points, check_objective, radii_km
+from geolect.methods.distribution import Distribution
+from geolect.methods.fusion.atlas import Atlas
+from geolect.methods.fusion.evidence import Witness
+from geolect.methods.fusion.features import count_features, posts_in
+from geolect.methods.fusion.judges import Judge, fit_judges
+from geolect.methods.fusion.knowledge import Knowledge
+from geolect.methods.fusion.shards import LocalShards, Shards
+from geolect.methods.fusion.survey import Survey
+from geolect.methods.fusion.tables import Tables
+from geolect.methods.fusion.terms import Terms
+from geolect.methods.probabilistic import RADIUS_LEVEL, ProbabilisticGeolocator
+from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.errors import GeolectError
+from geolect.runtime.threads import spans
+from geolect.text.ragged import Counts
+from geolect.text.tokenizer import Tokens
+
+_TEXTS_PER_BATCH = 32  # so that their evidence stays in the processor's cache
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Fusion(ProbabilisticGeolocator):
+    """The default method: evidence at several scales, fused by a small calibrated network.
+
+    objective: what the predicted point minimises. "balanced" is the log of the error, "mean" is
+        the error itself, and a number is the chance of missing by more than so many km.
+    """
+
+    method: ClassVar[str] = "fusion"
+
+    objective: Literal["balanced", "mean"] | float = "balanced"
+
+    atlas_: Atlas = field(init=False)
+    lexicon_: Ints = field(init=False)
+    familiar_: Ints = field(init=False)
+    tables_: Tables = field(init=False)
+    judges_: tuple[Judge, Judge] = field(init=False)
+    terms_: Terms = field(init=False)
+
+    def learn(self, shards: Shards) -> tuple[Survey, Corpus]:
+        """The method's own part of `fit`. Returns the survey and the sample that it drew."""
+        check_objective(self.objective)
+        survey = shards.reduce("Surveying", Survey.of, Survey.total)
+        if survey.authors < 2:
+            raise GeolectError(
+                "fusion learns only what two authors or more have in common, and these posts "
+                "have one. Add other authors' posts, or use --method lockde-scop"
+            )
+        knowledge = Knowledge.count(shards, survey)
+        sample = shards.sample(self.seed)
+        share = len(sample) / survey.documents
+        self.judges_ = fit_judges(knowledge, sample, share, self.objective, self.seed)
+
+        tables, locality = knowledge.tables(np.ones(len(knowledge.lexicon), np.bool_))
+        self.terms_ = Terms.of(sample.tokens, survey.private_keys, knowledge, locality)
+        self.tables_, telling = tables.without_silent_features()
+        self.lexicon_, self.familiar_ = knowledge.lexicon[telling], knowledge.familiar
+        self.atlas_, self.places_ = knowledge.atlas, knowledge.atlas.places
+        self.__dict__.pop("_witness", None)
+        return survey, sample
+
+    def term_table(self) -> pl.DataFrame:
+        self._check_fitted()
+        return self.terms_.table()
+
+    def _fit(self, corpus: Corpus) -> None:
+        self.learn(LocalShards(corpus))
+
+    def _count(self, tokens: Tokens) -> Counts:
+        return count_features(tokens, self.lexicon_, self.familiar_)
+
+    def _predict(self, counts: Counts) -> Floats:
+        return best_points(self._distribution(counts), self.objective)
+
+    def _probabilities(self, counts: Counts) -> Floats:
+        return self._distribution(counts).dense()
+
+    def _plain_answer(self, counts: Counts) -> Columns:
+        return self._answer_from(self._distribution(counts), counts)
+
+    def _answer_from(self, distribution: Distribution, counts: Counts) -> Columns:
+        of_posts, of_authors = self.judges_
+        levels = np.where(posts_in(counts) > 1, of_authors.level, of_posts.level)
+        levels[counts.pattern.lengths <= 1] = RADIUS_LEVEL  # the prior needs no correction
+        points = best_points(distribution, self.objective)
+        return {"points": points, "radius_km": radii_km(distribution, points, levels)}
+
+    @cached_property
+    def _witness(self) -> Witness:
+        return Witness(self.atlas_, self.tables_, self.lexicon_)
+
+    def _distribution(self, counts: Counts) -> Distribution:
+        candidates, probabilities = [], []
+        is_pooled = posts_in(counts) > 1
+        for span in spans(len(counts), _TEXTS_PER_BATCH):
+            evidence = self._witness.gather(counts[span])
+            judged = np.exp(evidence.log_prior)
+            for pooled, judge in enumerate(self.judges_):
+                rows = evidence.is_informed & (is_pooled[span] == pooled)
+                if rows.any():
+                    judged[rows] = judge.network.probabilities(evidence.where(rows))
+            candidates.append(evidence.candidates)
+            probabilities.append(judged)
+        return Distribution(self.places_, np.concatenate(candidates), np.concatenate(probabilities))
