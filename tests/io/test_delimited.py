@@ -124,6 +124,8 @@ def test_line_numbers_count_line_feeds_across_blocks(file, small_blocks, caplog)
         'text,coordinates\ncafé,"51.5, -0.1"\n',
         'text,coordinates\ncafé,"[-0.1, 51.5]"\n',
         "text,WKT\ncafé,SRID=4326;POINT Z(-0.1 51.5 10)\n",
+        "text,the_geom\ncafé,0101000020E61000009A9999999999B9BF0000000000C04940\n",
+        "text,coordinates\ncafé,\"{'type': 'Point', 'coordinates': [-0.1, 51.5]}\"\n",
         'content,coordinates\ncafé,"Coordinates(longitude=-0.1, latitude=51.5)"\n',
         "text,extended_tweet.full_text,y,x\nca…,café,51.5,-0.1\n",
         "text,lat,lon\ncafé,51.5,-0.1".encode("cp1252"),
@@ -181,6 +183,9 @@ def test_plain_text_has_a_post_a_line(file, lines, encoding):
         "Fri May 13 14:30:00 +0000 2022",
         "13.05.2022 14:30",
         "13/05/2022 14:30",
+        "13-05-2022 14:30",
+        "5/13/22 14:30",
+        "2022-05-13 14:30:00 +0000",
         "5/13/2022 2:30 PM",
         "1652452200",
         "1652452200000",
@@ -221,3 +226,22 @@ def test_parquet_with_numeric_ids_structs_and_binary_points(tmp_path):
     pl.DataFrame(table).write_parquet(tmp_path / "posts")
     found = rows(tmp_path / "posts", "id", "author", "lat", "lon", "n", keep=["n"])
     assert found == [(str(2**62 + 1), "7", 51.5, -0.1, 3)]
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "[-0.2, 51.4, 0.0, 51.6]",
+        "{'type': 'Polygon', 'coordinates': [[[-0.2, 51.4], [0.0, 51.6]]]}",
+        "POLYGON ((-0.2 51.4, 0 51.6))",
+        "{'sw': {'lat': 51.4, 'lng': -0.2}, 'ne': {'lat': 51.6, 'lng': 0}}",
+    ],
+)
+def test_a_box_is_never_a_point(file, caplog, shape):
+    assert rows(file(f'text,geometry\na,"{shape}"\n')) == [("a", None, None)]
+    assert "is not a point" in caplog.text
+
+
+def test_carriage_returns_in_a_corpus_end_no_line(file):
+    path = file("ann\t51.5\t-0.1\ta\rb\rc ||| d\n", "user_info.train")
+    assert rows(path) == [("a\rb\rc ||| d", 51.5, -0.1)]

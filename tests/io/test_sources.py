@@ -124,3 +124,9 @@ def test_input_past_a_limit_is_refused(file, monkeypatch, content, message):
 def test_an_authors_pooled_text_may_be_megabytes(file, separator):
     text = f"many, many words{separator}" * 600_000
     assert read(file(f'text,lat,lon\n"{text}",51.5,-0.1\n'))["text"][0] == text
+
+
+def test_a_pattern_gives_its_files_in_natural_order(file, tmp_path):
+    for day in (10, 2, 1):
+        file(f"text\nday {day}\n", f"day-{day}.csv")
+    assert read(tmp_path / "day-*.csv")["text"].to_list() == ["day 1", "day 2", "day 10"]

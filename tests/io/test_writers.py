@@ -98,3 +98,9 @@ def test_a_closed_pipe_ends_quietly(file):
         process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_apostrophes_in_other_peoples_files_stay(file):
+    path = file("id,author,time,text,lat,lon\n1,,,'=1,,\n2,,,=2,,\n")
+    assert read(path)["text"].to_list() == ["'=1", "=2"]
+    assert read(file("text\n'=1\n"))["text"].to_list() == ["'=1"]

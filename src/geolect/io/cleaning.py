@@ -27,8 +27,9 @@ def clean(posts: pl.DataFrame) -> pl.DataFrame:
     check_in |= pl.col("#app").str.contains(_CHECK_IN_APP)
     contacts = pl.max_horizontal("#friends", "#followers")
     popular = pl.when(has_author).then(contacts.max().over(author)).otherwise(contacts)
-    span = posts.select((pl.col("time").max() - pl.col("time").min()).dt.total_seconds()).item()
-    days = max((span or 0) / 86_400, 1)
+    # A few posts on one afternoon make no robot, so a rate is taken over a week at least.
+    span = (pl.col("time").max() - pl.col("time").min()).dt.total_seconds() / 86_400
+    days = pl.max_horizontal(span.over(author), span.clip(1, 7))
     prolific = has_author & (pl.len().over(author) > MAX_POSTS_A_DAY * days)
 
     rules = {

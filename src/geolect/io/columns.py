@@ -25,8 +25,9 @@ USUAL_NAMES = {
     for role, names in {
         "id": "idstr tweetid statusid postid id messageid commentid docid photoid listingid uri",
         "author": "authorid author useridstr userid hostid accountid ownerid authordid uid user "
-        "username screenname userscreenname authorusername authorhandle authorname handle did",
-        "time": "time createdat timestamp datetime date created createdutc postedat publishedat "
+        "username screenname userscreenname authorusername authorhandle authorname handle did "
+        "fromuseridstr fromuser",
+        "time": "createdat timestamp datetime date time created createdutc postedat publishedat "
         "datetaken datum fecha recordcreatedat",
         "text": "text fulltext tweettext posttext tweet rawcontent content body message post "
         "caption comment selftext tweetcontent messagetext commenttext texte texto testo tekst",

@@ -16,19 +16,25 @@ _NUMBER = r"^[-+][0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
 
 def disarm(cells: pl.Expr) -> pl.Expr:
     """Strings that no spreadsheet will run."""
-    armed = cells.str.contains(f"^{_FORMULA}") & ~cells.str.contains(_NUMBER)
-    return pl.when(~armed).then(cells).otherwise("'" + cells)
+    return pl.when(~_is_armed(cells)).then(cells).otherwise("'" + cells)
+
+
+def _is_armed(cells: pl.Expr) -> pl.Expr:
+    return cells.str.contains(f"^{_FORMULA}") & ~cells.str.contains(_NUMBER)
 
 
 def restore(frame: pl.DataFrame) -> pl.DataFrame:
-    """The strings that `disarm` was given."""
-    marked = frame.select(pl.col(pl.String).str.starts_with("'"))
-    for name in marked.columns:
-        if len(rows := marked[name].arg_true()):
-            written = frame[name].gather(rows)
+    """The strings that `disarm` was given. Where a formula stands bare, it was given none."""
+    cells, restored = pl.col(pl.String), []
+    for marked in frame.select(cells.str.starts_with("'")):
+        if len(rows := marked.arg_true()):
+            written = frame[marked.name].gather(rows)
             if not (given := written.str.replace(f"^'({_FORMULA})", "$1")).equals(written):
-                frame = frame.with_columns(frame[name].scatter(rows, given))
-    return frame
+                restored.append((rows, given))
+    is_bare = _is_armed(cells) & ~cells.str.starts_with("'")
+    if not restored or frame.select(pl.any_horizontal(is_bare.any())).item():
+        return frame
+    return frame.with_columns(frame[given.name].scatter(rows, given) for rows, given in restored)
 
 
 def written_by_geolect(header: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """From what the user named to the files that are read: folders and zip archives are opened up."""
 
+import glob
 import os
 import re
 import sys
@@ -36,7 +37,7 @@ def find_inputs(sources: Sources) -> list[Input]:
     if not named:
         raise GeolectError("name at least one file of posts")
     inputs: list[Input] = []
-    for name in map(os.fspath, named):
+    for name in (match for given in named for match in matches(given)):
         path = Path(name).expanduser()
         if name == "-":
             inputs.append(Input("standard input", lambda: nullcontext(sys.stdin.buffer), True))
@@ -50,6 +51,13 @@ def find_inputs(sources: Sources) -> list[Input]:
         else:
             inputs += _file_inputs(path, None)
     return inputs
+
+
+def matches(given: PathLike) -> list[str]:
+    """The paths that a pattern such as `day-*.csv` stands for, where no shell has expanded it."""
+    path = Path(given).expanduser()
+    found = [] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
+    return sorted(found, key=_natural_order) or [os.fspath(given)]
 
 
 def is_model(path: Path) -> bool:

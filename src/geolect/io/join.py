@@ -79,7 +79,7 @@ class Join:
             )
 
     def _positions(self, keys: pl.Series) -> pl.Series:
-        """Each key's row, or null. Unlike a hash join, a search needs no new table for each batch."""
+        """Each key's row, or null. Unlike a hash join, a search builds nothing per batch."""
         known = self._rows[_KEY]
         if known.is_empty():
             return pl.repeat(None, len(keys), dtype=pl.UInt32, eager=True)
@@ -94,7 +94,9 @@ def _keys(batch: Batch, name: str) -> pl.Series:
     )
     for column in (role if role in _KEY_ROLES else carried_as(name), name.casefold()):
         if column in (*map(carried_as, batch.layout.carried), *batch.layout.roles):
-            return as_ids(batch.frame[column]).str.strip_chars().alias(_KEY)
+            # pandas writes whole numbers as 7.0 once their column has a gap.
+            keys = as_ids(batch.frame[column]).str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")
+            return keys.alias(_KEY)
     if batch.frame.is_empty():
         return pl.Series(_KEY, dtype=pl.String)
     advice = "Check --on, which also takes POSTS_COLUMN=TABLE_COLUMN"

@@ -14,7 +14,7 @@ from geolect.io.inputs import Input, Sources, find_inputs
 from geolect.io.join import Join
 from geolect.io.options import ReadOptions
 from geolect.io.report import Report, counted, listed
-from geolect.io.source import NotPostsError
+from geolect.io.source import LINE, NotPostsError
 from geolect.io.tables import Batch, carried_as, read_file
 from geolect.io.times import TIME
 from geolect.io.values import as_text
@@ -61,7 +61,9 @@ class PostBatches(Iterator[pl.DataFrame]):
         self._batches = chain([first], (batch for batch in batches if len(batch.frame)))
 
     def __next__(self) -> pl.DataFrame:
-        return self._scan.posts(next(self._batches).frame)
+        frame, source, _ = next(self._batches)
+        source.note("Kept {rows} with an empty text", frame[LINE].filter(frame["text"] == ""))
+        return self._scan.posts(frame)
 
     def has(self, role: str) -> bool:
         """Whether any of the files has a column for `role`, such as "id" or "author"."""

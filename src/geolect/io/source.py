@@ -120,9 +120,12 @@ class Source:
 
     @cached_property
     def _old_mac(self) -> bool:
+        """Whether lines end in CR alone. A corpus may have more of those than lines, in posts."""
         start = self.head[:HEAD_BYTES]
-        first_ends_so = re.match(rb"[^\r\n]*\r+[^\r\n]", start) is not None
-        return first_ends_so and start.count(b"\r") > start.count(b"\n")
+        first = re.match(rb"([^\r\n]*)\r+[^\r\n]", start)
+        if first is None or start.count(b"\r") <= start.count(b"\n"):
+            return False
+        return b"\n" not in self.head or re.search(rb"\d\.\d", first[1]) is None
 
     def chunks(self) -> Iterator[bytes]:
         """The rest of the file as UTF-8, cut anywhere. Invalid UTF-8 is passed on as it is."""

@@ -21,7 +21,7 @@ _FORMATS = (
         for clock in _CLOCKS
     ),
 )
-_SLASHED = r"^(\d\d?)/(\d\d?)/\d{4}"
+_SLASHED = r"^(\d\d?)[/-](\d\d?)[/-]\d\d"
 _SPREADSHEET_EPOCH_DAYS = 25_569
 
 
@@ -74,8 +74,9 @@ class TimeParser:
                 for group in (1, 2)
             )
             if day_first != month_first:
-                day = "%d/%m/%Y" if day_first else "%m/%d/%Y"
-                self._slashed = [day + clock for clock in _CLOCKS]
+                day = "%d/%m/" if day_first else "%m/%d/"
+                days = [day + "%Y", day + "%y", day.replace("/", "-") + "%Y"]
+                self._slashed = [day + clock for day in days for clock in _CLOCKS]
         for time_format in (*_FORMATS, *self._slashed):
             found = _parse(one, time_format).dt.year()[0]
             if found is not None and found > 1000:  # %Y would take the 01 of 01/02/03 too

@@ -5,15 +5,17 @@ import polars as pl
 # What people and programs write where they have no value.
 _NOTHING = r"(?i)^[\s\[\](){},]*((n/?a|nan|null|none|point\s+empty|-)[\s\[\](){},]*)*$"
 _NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+_TWO = rf"[\s'\"]*{_NUMBER}[\s'\",;|]+{_NUMBER}"
+# Four numbers, or a list of lists, are a box or an outline.
 _PAIR = (
-    r"(?i)^\s*(?:(?:SRID=\d+;)?\s*POINT\s*Z?M?\s*\(|c?\(|\[|\{.*coordinates\W+?\[)?[\s'\"]*"
-    rf"{_NUMBER}[\s'\",;|]+{_NUMBER}(?:[\s'\",]+{_NUMBER}){{0,2}}[\s'\"]*(?:\)|\].*)?\s*$"
+    r"(?i)^\s*(?:(?:SRID=\d+;)?\s*POINT\s*Z?\s*\(|c?\(|\[|\w+:|\{[^\[]*coordinates[^\w\[]+\[)?"
+    rf"{_TWO}(?:[\s'\",]+{_NUMBER})?[\s'\"]*(?:\)|\][^\[]*)?\s*$"
 )
 _DEGREES = (
     r"^(?<sign>[-+NSEW(])?\s*(?<degrees>\d+\.?\d*)\s*(?:[°º]\s*(?:(?<minutes>\d+\.?\d*)\s*['′’]\s*"
     r"(?:(?<seconds>\d+\.?\d*)\s*(?:\"|''|′′|”)\s*)?)?)?(?<side>[-NSEW)])?$"
 )
-_WKB_POINT = b"\x01\x01\x00\x00\x00"
+_WKB_POINT = r"(?i)^01010000(?:00|20E6100000)([0-9A-F]{32})$"  # in hexadecimal, as PostGIS has it
 
 
 def unreadable(given: pl.Series, parsed: pl.Series) -> pl.Series | None:
@@ -83,11 +85,11 @@ def as_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
 
     Otherwise WKT, WKB and JSON arrays are longitude first, and a bare pair latitude first.
     """
-    if column.dtype == pl.Binary:
-        points = column.set(~column.bin.starts_with(_WKB_POINT).fill_null(True), None)
-        lat, lon = (points.bin.slice(at, 8).bin.reinterpret(dtype=pl.Float64) for at in (13, 5))
-        return lat.fill_nan(None), lon.fill_nan(None)
-    text = as_text(column)
+    text = column.bin.encode("hex") if column.dtype == pl.Binary else as_text(column)
+    if (packed := text.str.extract(_WKB_POINT)).count():
+        both = packed.str.decode("hex")
+        lat, lon = (both.bin.slice(at, 8).bin.reinterpret(dtype=pl.Float64) for at in (8, 0))
+        return _finite(lat), _finite(lon)
     pair = text.str.extract_groups(_PAIR).struct.unnest()
     first, second = (pair.to_series(at).cast(pl.Float64, strict=False) for at in (0, 1))
     if name.startswith("lat") or name == "geocoordinates":  # the latter is Twitter's
@@ -100,6 +102,7 @@ def as_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
     if lat.null_count() == text.null_count():
         return lat, lon
     # As in {'latitude': 51.5, 'longitude': -0.1}
+    text = text.set((text.str.count_matches(r"(?i)\blat") != 1).fill_null(False), None)
     named_lat, named_lon = (
         text.str.extract(rf"(?i)\b(?:{word})['\"]?\s*[:=]\s*['\"]?{_NUMBER}").cast(
             pl.Float64, strict=False

@@ -15,7 +15,7 @@ import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from geolect.io.formulas import disarm
-from geolect.io.inputs import PathLike, files_within, is_model
+from geolect.io.inputs import PathLike, files_within, is_model, matches
 from geolect.io.terminal import printable
 from geolect.io.values import as_text
 from geolect.runtime.atomic import atomic_write
@@ -61,7 +61,7 @@ def check_output(
     if output.exists() and not output.is_file():
         return
     target = output.resolve()
-    for given in filter(None, inputs):
+    for given in chain.from_iterable(map(matches, filter(None, inputs))):
         source = Path("/dev/stdin" if str(given) == "-" else given).expanduser()
         files = files_within(source) if source.is_dir() else [source]
         if not output.exists() or (source.is_dir() and is_model(output)):

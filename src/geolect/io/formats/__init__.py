@@ -45,6 +45,7 @@ FORMATS = {
     "csv": Format(None, read_delimited),
     "text": Format(None, corpora.read_plain_text),
 }
+_DOCUMENTS = {".md", ".rst", ".html", ".js", ".css", ".svg", ".py", ".r", ".log"}
 _ALIASES = {"tsv": "csv", "xlsx": "excel", "txt": "text"}
 _ALIASES |= dict.fromkeys(("jsonl", "ndjson", "geojson"), "json")
 
@@ -69,7 +70,12 @@ def choose_format(source: Source, layout: Layout) -> str:
 
 def _is_table(source: Source, layout: Layout) -> bool:
     """Tell a table from a post a line: by its name, its header, or its steady separators."""
-    if {".csv", ".tsv"} & set(PurePath(source.name.lower()).suffixes) or layout.names_text:
+    endings = set(PurePath(source.name.lower()).suffixes)
+    if endings & {".csv", ".tsv"}:
+        return True
+    if endings & _DOCUMENTS:
+        return False
+    if layout.names_text:
         return True
     lines = [line for line in source.lines if line.strip()]
     rows = [re.split(f"[{SEPARATORS}]", line) for line in lines]

@@ -29,7 +29,6 @@ from geolect.io.source import (
     positions,
 )
 from geolect.runtime.arrays import Ints
-from geolect.runtime.errors import GeolectError
 
 SEPARATORS = ",\t;|"
 MAX_COLUMNS = 20_000
@@ -86,7 +85,7 @@ def _describe(
     source: Source, layout: Layout, header: str, derived: Mapping[str, str], header_line: int
 ) -> Table:
     if max(map(header.count, SEPARATORS)) >= MAX_COLUMNS:
-        raise GeolectError(f"{source.name} has more than the limit of {MAX_COLUMNS:,} columns")
+        raise NotPostsError(f"{source.name} has more than the limit of {MAX_COLUMNS:,} columns")
     separator, escape = _dialect(header, "\n".join(source.lines[header_line:])[:HEAD_BYTES])
     csv.field_size_limit(MAX_LINE_BYTES)
     try:
@@ -170,6 +169,8 @@ def _regular_rows(table: Table, block: Block, is_last: bool) -> _Rows | None:
         return None
     if not data.endswith(b"\n"):
         data, line_feeds = data + b"\n", line_feeds + 1
+    if data.count(table.separator.encode(), 0, data.find(b"\n")) > MAX_COLUMNS:
+        return None  # polars would make a column of each field in the first row
     quotes = positions(data, b'"')
     if not _are_regular(data, quotes, table.separator) or (is_last and len(quotes) % 2):
         return None
@@ -208,6 +209,7 @@ def _parse_regular(table: Table, rows: _Rows) -> pl.DataFrame | None:
                 schema={name: pl.Float64 if name in numbers else pl.String for name in names},
                 columns=sorted(map(names.index, [*table.chosen, _SURPLUS])),
                 missing_columns="insert",
+                infer_schema_length=1,
             )
         except pl.exceptions.PolarsError:
             continue
@@ -225,6 +227,6 @@ def _without_blank_rows(table: Table, rows: _Rows, frame: pl.DataFrame) -> pl.Da
         return frame
     data, starts, filler = rows.block.data, rows.bounds[0], f"{table.separator} \t\r\n".encode()
     suspects = np.isin(np.frombuffer(data, np.uint8)[starts[:-1]], list(filler))
-    for row in np.flatnonzero(suspects).tolist():
+    for row in np.flatnonzero(suspects & (np.diff(starts) > 2)).tolist():
         suspects[row] = not data[starts[row] : starts[row + 1]].strip(filler)
     return frame.filter(~suspects) if suspects.any() else frame

@@ -21,16 +21,20 @@ LIST_KEYS = ("features", "data", "posts", "records", "items", "results", "rows",
 _WRAPPER = re.compile(
     rf"""\{{[^\[]*?(?:"bbox"\s*:\s*\[[^\[]*?)?"(?:{"|".join(LIST_KEYS)})"\s*:\s*\[(?=\s*\{{)"""
 )
+_JSON_START = re.compile(
+    rf"""[\s\x1e]*(?: {_SCRIPT} | \{{\s*["}}]
+    | \[\s*(?:\[\s*)* (?: \[\[\[ | \{{\s*["}}] | "[^\n]*"\s*(?:,\s*"|\]\s*$) | \]\s*$ ) )""",
+    re.VERBOSE,
+)
 _GAP = re.compile(r"[\s,;\x1e]*")
 _LENIENT = json.JSONDecoder(strict=False)
 
 
 def looks_like_json(source: Source) -> bool:
     """Whether the file starts as JSON does, or most lines do after a broken one or a comment."""
-    start = rf'[\s\x1e]*(?:{_SCRIPT}|\{{\s*["}}]|\[\s*(?:\[\s*)*(?:\[\[\[|\{{\s*["}}]|"[^\n]*"\s*(?:,\s*"|\]\s*$)|\]\s*$))'
     filled = [line for line in source.lines if line.strip()]
     objects = sum(line.startswith('{"') and line.rstrip().endswith("}") for line in filled)
-    return bool(re.match(start, "\n".join(source.lines))) or 2 * objects >= len(filled) > 1
+    return bool(_JSON_START.match("\n".join(source.lines))) or 2 * objects >= len(filled) > 1
 
 
 def first_values(source: Source) -> list[Any]:
@@ -90,7 +94,9 @@ def _line_values(source: Source, block: Block, decode: Callable[[memoryview], An
 
 def _odd_line(source: Source, line: str, number: int) -> Sequence[Any]:
     """Python's parser also takes NaN, half an emoji, raw tabs, and values that lack a newline."""
-    values, line = [], line.lstrip("\ufeff")
+    values, line = [], line.lstrip("\ufeff").rstrip()
+    if line.endswith((",}", ", }")):
+        line = line.rpartition(",")[0] + "}"
     at = _match_end(_GAP, line, 0)
     while at < len(line):
         try:
