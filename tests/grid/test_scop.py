@@ -83,6 +83,16 @@ def test_a_tie_with_every_sample_is_no_pattern():
     assert patterns_of([range(7), range(200)], np.tile([51.501, -0.099], (300, 1))) == ["none"] * 2
 
 
+@pytest.mark.parametrize("simulations", [20, 500, 100_000])
+def test_clear_verdicts_at_any_number_of_simulations(simulations):
+    points = np.random.default_rng(0).uniform(BOX[:2], BOX[2:], (80, 2))
+    points[:40] = (51.52, -0.07)
+    assert patterns_of([range(30), range(50, 80)], points, simulations) == [
+        "attraction",
+        "repulsion",
+    ]
+
+
 def test_a_pair_too_frequent_to_count_whole_is_judged_by_a_sample():
     size = 2 * scop.MAX_SAMPLE
     points = np.random.default_rng(0).uniform(BOX[:2], BOX[2:], (2 * size, 2))

@@ -93,7 +93,8 @@ def spatial_patterns(
     tasks = spans(len(tested), 32)
     list(progress(parallel_map(simulate, tasks), "Testing word pairs", len(tasks)))
     patterns = np.empty(len(words), np.int8)
-    patterns[order] = np.select((reached < tail).T, [ATTRACTION, REPULSION], NONE)
+    rarer_side = np.where(reached[:, 0] < reached[:, 1], ATTRACTION, REPULSION)
+    patterns[order] = np.where(reached.min(axis=1) < tail, rarer_side, NONE)
     return patterns.reshape(-1, 2)
 
 
