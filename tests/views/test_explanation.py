@@ -75,9 +75,11 @@ def test_a_point_far_from_the_model_is_refused(fusion):
 
 
 def test_scop_lists_attraction_and_repulsion(trained):
-    bigrams = scop_bigrams(trained("lockde-scop"), ["Old"], count=50)
-    patterns = dict(bigrams.select("bigram", "pattern").rows())
-    assert (patterns["old town"], patterns["old song"]) == ("attraction", "repulsion")
+    model = trained("lockde-scop")
+    assert ("attraction", "old town", "old") in scop_bigrams(model, ["Old"])[:, :3].rows()
+    listed = scop_bigrams(model, count=2)
+    assert listed["pattern"].to_list() == ["attraction"] * 2 + ["repulsion"] * 2
+    assert len(listed.join(model.scop_table(), ["pattern", "bigram", "term"], "semi")) == 4
     with pytest.raises(GeolectError, match="lockde-scop"):
         scop_bigrams(trained("fusion"))
 

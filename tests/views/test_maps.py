@@ -69,8 +69,8 @@ def test_zooming_in_on_an_unlikely_place_does_not_make_it_likely(fusion):
 
 def test_places_are_named_for_the_scale_of_the_map():
     queens = np.array([[40.7557, -73.8831], [np.nan, np.nan]])
-    assert place_names(queens, 20)["town"].to_list() == ["Jackson Heights", None]
-    assert place_names(queens, 5000)["town"].to_list() == ["New York City", None]
+    assert place_names(queens, 0.2)["town"].to_list() == ["Jackson Heights", None]
+    assert place_names(queens, 50)["town"].to_list() == ["New York City", None]
 
 
 def test_a_map_has_names_a_scale_and_a_legend_that_owns_up_to_strays():

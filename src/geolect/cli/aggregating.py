@@ -31,6 +31,9 @@ class AggregateOptions:
         Count per polygon of this GeoJSON file instead.
     region_name
         The property that names the polygons, where it is not found.
+    training_prior
+        Give plain sums of probabilities, without estimating how the posts as a whole are
+        spread compared with the training posts.
     """
 
     aggregate: bool = False
@@ -38,10 +41,14 @@ class AggregateOptions:
     cell_km: float | None = None
     regions: Path | None = None
     region_name: str | None = None
+    training_prior: bool = False
 
     def __post_init__(self) -> None:
-        if not self.aggregate and (self.per or self.regions or self.cell_km is not None):
-            raise GeolectError("--per, --cell-km and --regions go with --aggregate")
+        refined = self.per or self.regions or self.training_prior or self.cell_km is not None
+        if refined and not self.aggregate:
+            raise GeolectError(
+                "--per, --cell-km, --regions and --training-prior go with --aggregate"
+            )
         if self.per and self.regions:
             raise GeolectError("give --per or --regions, not both")
         if self.region_name and not self.regions:
@@ -70,7 +77,13 @@ def aggregate_table(
 
     per = Regions.read(options.regions, options.region_name) if options.regions else options.per
     counts = count_per_area(
-        model, batches, per or "grid", cell_km=options.cell_km, by_author=by_author, within=within
+        model,
+        batches,
+        per or "grid",
+        cell_km=options.cell_km,
+        by_author=by_author,
+        within=within,
+        training_prior=options.training_prior,
     )
     has_shapes = output is not None and ".geojson" in Path(output.name.lower()).suffixes[-2:]
     return counts if has_shapes else counts.drop("geometry")

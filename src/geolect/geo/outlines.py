@@ -20,7 +20,7 @@ from geolect.runtime.errors import GeolectError
 _EDITIONS = {"c": 25.0, "l": 5.0, "i": 1.0, "h": 0.2, "f": 0.04}
 _LAKE, _ISLAND_IN_LAKE = 2, 3
 _RIVERS_BELOW_KM = 500
-_STATES_BELOW_KM = 7_000
+_STATES_BELOW_KM = 10_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,8 @@ def local_terms(
 ) -> pl.DataFrame:
     """The `count` most local terms, or those that point most strongly to `near` (lat, lon).
 
-    The columns are those of the model's `term_table`, then where the term alone is located: `lat`,
+    The columns are those of the model's `term_table`, the `score` that ranks them (locality times
+    the log of one more than the count), then where the term alone is located: `lat`,
     `lon` and `nearest_town`. With `near`, `probability` is that of the places around the point,
     and `lift` is how many times greater it is than for an empty text. Mentions are left out.
     """
@@ -42,9 +43,10 @@ def varied_terms(model: Geolocator, count: int, *, apart: float = 0.25) -> pl.Da
     """
     _check_count(count)
     scored = needing_probabilities(model, "list local terms")
-    strength = pl.col("locality") * pl.col("count").log1p()
-    table = _ranked(scored).sort(strength, descending=True, maintain_order=True)
-    table = _located(model, table.head(_VARIED_CANDIDATES))
+    table = _ranked(scored).filter(pl.col("term").str.contains(r"\pL")).head(_VARIED_CANDIDATES)
+    sureness = scored.locate(table["term"], top=1)["top1_probability"].sqrt()
+    strength = pl.col("score") * pl.col("count").log1p() * sureness
+    table = _located(model, table.sort(strength, descending=True, maintain_order=True))
     points = table.select("lat", "lon").to_numpy()
     chosen: list[int] = []
     left = np.arange(len(table))
@@ -92,8 +94,19 @@ def _is_public(column: str) -> pl.Expr:
 
 
 def _ranked(model: ProbabilisticGeolocator) -> pl.DataFrame:
-    table = model.term_table().filter(_is_public("term"))
-    return table.sort("locality", "count", "term", descending=[True, True, False])
+    """The terms by `score`, less the phrases that only pad a local word, such as "at wembley"."""
+    table = model.term_table().filter(_is_public("term")).unique("term", maintain_order=True)
+    words = pl.col("term").str.splitn(" ", 2).struct
+    parts = [
+        words[side].replace_strict(table["term"], table["locality"], default=0.0)
+        / pl.col("locality")
+        for side in (0, 1)
+    ]
+    is_padded = (pl.min_horizontal(parts) < 0.5) & (pl.max_horizontal(parts) > 0.6)
+    table = table.filter(~(words[1].is_not_null() & is_padded))
+    # A term that three people used looks local by chance.
+    table = table.with_columns(score=(pl.col("locality") * pl.col("count").log1p()).round(4))
+    return table.sort("score", "term", descending=[True, False])
 
 
 def _located(model: Geolocator, table: pl.DataFrame) -> pl.DataFrame:
@@ -112,7 +125,6 @@ def _pointing_to(
         )
     # Of two terms that point here equally, the one that more people use is the better find.
     support = pl.col("count").log1p()
-    table = table.sort(pl.col("locality") * support, descending=True, maintain_order=True)
     table = table.head(_CANDIDATES)
     near = probability_near(model, ["", *table["term"]], point)
     lift = near[1:] / np.maximum(near[0], 1e-9)

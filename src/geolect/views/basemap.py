@@ -25,8 +25,9 @@ def map_panels(
 ) -> tuple[Chart, list[Axes]]:
     """A chart `width` inches wide, with `count` maps of `frame` that are ready for data."""
     rows, inches = -(-count // columns), width / columns - 0.1
-    height = rows * (inches * frame.aspect + 0.28) + 0.62
+    height = rows * (inches * frame.aspect + 0.28) + 0.7
     chart = Chart.sized(width, height, description)
+    chart.set_layout_engine("constrained", rect=(0, 0.08 / height, 1, 1 - 0.08 / height))
     layers, names = outlines(frame, int(inches * 170)), _names(frame, inches)
     # A district's name lies across it. A city is a dot, under a name that hides none of its data.
     lift = 0 if frame.across_km < _CITY_KM else 5.5 / 72 / inches * frame.width * frame.squeeze

@@ -50,7 +50,7 @@ def calibration(outcomes: Outcomes) -> Chart:
     for table, look in _series(outcomes, "radius_km"):
         table = table.sort("radius_km", maintain_order=True)
         groups = int(np.clip(len(table) // 40, 1, 10))
-        tenth = pl.int_range(pl.len()) * groups // pl.len()
+        tenth = (pl.col("radius_km").rank("min") - 1).cast(pl.Int64) * groups // pl.len()
         summary = pl.median("radius_km"), pl.mean("in_radius"), pl.len()
         tenths = table.group_by(tenth=tenth, maintain_order=True).agg(*summary)
         _, km, share, size = tenths.to_numpy().T

@@ -54,14 +54,19 @@ def error_by_area(outcomes: pl.DataFrame) -> pl.DataFrame:
     centres = centroids(vectors, weights, groups, int(groups.max()) + 1)
     # A town's own point, rather than the cluster's mean, which may lie in the sea.
     points = distinct[nearest(vectors, centres)[1][:, 0]]
-    errors = outcomes.select("error_km", area=nearest(centres, to_vectors(truth))[1][:, 0])
+    names = place_names(points, Frame.fitting(_sample(truth)).spot_km)
+    # Clusters that a reader could not tell apart by name become one, at the heaviest's point.
+    areas = names.with_columns(
+        lat=points[:, 0], lon=points[:, 1], weight=np.bincount(groups, weights)
+    )
+    heaviest = pl.col("index").sort_by("weight").last().over(names.columns)
+    merged = areas.with_row_index().select(heaviest).to_series()
+    errors = outcomes.select("error_km", area=merged[nearest(centres, to_vectors(truth))[1][:, 0]])
     table = errors.group_by("area").agg(
         n=pl.len(), median_km=pl.median("error_km"), mean_km=pl.mean("error_km")
     )
     table = table.sort("n", "area", descending=True)
-    points = points[table["area"].to_numpy()]
-    table = table.select(lat=points[:, 0], lon=points[:, 1]).hstack(table.drop("area"))
-    return table.hstack(place_names(points, Frame.fitting(_sample(truth)).across_km))
+    return areas[table["area"]].drop("weight").hstack(table.drop("area"))
 
 
 @styled
@@ -69,14 +74,14 @@ def error_map(areas: pl.DataFrame) -> Chart:
     """The table of `error_by_area`: a circle's area is its number, its colour the median error."""
     points, numbers = areas.select("lat", "lon").to_numpy(), areas["n"].to_numpy()
     frame = Frame.fitting(points, numbers.astype(np.float64))
-    width = 7 if frame.aspect < 0.6 else 5
+    width = 7 if frame.aspect < 0.65 else 5
     chart, (axes,) = map_panels(frame, 1, "Map of median error by area", columns=1, width=width)
     km = np.maximum(areas["median_km"].to_numpy(), 0.01)
     norm = LogNorm(km.min() / 1.5, km.max() * 1.5)
     order = np.argsort(-numbers.astype(np.int64), kind="stable")
     rows = np.column_stack([frame.place(points), numbers])[order]
     circles = add_circles(axes, rows, numbers.max(), c=km[order], norm=norm, cmap="viridis_r")
-    circles.set_alpha(0.85)
+    circles.set(alpha=0.85, sizes=np.maximum(700 * rows[:, 2] / numbers.max(), 16), linewidths=0.4)
     ticks = round_numbers(km.min() / 1.5, km.max() * 1.5)
     label = "Median error. A circle's area is the number of true places."
     in_km = FuncFormatter(lambda km, _: km_text(km))

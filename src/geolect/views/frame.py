@@ -66,6 +66,11 @@ class Frame(Bounds):
         return self.width * self.squeeze * KM_PER_DEGREE
 
     @property
+    def spot_km(self) -> float:
+        """The distance within which places look like one spot."""
+        return self.across_km / 100
+
+    @property
     def aspect(self) -> float:
         """Height over width."""
         return (self.north - self.south) / (self.width * self.squeeze)
@@ -84,7 +89,9 @@ class Frame(Bounds):
         side = self.width / across
         patches = np.floor(xy / (side, side * self.squeeze)).astype(np.int64) @ (1 << 32, 1)
         first = np.sort(np.unique(patches, return_index=True)[1])
-        return table[inside[first]].with_columns(x=xy[first, 0], y=xy[first, 1])
+        found = table[inside[first]].with_columns(x=xy[first, 0], y=xy[first, 1])
+        # A hamlet that fills a gap between great cities tells nobody where they are.
+        return found.filter(pl.col("population") >= pl.col("population").head(5).min() / 40)
 
 
 @functools.cache

@@ -9,26 +9,20 @@ from geolect.geo.sphere import KM_PER_DEGREE, chord_to_km, to_vectors
 from geolect.geo.towns import nearest_towns, towns
 from geolect.runtime.arrays import Floats
 
-_REACH = 1 / 100  # of the map's width
-_LONGEST_REACH_KM = 60
 
-
-def place_names(points: Floats, across_km: float) -> pl.DataFrame:
-    """`town`, `region` and `country` for each of a few points, on a map of that width.
-
-    A NaN point gets nulls.
-    """
+def place_names(points: Floats, reach_km: float) -> pl.DataFrame:
+    """For each of a few points, the `town`, `region` and `country` of the town that dominates
+    within `reach_km`, or else of the nearest. A NaN point gets nulls."""
     table, lats, vectors, sizes = _towns_by_latitude()
-    reach = min(across_km * _REACH, _LONGEST_REACH_KM)
     rows: list[int | None] = []
     for point, nearest_km in zip(points, nearest_towns(points)["nearest_town_km"], strict=True):
         if nearest_km is None:
             rows.append(None)
             continue
-        limit = max(reach, nearest_km + 0.002)
+        limit = max(reach_km, nearest_km + 0.002)
         first, last = np.searchsorted(lats, point[0] + np.array([-limit, limit]) / KM_PER_DEGREE)
         km = chord_to_km(np.linalg.norm(vectors[first:last] - to_vectors(point), axis=1))
-        weights = np.where(km <= limit, (sizes[first:last] + 1) / (km + reach / 3) ** 2, 0)
+        weights = np.where(km <= limit, (sizes[first:last] + 1) / (km + reach_km / 3) ** 2, 0)
         rows.append(int(first + weights.argmax()))
     return table.select(pl.all().gather(pl.Series(rows, dtype=pl.UInt32)))
 

@@ -160,8 +160,8 @@ def _terms(
 
 
 def _named(terms: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
-    across_km = Frame.fitting(table.select("lat", "lon").to_numpy()).across_km
-    return terms.hstack(place_names(terms.select("lat", "lon").to_numpy(), across_km))
+    spot_km = Frame.fitting(table.select("lat", "lon").to_numpy()).spot_km
+    return terms.hstack(place_names(terms.select("lat", "lon").to_numpy(), spot_km))
 
 
 def _examples(table: pl.DataFrame) -> pl.DataFrame:

@@ -20,6 +20,7 @@ from geolect.views.palette import HEAT, LAYERS, SEA
 from geolect.views.surface import LEVELS, bands
 
 _CANDIDATES = 5
+_NEAR_KM = 60
 _LANDMARKS = 150
 _CITY_KM = 300
 _DOTS = 5000
@@ -71,14 +72,16 @@ def surface(model: ProbabilisticGeolocator, text: str, frame: Frame) -> list[lis
 
 def answer(model: Geolocator, text: str) -> dict[str, Any]:
     """The prediction, the likeliest places, and the text's words in order with their pulls."""
-    across_km = Frame.fitting(model.footprint_.sample).across_km
+    spot_km = Frame.fitting(model.footprint_.sample).spot_km
 
-    def named(table: pl.DataFrame) -> list[dict[str, Any]]:
-        names = place_names(table.select("lat", "lon").to_numpy(), across_km)
+    def named(
+        table: pl.DataFrame, reach_km: float = min(spot_km, _NEAR_KM)
+    ) -> list[dict[str, Any]]:
+        names = place_names(table.select("lat", "lon").to_numpy(), reach_km)
         return table.hstack(names).to_dicts()
 
     explained = {row["word"]: row for row in named(explain(model, text))}
-    top = _CANDIDATES if isinstance(model, ProbabilisticGeolocator) else 0
+    top = 4 * _CANDIDATES if isinstance(model, ProbabilisticGeolocator) else 0
     located = model.locate([text], top=top).rename({"pred_lat": "lat", "pred_lon": "lon"})
     (best,) = named(located)
     columns = dict.fromkeys(("lat", "lon", "probability"), pl.Float64)
@@ -87,7 +90,7 @@ def answer(model: Geolocator, text: str) -> dict[str, Any]:
     words = [word for post in tokenize([text]).to_lists() for word in post][:_WORDS_SHOWN]
     return {
         "best": best,
-        "candidates": named(candidates),
+        "candidates": named(candidates.head(_CANDIDATES), spot_km),
         "words": [explained.get(word, {"word": word}) for word in words],
     }
 

@@ -1,0 +1,96 @@
+"""Counts per grid cell against the true counts, then their speed and memory: counts.py [CORPUS...]
+
+Models are trained once, into the scratch folder. Give `speed` as a corpus to run only that part.
+"""
+
+import sys
+
+import numpy as np
+import polars as pl
+from harness import corpus, geolect, header, row, scratch
+
+from geolect import load
+from geolect.geo.sphere import distance_km
+from geolect.insight.counts import count_per_area
+from geolect.text.tokenizer import tokenize
+
+CORPORA = ["barcelona", "london", "bcms", "geotext", "world"]
+WORDS = 12
+
+
+def model_file(name):
+    path = scratch() / f"{name}.geolect"
+    if not path.exists():
+        geolect("train", corpus(name, "train"), "-o", path, *["--by-author"] * (name == "geotext"))
+    return path
+
+
+def subsets(posts):
+    """Kinds of subsets, each a list of masks. Places are ranked from each side, in and out."""
+    rng, points = np.random.default_rng(0), posts["lat", "lon"].to_numpy()
+    outward = distance_km(points, np.median(points, axis=0))
+    ranks = [sign * along for along in (*points.T, outward) for sign in (1, -1)]
+    tokens = tokenize(posts["text"].to_list())
+    holders = tokens.posts.counts(len(tokens.words)).pooled(tokens.owners, len(posts)).to_scipy()
+    users = np.bincount(holders.indices, minlength=len(tokens.words))
+    common = (users >= max(80, len(posts) / 100)) & (users < 0.3 * len(posts)) & ~tokens.words.minor
+    words = rng.choice(np.flatnonzero(common), WORDS, replace=False)
+    return {
+        "all": [np.ones(len(posts), bool)],
+        "with one word": [holders[:, [word]].toarray()[:, 0] > 0 for word in words],
+        "half thinned": [(r > np.median(r)) | (rng.random(len(r)) < 0.25) for r in ranks],
+        "one quarter": [r > np.quantile(r, 0.75) for r in ranks],
+    }
+
+
+def in_cells(cells, points):
+    """How many of the points lie in each cell."""
+    lat, lon = points.T
+    edges = cells["south", "west", "north", "east"].iter_rows()
+    return np.array(
+        [((lat >= s) & (lat < n) & (lon >= w) & (lon < e)).sum() for s, w, n, e in edges]
+    )
+
+
+def scores(model, posts):
+    """The share of posts that each way of counting misplaces, then the intervals' coverage."""
+    cells = count_per_area(model, posts["text", "author"])
+    plain = count_per_area(model, posts["text", "author"], training_prior=True)["count"]
+    truth = in_cells(cells, posts["lat", "lon"].to_numpy())
+    guesses = in_cells(cells, model.predict(posts["text"]))
+    ways = (cells["count_no_text"], guesses, plain, cells["count"])
+    misplaced = [1 - np.minimum(np.asarray(way), truth).sum() / len(posts) for way in ways]
+    low, high, count = cells["count_low", "count_high", "count"].to_numpy().T
+    return [*misplaced, ((low <= truth) & (truth <= high))[count >= 3].mean()]
+
+
+def accuracy(names):
+    header("Corpus", "Posts", "No text", "Best guesses", "Plain sums", "`count`", "Coverage")
+    for name in names:
+        model, posts = load(model_file(name)), pl.read_parquet(corpus(name, "test"))
+        if "author" not in posts.columns:
+            posts = posts.with_columns(author=None)
+        if model.by_author:
+            joined = pl.col("text").str.join(" ||| "), pl.first("lat", "lon")
+            posts = posts.group_by("author", maintain_order=True).agg(*joined)
+        for kind, masks in subsets(posts).items():
+            means = np.nanmean([scores(model, posts.filter(mask)) for mask in masks], axis=0)
+            row(f"`{name}`", kind, *(f"{mean:.0%}" for mean in means))
+
+
+def speed():
+    header("Posts counted per cell", "Seconds", "Peak MB")
+    posts = pl.read_parquet(corpus("london", "test"), columns=["text"])
+    for size in (100_000, 1_000_000):
+        path = scratch() / f"london-{size}.csv"
+        posts.sample(size, with_replacement=True, seed=0).write_csv(path)
+        run = geolect("locate", model_file("london"), path, "--aggregate")
+        row(f"{size:,}", f"{run.seconds:.1f}", f"{run.peak_mb:.0f}")
+
+
+if __name__ == "__main__":
+    chosen = sys.argv[1:] or [*CORPORA, "speed"]
+    if names := [name for name in chosen if name != "speed"]:
+        accuracy(names)
+    if "speed" in chosen:
+        speed()
