@@ -245,3 +245,12 @@ def test_a_box_is_never_a_point(file, caplog, shape):
 def test_carriage_returns_in_a_corpus_end_no_line(file):
     path = file("ann\t51.5\t-0.1\ta\rb\rc ||| d\n", "user_info.train")
     assert rows(path) == [("a\rb\rc ||| d", 51.5, -0.1)]
+
+
+def test_files_joined_end_to_end_lose_their_further_headers(file):
+    path = file("\ufefftext,lat,lon\ntext,51.5,-0.1\n" * 2)
+    assert rows(path) == [("text", 51.5, -0.1)] * 2
+
+
+def test_row_names_from_r(file):
+    assert rows(file('"text"\t"lat"\t"lon"\n"1"\t"a"\t51.5\t-0.1\n')) == [("a", 51.5, -0.1)]

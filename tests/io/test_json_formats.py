@@ -153,3 +153,15 @@ def test_an_archive_in_parts_gives_its_tweets_and_nothing_else(file, caplog):
 def test_word_counts_form_no_phrases(file):
     path = file("ann\t51.5,-0.1\tlondon-enggla-gb\ttea:2 %3A):1\n", "counts.txt")
     assert rows(path) == [(None, "ann", "tea ||| tea ||| :)", 51.5, -0.1)]
+
+
+@pytest.mark.parametrize(
+    "content", ['{"text": ["a", "b"], "id": [1, 2]}', '{"text": {"0": "a", "1": "b"}}']
+)
+def test_tables_written_by_column(file, content):
+    assert read(file(content, "posts.json"))["text"].to_list() == ["a", "b"]
+
+
+def test_pythons_own_notation_is_not_taken_for_posts(file):
+    with pytest.raises(GeolectError, match="no valid JSON"):
+        read(file("{'text': 'a'}\n{'text': 'b'}\n", "posts.jsonl"))

@@ -44,7 +44,7 @@ def nearest_towns(points: ArrayLike) -> pl.DataFrame:
     at, distances = pl.Series(rows.astype(np.uint32)), pl.Series("nearest_town_km", km.round(3))
     if (unknown := np.flatnonzero(rows < 0)).size:
         at, distances = at.scatter(unknown, None), distances.scatter(unknown, None)
-    return pl.DataFrame([*(names.gather(at).cast(pl.String) for names in _names()), distances])
+    return pl.DataFrame([*(names.cast(pl.String) for names in _names()[at]), distances])
 
 
 def town_distances_km(points: ArrayLike) -> Floats:
@@ -86,7 +86,7 @@ def _even_sample(points: ArrayLike, weights: ArrayLike | None) -> Floats:
     if not mass.sum() > 0:
         return given[:0]
     steps = (np.arange(_SAMPLE) + 0.5) / _SAMPLE * mass.sum()
-    return given[np.searchsorted(mass.cumsum(), steps)]
+    return given.take(np.searchsorted(mass.cumsum(), steps), axis=0)
 
 
 def _describe_spot(point: Floats, radius_km: float) -> str:
@@ -115,9 +115,9 @@ def _tree() -> tuple[Floats, Ints]:
 
 
 @functools.cache
-def _names() -> list[pl.Series]:
+def _names() -> pl.DataFrame:
     names = {"name": "nearest_town", "region": "nearest_region", "country": "nearest_country"}
-    return [_table()[name].alias(alias).rechunk() for name, alias in names.items()]
+    return pl.DataFrame([_table()[name].alias(alias).rechunk() for name, alias in names.items()])
 
 
 @functools.cache

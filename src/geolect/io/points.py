@@ -88,6 +88,6 @@ def check_points(points: Floats, file: str, columns: str, options: ReadOptions) 
 
 def _typical_km(points: Floats) -> float:
     """The distance to a town that two thirds of the points stay within. Off the Earth is far."""
-    on_earth = (np.abs(points) <= (90, 180)).all(axis=1)
+    on_earth = (np.abs(points[:, 0]) <= 90) & (np.abs(points[:, 1]) <= 180)
     km = np.where(on_earth, town_distances_km(np.where(on_earth[:, None], points, np.nan)), np.inf)
     return float(np.sort(km)[(2 * len(km) - 1) // 3])

@@ -156,7 +156,7 @@ class Scan:
 
     def _file(self, given: Input) -> Generator[Batch]:
         """A file's batches with every column in place, and their points as the options ask."""
-        types = {**SCHEMA, **dict.fromkeys(map(carried_as, self._carried), pl.String)}
+        types = {**SCHEMA, **dict.fromkeys(map(carried_as, self._carried), pl.String())}
         joined = [carried_as(name) for name in self.join.columns] if self.join else []
         layout = self._layout(given)
         for batch in read_file(given, layout, self.options, self.report, whole=self._whole):
@@ -180,8 +180,8 @@ class Scan:
         for batch in batches:
             if pending:
                 given = batch.frame["lat", "lon"].drop_nulls()
-                given = given.gather_every(len(given) // 1000 + 1).to_numpy()
-                seen = np.vstack([seen, given[given.any(axis=1)]])
+                some = given.gather_every(len(given) // 1000 + 1).to_numpy()
+                seen = np.vstack([seen, some[some.any(axis=1)]])
                 if len(seen) >= points.SAMPLE or (len(seen) and batch.source.ended):
                     self._judge(seen, batch)
                     pending = False

@@ -74,7 +74,7 @@ class Source:
     ) -> None:
         self.name, self.options, self.report = given.name, options, report
         self.whole = whole  # the caller keeps every row, so batches need not be small
-        self.format, self.unit = "", "line"
+        self.format, self.unit, self.flawed_rows = "", "line", 0
         self.first_values: list[Any] | None = None  # JSON that has been parsed to recognise it
         # A reader that numbers its latest rows loosely says here how to find their lines.
         self.true_lines: Callable[[pl.Series], pl.Series] = pl.Series.clone
@@ -94,6 +94,7 @@ class Source:
         self, cause: str, lines: pl.Series | Sequence[int], values: pl.Series | None = None
     ) -> None:
         """Report the rows on `lines`. In `cause`, `{rows}` stands for their number."""
+        self.flawed_rows += len(lines)
         if len(lines):
             places = describe_rows(self.unit, self.true_lines(pl.Series(lines)), values)
             self.report.add(cause, self.name, places, len(lines))

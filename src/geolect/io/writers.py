@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import polars as pl
 import polars.selectors as cs
@@ -181,7 +181,7 @@ def _write_parquet(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     first = next(batches, pl.DataFrame())
     with tempfile.TemporaryFile() as spool:
         sizes = [
-            spool.write(cast(io.BytesIO, batch.write_ipc(None, compression="lz4")).getbuffer())
+            spool.write(batch.write_ipc(None, compression="lz4").getbuffer())
             for batch in chain([first], batches)
         ]
         spool.seek(0)

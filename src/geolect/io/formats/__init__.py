@@ -65,6 +65,8 @@ def choose_format(source: Source, layout: Layout) -> str:
     start = source.head[:1024]
     if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", start)) > max(len(start) / 20, 8):
         raise NotPostsError(f"{source.name} is neither text, Parquet nor a workbook")
+    if source.name.lower().endswith((".json", ".jsonl")) and source.lines[0][:1] in '{["':
+        return "json"  # however broken
     return "csv" if _is_table(source, layout) else "text"
 
 

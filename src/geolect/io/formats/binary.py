@@ -65,25 +65,24 @@ def read_workbook(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     try:
         book = fastexcel.read_excel(content)
         load = partial(book.load_sheet, header_row=None, skip_rows=0, dtypes="string")
-        tops = {
-            name: load(name, n_rows=100).to_polars().fill_null("").rows()
-            for name in _candidate_sheets(source, book.sheet_names)
-        }
-        scores = {name: max(map(layout.header_score, top), default=0) for name, top in tops.items()}
-        name = max(scores, key=scores.__getitem__)
-        if not tops[name]:
-            raise NotPostsError(f"{source.name} is empty")
-        if others := [other for other in scores if other != name and scores[other] >= 2]:
-            source.report.remark(
-                f"Read the sheet {name} of {source.name}. --sheet reads another: {listed(others)}"
-            )
-        sheet = load(name).to_polars()
+        name, sheet, scores = "", pl.DataFrame(), {"": -1}
+        for candidate in _candidate_sheets(source, book.sheet_names):
+            cells = load(candidate).to_polars()
+            scores[candidate] = max(map(layout.header_score, _top_rows(cells)), default=-1)
+            if scores[candidate] > scores[name]:
+                name, sheet = candidate, cells
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise NotPostsError(f"{source.name} is not a readable workbook: {reason}") from None
+    if sheet.is_empty():
+        raise NotPostsError(f"{source.name} is empty")
+    if others := [other for other in scores if other != name and scores[other] >= 2]:
+        source.report.remark(
+            f"Read the sheet {name} of {source.name}. --sheet reads another: {listed(others)}"
+        )
 
-    header = find_header(tops[name], layout, source)
-    sheet.columns = unique_names(tops[name][header])
+    header = find_header(_top_rows(sheet), layout, source)
+    sheet.columns = unique_names(_top_rows(sheet)[header])
     filled = sheet.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     chosen = sheet[layout.choose(sheet.columns)].with_row_index(LINE, offset=1)
     for column in {layout.roles[role] for role in ("id", "author") if role in layout.roles}:
@@ -94,6 +93,10 @@ def read_workbook(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
             rounded = [f"{float(digits):.14e}" for digits in chosen[column].gather(rows)]
             chosen = chosen.with_columns(chosen[column].scatter(rows, rounded))
     yield chosen.filter(filled, pl.col(LINE) > header + 1)
+
+
+def _top_rows(sheet: pl.DataFrame) -> list[tuple[str, ...]]:
+    return sheet.head(100).fill_null("").rows()
 
 
 def _within_limit(source: Source, file: IO[bytes]) -> bytes:

@@ -66,7 +66,22 @@ def read_delimited(
     header, block = _split_header(next(blocks), header_line)
     table = _describe(source, layout, header, derived or {}, header_line)
     for frame in _frames(source, table, block, blocks):
+        frame = _without_repeated_header(source, table, frame)
         yield restore(frame) if written_by_geolect(table.names) else frame
+
+
+def _without_repeated_header(source: Source, table: Table, frame: pl.DataFrame) -> pl.DataFrame:
+    """Files that were joined end to end bring their headers along."""
+    cells = [frame[name] for name in table.chosen]
+    if len(cells) < 2 or any(each.dtype != pl.String for each in cells):
+        return frame
+    is_header = cells[-1].eq_missing(cells[-1].name)
+    if not is_header.any():
+        return frame
+    for each in cells:
+        is_header &= each.str.strip_prefix("\ufeff").eq_missing(each.name)
+    source.note("Passed over {rows} that repeat the header", frame[LINE].filter(is_header))
+    return frame.filter(~is_header)
 
 
 def _split_header(block: Block, header_line: int) -> tuple[str, Block]:
@@ -94,6 +109,10 @@ def _describe(
         cells = []
     if not cells:
         raise NotPostsError(f"{source.name} has no header that names a text column")
+    below = source.lines[header_line + 1 : header_line + 2]
+    if below and below[0].startswith(f'"1"{separator}'):  # R names its rows, but not that column
+        fields = next(csv.reader([below[0].replace("\r", "")], delimiter=separator))
+        cells = [""] * (len(fields) == len(cells) + 1) + cells
     names = unique_names(cells)
     chosen = [derived.get(name, name) for name in layout.choose([*names, *derived])]
     as_given = [*layout.carried.values(), layout.roles.get("text")]
@@ -115,7 +134,7 @@ def _dialect(header: str, sample: str) -> tuple[str, str | None]:
     if len(candidates) > 1:
         from clevercsv import Detector
 
-        found = Detector().detect(sample[:5_000], delimiters=candidates)
+        found = Detector().detect(sample[:5_000].replace("\0", ""), delimiters=candidates)
         separator = found.delimiter if found and found.delimiter in candidates else separator
     if '\\"' not in sample:
         return separator, None

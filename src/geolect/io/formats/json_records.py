@@ -10,7 +10,7 @@ import polars as pl
 
 from geolect.io.columns import USUAL_NAMES, Layout, plain
 from geolect.io.formats.json_values import LIST_KEYS, first_values, json_values, too_deep
-from geolect.io.source import LINE, Source
+from geolect.io.source import LINE, NotPostsError, Source
 
 Record = dict[str, Any]
 KeyPath = tuple[str, ...]
@@ -30,7 +30,8 @@ def is_yachay(source: Source) -> bool:
 def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     """Records, whether they stand alone, in an array, or in a wrapper such as `{"posts": []}`."""
     for values in json_values(source):
-        lines, records = [], []
+        lines: list[int] = []
+        records: list[Record] = []
         for number, value in values:
             found = _records_in(value)
             if found is None:
@@ -38,6 +39,8 @@ def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
             else:
                 records += found
                 lines += [number] * len(found)
+        if source.ended and source.flawed_rows and not (records or layout.names):
+            raise NotPostsError(f"{source.name} holds no valid JSON object")
         yield tabulate(source, layout, lines, records, {})
 
 
@@ -56,6 +59,8 @@ def _records_in(value: Any) -> Sequence[Record] | None:
     if type(text) is dict and "0" in text:  # pandas writes {column: {row: value}} by default
         columns = {name: cells for name, cells in value.items() if isinstance(cells, dict)}
         return [{name: cells.get(row) for name, cells in columns.items()} for row in text]
+    if type(text) is list and all(type(v) is list and len(v) == len(text) for v in value.values()):
+        return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
     if text is None:
         for key in LIST_KEYS:
             items = value.get(key)
@@ -86,7 +91,7 @@ def _tabulate(
     records: Sequence[Record],
     ready: Mapping[str, Sequence[Any]],
 ) -> pl.DataFrame:
-    paths = {".".join(path): path for path in _leaf_paths(records, (), layout)}
+    paths = {_valid(".".join(path)): path for path in _leaf_paths(records, (), layout)}
     for name in layout.named_by_user():  # a whole object, or an item of a list
         if name not in paths and _has_values(_follow(records, name.split("."))):
             paths[name] = tuple(name.split("."))
@@ -161,10 +166,11 @@ def _string(value: Any) -> str | None:
         return None
     if type(value) in (int, float):
         return repr(value)
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    # Half an emoji, where a text was cut, is no valid character.
-    return (
-        text
-        if text.isascii()
-        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
+    return _valid(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def _valid(text: str) -> str:
+    """Half an emoji, where a text was cut, is no valid character."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

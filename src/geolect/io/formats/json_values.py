@@ -73,7 +73,9 @@ def json_values(source: Source, shape: Any = Any) -> Iterator[Values]:
 def _is_document(source: Source) -> bool:
     """Whether values are not one to a line, or the first is too long to be read as a line."""
     text = "\n".join(source.lines).strip()
-    spans_lines = re.match(r'\{\s*\n|[^\n]*[^}\s]\s*\n\s*["\]}]|[^\n]*[\[,]\s*\n\s*\{', text)
+    spans_lines = re.match(
+        r'\{\s*\n|[^\n]*(?:[^}\s]\s*\n\s*["\]}]|(?:\[\s*\n\s*|,\s*\n\s+)\{)', text
+    )
     is_long = not source.ended and b"\n" not in source.head
     return bool(text.startswith("[") or spans_lines or is_long or _match_end(_OPENING, text, 0))
 
