@@ -24,6 +24,9 @@ _RECORDS: dict[str, type] = {}
 
 def stored(record: T) -> T:
     """Let a dataclass be part of a model. Its name and its fields' names become file format."""
+    earlier = _RECORDS.get(record.__name__, record)
+    if earlier.__module__ != record.__module__:
+        raise TypeError(f"{earlier.__module__} already stores a {record.__name__}")
     _RECORDS[record.__name__] = record
     return record
 

@@ -8,7 +8,6 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib.util import find_spec
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -41,8 +40,7 @@ def build_app() -> App:
         result_action="return_value",
     )
     for order, (name, summary) in enumerate(COMMANDS.items()):
-        if find_spec(f"geolect.cli.{name}"):
-            app.command(f"geolect.cli.{name}:run", name=name, help=summary, sort_key=order)
+        app.command(f"geolect.cli.{name}:run", name=name, help=summary, sort_key=order)
     return app
 
 

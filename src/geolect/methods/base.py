@@ -114,11 +114,7 @@ class Geolocator(Estimator, ABC):
         corpus = Corpus.of(texts, points, ids, labels, by_author=self.by_author)
         if dev is not None:
             corpus = corpus.with_dev(dev, self.by_author)
-        self.footprint_ = Footprint.of(corpus.points, stand_ins, len(corpus))
-        kind = "authors" if self.by_author else "posts"
-        log.info("Learning from %s %s %s.", f"{len(corpus):,}", kind, self.footprint_.area)
-        self.label_column_ = str(getattr(labels, "name", None) or "label")
-        self.label_names_ = corpus.label_names
+        self._describe(corpus, len(corpus), stand_ins, getattr(labels, "name", None))
         self._fit(corpus)
         self.label_map_ = self._fit_label_map(corpus) if corpus.label_names else None
         return self
@@ -159,7 +155,7 @@ class Geolocator(Estimator, ABC):
         """`locate` for authors whose posts were pooled a batch at a time."""
         counts = pool.counts()
         pieces = spans(len(counts), _AUTHORS_PER_TASK)
-        parts = parallel_map(lambda span: self._answer(counts[span], query), pieces)
+        parts = parallel_map(lambda span: self._answer(counts[span].in_order(), query), pieces)
         who = pl.DataFrame({"author": pl.Series(pool.names, dtype=pl.String), "posts": pool.posts})
         return who.hstack(self._table(list(parts), query))
 
@@ -194,6 +190,13 @@ class Geolocator(Estimator, ABC):
     def cell_of(self, points: Floats) -> Ints | None:
         """Each point's cell, -1 outside the grid; None for a method that has no grid."""
         return None
+
+    def _describe(self, sample: Corpus, documents: int, stand_ins: Floats, label: object) -> None:
+        """Note and say what the training data are like."""
+        self.footprint_ = Footprint.of(sample.points, stand_ins, documents)
+        kind = "authors" if self.by_author else "posts"
+        log.info("Learning from %s %s %s.", f"{documents:,}", kind, self.footprint_.area)
+        self.label_column_, self.label_names_ = str(label or "label"), sample.label_names
 
     def _fit_label_map(self, corpus: Corpus) -> LabelMap | None:
         return LabelMap.fit(corpus, distinct_points(publishable(corpus.points, corpus.authors))[0])

@@ -43,17 +43,21 @@ def find_stand_ins(points: Floats, authors: Ints) -> Floats:
     """Name the points that hold over 5% of posts. Returns those that a model may hold."""
     located = ~np.isnan(points[:, 0])
     distinct, which = distinct_points(points[located])
-    posts = np.bincount(which)
-    heavy = np.flatnonzero((posts > STAND_IN_SHARE * len(which)) & (posts >= _STAND_IN_POSTS))
+    sharing = authors_per_group(which, authors[located], len(distinct))
+    return stand_ins_among(distinct, np.bincount(which), sharing)
+
+
+def stand_ins_among(distinct: Floats, posts: Ints | Floats, authors: Ints | Floats) -> Floats:
+    """`find_stand_ins`, given how many posts and authors each distinct point has."""
+    heavy = np.flatnonzero((posts > STAND_IN_SHARE * posts.sum()) & (posts >= _STAND_IN_POSTS))
     for point in heavy[np.argsort(-posts[heavy], kind="stable")]:
         named = "{:.6f},{:.6f}".format(*distinct[point])
         log.info(
             "%.1f%% of posts lie at %s. If that point stands in for a whole city, "
             "leave it out with --drop-point=%s",
-            *(100 * posts[point] / len(which), named, named),
+            *(100 * posts[point] / posts.sum(), named, named),
         )
-    is_shared = authors_per_group(which, authors[located], len(distinct)) >= MIN_AUTHORS
-    return distinct[heavy[is_shared[heavy]]]
+    return distinct[heavy[authors[heavy] >= MIN_AUTHORS]]
 
 
 def resolve_points(typed: Sequence[str | Sequence[float]], points: Floats) -> Floats:

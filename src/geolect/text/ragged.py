@@ -136,6 +136,11 @@ class Counts:
             return self
         return self.gathered(Ragged.grouping(groups, count))
 
+    def in_order(self) -> "Counts":
+        """With each row's ids sorted, so that sums along it do not depend on how it was pooled."""
+        order = np.argsort(self.pattern.rows.astype(np.int64) << 32 | self.ids)
+        return Counts(self.offsets, self.ids[order], self.values[order], self.width)
+
     def transposed(self) -> "Counts":
         """Features by rows, each feature's rows in rising order."""
         flipped = self.to_scipy().tocsc()

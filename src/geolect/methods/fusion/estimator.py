@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -11,15 +11,16 @@ from geolect.methods.base import Columns
 from geolect.methods.corpus import Corpus
 from geolect.methods.decision import best_points, check_objective, radii_km
 from geolect.methods.distribution import Distribution
+from geolect.methods.footprint import stand_ins_among
 from geolect.methods.fusion.atlas import Atlas
 from geolect.methods.fusion.evidence import Witness
 from geolect.methods.fusion.features import count_features, posts_in
+from geolect.methods.fusion.glossary import Glossary
 from geolect.methods.fusion.judges import Judge, fit_judges
 from geolect.methods.fusion.knowledge import Knowledge
 from geolect.methods.fusion.shards import LocalShards, Shards
 from geolect.methods.fusion.survey import Survey
 from geolect.methods.fusion.tables import Tables
-from geolect.methods.fusion.terms import Terms
 from geolect.methods.probabilistic import RADIUS_LEVEL, ProbabilisticGeolocator
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
@@ -47,10 +48,24 @@ class Fusion(ProbabilisticGeolocator):
     familiar_: Ints = field(init=False)
     tables_: Tables = field(init=False)
     judges_: tuple[Judge, Judge] = field(init=False)
-    terms_: Terms = field(init=False)
+    glossary_: Glossary = field(init=False)
 
-    def learn(self, shards: Shards) -> tuple[Survey, Corpus]:
-        """The method's own part of `fit`. Returns the survey and the sample that it drew."""
+    def fit_shards(self, shards: Shards, label_column: str | None = None) -> Self:
+        """`fit` for posts that lie in parts, such as those of a cluster."""
+        survey, sample = self._learn(shards)
+        stand_ins = stand_ins_among(survey.points, survey.documents_at, survey.authors_at)
+        self._describe(sample, survey.documents, stand_ins, label_column)
+        self.label_map_ = self._fit_label_map(sample) if sample.label_names else None
+        return self
+
+    def term_table(self) -> pl.DataFrame:
+        self._check_fitted()
+        return self.glossary_.table()
+
+    def _fit(self, corpus: Corpus) -> None:
+        self._learn(LocalShards(corpus))
+
+    def _learn(self, shards: Shards) -> tuple[Survey, Corpus]:
         check_objective(self.objective)
         survey = shards.reduce("Surveying", Survey.of, Survey.total)
         if survey.authors < 2:
@@ -64,19 +79,12 @@ class Fusion(ProbabilisticGeolocator):
         self.judges_ = fit_judges(knowledge, sample, share, self.objective, self.seed)
 
         tables, locality = knowledge.tables(np.ones(len(knowledge.lexicon), np.bool_))
-        self.terms_ = Terms.of(sample.tokens, survey.private_keys, knowledge, locality)
+        self.glossary_ = Glossary.of(sample.tokens, survey.private_keys, knowledge, locality)
         self.tables_, telling = tables.without_silent_features()
         self.lexicon_, self.familiar_ = knowledge.lexicon[telling], knowledge.familiar
         self.atlas_, self.places_ = knowledge.atlas, knowledge.atlas.places
         self.__dict__.pop("_witness", None)
         return survey, sample
-
-    def term_table(self) -> pl.DataFrame:
-        self._check_fitted()
-        return self.terms_.table()
-
-    def _fit(self, corpus: Corpus) -> None:
-        self.learn(LocalShards(corpus))
 
     def _count(self, tokens: Tokens) -> Counts:
         return count_features(tokens, self.lexicon_, self.familiar_)

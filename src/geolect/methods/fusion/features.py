@@ -13,6 +13,7 @@ WORD, PHRASE, NGRAM = range(FAMILIES := 3)
 PHRASE_LENGTHS = np.array([2, 3])
 NGRAM_LENGTHS = np.array([4, 6])
 POST = 0  # the feature that every post has, so that pooled counts say how many posts they hold
+MOST_SIGHTINGS = 12
 
 _LONGEST_WORD = 40
 _FAMILY_SHIFT = 40  # middle bits: hash tables use a key's low bits, and `find` its high bits
@@ -39,7 +40,7 @@ def count_features(tokens: Tokens, lexicon: Ints, familiar: Ints = _NO_KEYS) -> 
 
 
 def sightings(tokens: Tokens, authors: Ints) -> Ints:
-    """The key of each feature once, and a second time if two of the documents' authors used it."""
+    """The key of each feature once for each author who used it, up to MOST_SIGHTINGS times."""
     keys = np.zeros(0, np.int64)
 
     def number(found: Ints) -> tuple[Ints, int]:
@@ -50,7 +51,7 @@ def sightings(tokens: Tokens, authors: Ints) -> Ints:
 
     distinct, which = np.unique(authors, return_inverse=True)
     by_author = _presence(tokens, number, _NO_KEYS).pooled(which[tokens.owners], len(distinct))
-    return np.concatenate([keys, keys[np.bincount(by_author.ids, minlength=len(keys)) > 1]])
+    return keys.repeat(np.bincount(by_author.ids, minlength=len(keys)).clip(0, MOST_SIGHTINGS))
 
 
 def posts_in(counts: Counts) -> Floats:

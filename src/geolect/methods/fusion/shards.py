@@ -15,6 +15,7 @@ R = TypeVar("R")
 
 SHARD_TOKENS = 150_000
 SAMPLE_TOKENS = 3_000_000
+LARGEST_AUTHOR_TOKENS = SAMPLE_TOKENS // 8  # of those sampled
 
 
 class Shards(Protocol):
@@ -47,7 +48,7 @@ class LocalShards:
     def sample(self, seed: int) -> Corpus:
         sizes = self._sizes()
         order = np.random.default_rng(seed).permutation(len(sizes))
-        order = order[sizes[order] <= max(SAMPLE_TOKENS // 8, np.median(sizes))]
+        order = order[sizes[order] <= max(LARGEST_AUTHOR_TOKENS, np.median(sizes))]
         is_drawn = np.zeros(len(sizes), np.bool_)
         is_drawn[order[np.cumsum(sizes[order]) - sizes[order] < SAMPLE_TOKENS]] = True
         return self.corpus.take(np.flatnonzero(is_drawn[self.corpus.authors]))

@@ -9,22 +9,26 @@ from geolect.geo.clusters import distinct_points
 from geolect.geo.privacy import authors_per_group, coarsen_unless_shared
 from geolect.methods.corpus import Corpus
 from geolect.methods.fusion.atlas import Atlas
-from geolect.methods.fusion.features import POST, sightings
+from geolect.methods.fusion.features import MOST_SIGHTINGS, POST, sightings
 from geolect.methods.fusion.tally import author_weights
 from geolect.runtime.arrays import Floats, Ints
+
+MOST_FEATURES = 3_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
     """Surveys of separate sets of authors add up.
 
-    points: the distinct points.
-    at_points: for each of them the posts' weight, the authors and the documents, as (3, points).
-    sightings: each feature's key in sorted order, twice if two authors or more used it.
+    points: the distinct points, with the weight, the authors and the documents at each.
+    sightings: features' keys in sorted order, once for each author up to MOST_SIGHTINGS.
+    private_keys: as in `Corpus`.
     """
 
     points: Floats
-    at_points: Floats
+    weight_at: Floats
+    authors_at: Ints | Floats
+    documents_at: Ints | Floats
     sightings: Ints
     private_keys: Ints
     authors: int
@@ -32,43 +36,51 @@ class Survey:
     @classmethod
     def of(cls, corpus: Corpus) -> "Survey":
         points, which = distinct_points(corpus.points)
-        at_points = [
-            np.bincount(which, author_weights(corpus.authors)),
+        return cls(
+            points,
+            np.bincount(which, author_weights(corpus.authors)).astype(np.float64),
             authors_per_group(which, corpus.authors, len(points)),
             np.bincount(which),
-        ]
-        seen = np.sort(sightings(corpus.tokens, corpus.authors))
-        authors = len(np.unique(corpus.authors))
-        return cls(points, np.array(at_points), seen, corpus.private_keys, authors)
+            np.sort(sightings(corpus.tokens, corpus.authors)),
+            corpus.private_keys,
+            len(np.unique(corpus.authors)),
+        )
 
     @staticmethod
     def total(parts: Sequence["Survey"]) -> "Survey":
         points, which = distinct_points(np.concatenate([part.points for part in parts]))
-        rows = np.hstack([part.at_points for part in parts])
+
+        def summed(name: str) -> Floats:
+            values = np.concatenate([getattr(part, name) for part in parts])
+            return np.bincount(which, values).astype(np.float64)
+
         seen = np.concatenate([part.sightings for part in parts])
         seen.sort()
         is_kept = np.ones(len(seen), np.bool_)
-        np.not_equal(seen[2:], seen[:-2], out=is_kept[2:])
-        distinct_keys = {id(part.private_keys): part.private_keys for part in parts}
-        return Survey(
-            points,
-            np.array([np.bincount(which, row) for row in rows]),
-            seen[is_kept],
-            np.unique(np.concatenate(list(distinct_keys.values()))),
-            sum(part.authors for part in parts),
-        )
+        np.not_equal(seen[MOST_SIGHTINGS:], seen[:-MOST_SIGHTINGS], out=is_kept[MOST_SIGHTINGS:])
+        private_keys = parts[0].private_keys
+        for part in parts:
+            if part.private_keys is not private_keys:  # the shards of one corpus share theirs
+                private_keys = np.union1d(private_keys, part.private_keys)
+        at_points = summed("weight_at"), summed("authors_at"), summed("documents_at")
+        authors = sum(part.authors for part in parts)
+        return Survey(points, *at_points, seen[is_kept], private_keys, authors)
 
     @property
     def documents(self) -> int:
-        return int(self.at_points[2].sum())
+        return int(self.documents_at.sum())
 
     def lexicon(self) -> Ints:
-        """The sorted keys of the features that two authors used, the first of which is POST."""
-        repeated = self.sightings[1:][self.sightings[1:] == self.sightings[:-1]]
-        return np.concatenate([[POST], repeated[repeated != POST]])
+        """The sorted keys of POST and the features of two authors, or more if those are many."""
+        seen = self.sightings
+        for _ in range(1, MOST_SIGHTINGS):
+            seen = seen[1:][seen[1:] == seen[:-1]]
+            keys = seen[np.diff(seen, prepend=POST) > 0]
+            if len(keys) <= MOST_FEATURES:
+                break
+        return np.concatenate([[POST], keys])
 
     def atlas(self) -> Atlas:
         """Sites at points that a model may hold."""
-        weights, authors, _ = self.at_points
-        points, which = distinct_points(coarsen_unless_shared(self.points, authors))
-        return Atlas.of(points, np.bincount(which, weights))
+        points, which = distinct_points(coarsen_unless_shared(self.points, self.authors_at))
+        return Atlas.of(points, np.bincount(which, self.weight_at).astype(np.float64))

@@ -17,7 +17,7 @@ LARGEST_RATIO = 12.0
 RATIOS = (LARGEST_RATIO * (np.arange(256) / 255) ** 2).astype(np.float32)
 SHARES = ((np.arange(256) / 255) ** 3).astype(np.float32)
 #            a    b    cap  wpow wfloor gainpow minw  dense  n0
-K = np.array([0.6, 0.8, 48, 0.0, 0.0, 0.0, 0.02, 128, 0.0, 1.0])
+K = np.array([0.6, 0.8, 48, 0.0, 0.0, 0.0, 0.02, 128, 0.0, 1.0, 0.005, 0.0])
 _ENTRIES_PER_TASK = 500_000
 
 
@@ -188,7 +188,7 @@ def _write_level(nodes, work, count, total, cap, k, entries, written):
             ratio = weight * (np.log(one + trust / (one - trust) * share / expected[at]) - floor)
             ratio_code = min(int(255 * math.sqrt(max(ratio, 0) / LARGEST_RATIO) + 0.5), 255)
             share_code = min(int(255 * (weight * trust * share) ** (1 / 3) + 0.5), 255)
-            if ratio_code > 4:
+            if ratio > k[10] and mass[at] > k[11]:
                 entries[written] = nodes[at] << 16 | ratio_code << 8 | share_code
                 written += 1
     return written, gain, trust

@@ -19,7 +19,7 @@ _MOST_TERMS = 100_000
 
 @stored
 @dataclass(frozen=True, eq=False)
-class Terms:
+class Glossary:
     """words: (terms, 2), ids into `vocabulary`, the second of which is -1 for a single word.
     locality: what knowing the term adds to the log likelihood of a place, in nats.
     authors: how many used the term.
@@ -33,7 +33,7 @@ class Terms:
     @classmethod
     def of(
         cls, tokens: Tokens, private_keys: Ints, knowledge: Knowledge, locality: Floats
-    ) -> "Terms":
+    ) -> "Glossary":
         """Those that occur in `tokens` and that three authors used, naming nobody."""
         lexicon, is_shared = knowledge.lexicon, np.append(knowledge.authors >= MIN_AUTHORS, False)
         features = find(lexicon, in_family(tokens.words.keys, WORD))

@@ -1,0 +1,106 @@
+"""Locating the posts or authors of a Spark DataFrame."""
+
+import functools
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+from pyspark import Broadcast
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
+
+from geolect.methods.registry import load
+from geolect.spark.tasks import author_or_post, column, find_column, keep_to_own_cores
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from geolect.methods.base import Geolocator
+
+_TEXT = "geolect text"
+
+
+def locate(
+    posts: DataFrame,
+    model: "Geolocator | str | os.PathLike[str]",
+    *,
+    text: str = "text",
+    author: str = "author",
+    by_author: bool = False,
+    top: int = 0,
+    within: str | Sequence[float] | None = None,
+    max_radius_km: float | None = None,
+) -> DataFrame:
+    """`posts` with the columns of `geolect locate` added, or a row for each author.
+
+    model: a fitted model, or the path of its file on the driver.
+    text, author: the names of those columns.
+    by_author: pool each author's posts, as a model trained by author does anyway.
+    The other parameters are those of `model.locate`.
+    """
+    fitted = load(model) if isinstance(model, str | os.PathLike) else model
+    query: dict[str, Any] = {"top": top, "within": within, "max_radius_km": max_radius_km}
+    texts = column(posts, text, "text").cast("string")
+    pooled = by_author or (fitted.by_author and find_column(posts, author) is not None)
+    example = fitted.locate([""], authors=[None] if pooled else None, **query)
+    added = from_arrow_schema(_to_arrow(example).schema)
+    shipped = posts.sparkSession.sparkContext.broadcast(_file_of(fitted))
+
+    if pooled:
+        authors = column(posts, author, "author").cast("string")
+        pairs = posts.select(authors.alias("author"), texts.alias("text"))
+        gathered = pairs.repartition(author_or_post(pairs["author"], pairs["text"]))
+        return gathered.mapInArrow(functools.partial(_locate_authors, shipped, query), added)
+
+    hidden = {name: f"input_{name}" for name in posts.columns if name.lower() in added.names}
+    carried = posts.withColumn(_TEXT, texts).withColumnsRenamed(hidden)
+    schema = StructType([*carried.schema.fields[:-1], *added.fields])
+    return carried.mapInArrow(functools.partial(_locate_posts, shipped, query), schema)
+
+
+def _file_of(model: "Geolocator") -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model"))
+        return path.read_bytes()
+
+
+@functools.lru_cache(maxsize=1)
+def _opened(shipped: "Broadcast[bytes]") -> "Geolocator":
+    """Spark keeps a worker's process and its broadcasts from task to task, so this runs once."""
+    keep_to_own_cores()
+    return load(shipped.value)
+
+
+def _locate_posts(
+    shipped: "Broadcast[bytes]", query: dict[str, Any], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    model = _opened(shipped)
+    for batch in batches:
+        located = _to_arrow(model.locate(batch[_TEXT], **query))
+        carried = batch.drop_columns([_TEXT])
+        names = [*carried.column_names, *located.column_names]
+        yield from pa.table([*carried.columns, *located.columns], names).to_batches()
+
+
+def _locate_authors(
+    shipped: "Broadcast[bytes]", query: dict[str, Any], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    model = _opened(shipped)
+    from geolect.methods.base import Query
+    from geolect.methods.pooling import AuthorPool
+
+    pool = AuthorPool(model.count)
+    for batch in batches:
+        pool.add(batch["text"], batch["author"])
+    yield from _to_arrow(model.locate_pool(pool, Query.of(**query))).to_batches()
+
+
+def _to_arrow(table: "pl.DataFrame") -> pa.Table:
+    """With the plain strings that Spark expects, rather than polars' long ones."""
+    arrow = table.to_arrow()
+    kinds = [pa.string() if kind == pa.large_string() else kind for kind in arrow.schema.types]
+    return arrow.cast(pa.schema(zip(arrow.column_names, kinds, strict=True)))

@@ -1,0 +1,42 @@
+"""What the driver and the executors do for both training and locating."""
+
+import os
+
+from pyspark import TaskContext
+from pyspark.sql import Column, DataFrame, functions
+
+from geolect.runtime.errors import GeolectError
+
+
+def keep_to_own_cores() -> None:
+    """Use only the cores that Spark gave this task. Call it before polars is imported."""
+    task = TaskContext.get()
+    cores = str(task.cpus() if task else 1)
+    os.environ.update(GEOLECT_THREADS=cores, POLARS_MAX_THREADS=cores)
+
+
+def column(posts: DataFrame, name: str, parameter: str) -> Column:
+    """The column `name`, in any letter case, or a clear error."""
+    found = find_column(posts, name)
+    if found is None:
+        raise GeolectError(
+            f"there is no column {name!r}: name the right one with {parameter}=. "
+            f"The columns are {', '.join(posts.columns)}"
+        )
+    return found
+
+
+def find_column(posts: DataFrame, name: str) -> Column | None:
+    """The column `name`, in any letter case, if there is one."""
+    matches = [known for known in posts.columns if known.lower() == name.lower()]
+    if not matches:
+        return None
+    exact = name if name in matches else matches[0]
+    return functions.col("`" + exact.replace("`", "``") + "`")
+
+
+def author_or_post(author: Column, *post: Column) -> Column:
+    """A key that keeps each author's posts together, and spreads posts that have no author."""
+    return functions.when(author != "", functions.xxhash64(author)).otherwise(
+        functions.xxhash64(*post)
+    )

@@ -1,0 +1,154 @@
+"""Training fusion on a Spark DataFrame: executors count, and the driver adds their counts up."""
+
+import functools
+import math
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pyarrow as pa
+from pyspark import StorageLevel
+from pyspark.sql import DataFrame, Window, functions
+
+from geolect.runtime.errors import GeolectError
+from geolect.spark.tasks import author_or_post, column, find_column, keep_to_own_cores
+
+if TYPE_CHECKING:
+    from geolect.methods.corpus import Corpus
+    from geolect.methods.fusion.estimator import Fusion
+
+R = TypeVar("R")
+
+_BYTES_PER_PARTITION = 8_000_000
+_BYTES_PER_TOKEN = 5
+_COLUMNS = ("author", "text", "lat", "lon", "label")
+
+
+def fit(
+    posts: DataFrame,
+    *,
+    text: str = "text",
+    lat: str = "lat",
+    lon: str = "lon",
+    author: str | None = None,
+    label: str | None = None,
+    **parameters: Any,
+) -> "Fusion":
+    """A fusion model of `posts`. `parameters` are those of `geolect.Fusion`, such as `by_author`.
+
+    text, lat, lon, label: the names of those columns.
+    author: the name of that column. By default `author`, if there is one.
+    """
+    from geolect.methods.fusion.estimator import Fusion
+
+    model = Fusion().set_params(**parameters)
+    nothing = functions.lit(None)
+    authors = column(posts, author, "author") if author else find_column(posts, "author")
+    if authors is None and model.by_author:
+        raise GeolectError("training by author needs the authors' column: name it with author=")
+    chosen = posts.select(
+        (nothing if authors is None else authors).cast("string").alias("author"),
+        column(posts, text, "text").cast("string").alias("text"),
+        column(posts, lat, "lat").try_cast("double").alias("lat"),
+        column(posts, lon, "lon").try_cast("double").alias("lon"),
+        (column(posts, label, "label") if label else nothing).cast("string").alias("label"),
+    )
+    usable, size = _usable(chosen, model.by_author)
+    key = author_or_post(usable["author"], usable["text"], usable["lat"], usable["lon"])
+    cores = posts.sparkSession.sparkContext.defaultParallelism
+    partitions = max(math.ceil(size / _BYTES_PER_PARTITION), cores)
+    gathered = usable.withColumn("key", key).repartition(partitions, "key")
+    # Sorted, so that the result does not depend on the order in which a shuffle delivers rows.
+    gathered = gathered.sortWithinPartitions(*_COLUMNS).persist(StorageLevel.DISK_ONLY)
+    try:
+        return model.fit_shards(_SparkShards(gathered, size, model.by_author), label)
+    finally:
+        gathered.unpersist()
+
+
+def _usable(posts: DataFrame, by_author: bool) -> tuple[DataFrame, int]:
+    """The posts that `geolect train` would use, and their texts' size in bytes."""
+    lat, lon = functions.abs(posts["lat"]), functions.abs(posts["lon"])
+    is_given = ~(functions.isnan(lat) | functions.isnan(lon)) & (lat + lon > 0)
+    has_point = is_given & (lat <= 90) & (lon <= 180)
+    usable = posts.where(posts["text"].rlike(r"\S") & (posts["author"] != "" if by_author else is_given))
+    located, beyond, size = usable.select(
+        functions.count_if(has_point),
+        functions.count_if(is_given & ~has_point),
+        functions.sum(functions.octet_length("text")),
+    ).collect()[0]
+    if beyond > located / 20:
+        raise GeolectError(
+            f"{beyond:,} points lie beyond latitude ±90 or longitude ±180. "
+            "Are they swapped, or projected?"
+        )
+    if not located:
+        raise GeolectError("there is no post with a text and a point to learn from")
+    if not by_author:
+        return usable.where(has_point), size
+    return usable.withColumns({n: functions.when(has_point, posts[n]) for n in ("lat", "lon")}), size
+
+
+@dataclass(frozen=True)
+class _SparkShards:
+    """Fusion's `Shards`, over partitions that share no author."""
+
+    posts: DataFrame
+    size: int
+    by_author: bool
+
+    def reduce(
+        self, task: str, work: "Callable[[Corpus], R]", merge: Callable[[Sequence[R]], R]
+    ) -> R:
+        from geolect.methods.fusion.shards import merged
+
+        on_partition = functools.partial(_reduce_partition, work, merge, self.by_author)
+        results = self.posts.mapInArrow(on_partition, "result binary")
+        # Computed on all executors at once, then fetched one at a time.
+        results.persist(StorageLevel.DISK_ONLY).count()
+        try:
+            return merged((pickle.loads(row[0]) for row in results.toLocalIterator()), merge)
+        finally:
+            results.unpersist()
+
+    def sample(self, seed: int) -> "Corpus":
+        from geolect.methods.fusion.shards import LARGEST_AUTHOR_TOKENS, SAMPLE_TOKENS
+
+        share = SAMPLE_TOKENS * _BYTES_PER_TOKEN / self.size
+        draw = functions.pmod(functions.xxhash64("key", functions.lit(seed)), 2**30) / 2**30
+        written = functions.sum(functions.octet_length("text")).over(Window.partitionBy("key"))
+        drawn = self.posts.where(draw < share).withColumn("written", written)
+        modest = drawn.where(drawn["written"] <= LARGEST_AUTHOR_TOKENS * _BYTES_PER_TOKEN)
+        table = modest.select(*_COLUMNS).toArrow()
+        corpus = _corpus(table.sort_by([(name, "ascending") for name in _COLUMNS]), self.by_author)
+        if corpus is None:
+            raise GeolectError("the authors are too few and too prolific to hold any out")
+        return corpus
+
+
+def _reduce_partition(
+    work: "Callable[[Corpus], R]",
+    merge: Callable[[Sequence[R]], R],
+    by_author: bool,
+    batches: Iterable[pa.RecordBatch],
+) -> Iterator[pa.RecordBatch]:
+    keep_to_own_cores()
+    from geolect.methods.fusion.shards import LocalShards
+
+    held = list(batches)
+    if held and (corpus := _corpus(pa.Table.from_batches(held), by_author)) is not None:
+        result = LocalShards(corpus).reduce("", work, merge)
+        yield pa.record_batch({"result": pa.array([pickle.dumps(result)], pa.binary())})
+
+
+def _corpus(table: pa.Table, by_author: bool) -> "Corpus | None":
+    import numpy as np
+
+    from geolect.methods.corpus import Corpus
+
+    if table["lat"].null_count == len(table):
+        return None
+    points = np.column_stack([table["lat"].to_numpy(), table["lon"].to_numpy()])
+    labels = table["label"] if table["label"].null_count < len(table) else None
+    return Corpus.of(table["text"], points, table["author"], labels, by_author=by_author)

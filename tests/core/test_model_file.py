@@ -1,0 +1,115 @@
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+from views import lisbon
+
+import geolect
+from geolect import GeolectError
+from geolect.geo.sphere import distance_km
+
+RELEASED = Path(__file__).parent / "released"
+
+
+@pytest.fixture
+def saved(fitted, tmp_path):
+    def save(method):
+        fitted(method).save(path := tmp_path / "model.geolect")
+        return path
+
+    return save
+
+
+def rewritten(path, change):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(buffer, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(name, old.read(name)))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("method", geolect.METHODS)
+def test_a_loaded_model_answers_as_the_original(method, fitted, saved, tmp_path):
+    model, loaded = fitted(method), geolect.load(path := saved(method))
+    assert repr(loaded) == repr(model)
+    loaded.save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == path.read_bytes()
+    word = st.sampled_from([*lisbon.SPOTS, *lisbon.COMMON]) | st.text(max_size=5)
+
+    @given(st.lists(st.lists(word, max_size=6).map(" ".join), max_size=4))
+    def check(texts):
+        located = loaded.locate(texts)
+        assert_frame_equal(located, model.locate(texts), check_exact=True)
+        assert located["pred_lat"].is_finite().sum() == len(texts)
+
+    check()
+
+
+@pytest.mark.parametrize("method", geolect.METHODS)
+def test_a_model_holds_no_author_and_no_private_point(method, saved):
+    content = saved(method).read_bytes()
+    for encoding in ("utf-8", "utf-32-le"):
+        assert "person0x".encode(encoding) not in content
+    for latitude in lisbon.posts(600)["lat"]:
+        assert np.float64(latitude).tobytes() not in content
+        assert repr(latitude).encode() not in content
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.zip")), ids=lambda path: path.stem)
+def test_released_models_still_open_and_answer_alike(path):
+    with zipfile.ZipFile(path) as archive:
+        model = geolect.load(archive.read("model.geolect"))
+        expected = pl.read_csv(archive.read("expected.csv"))
+    located = model.locate(expected["text"])
+    columns = "pred_lat", "pred_lon"
+    assert distance_km(located[columns], expected[columns]).max() < 0.01
+    assert located["pred_label"].equals(expected["pred_label"])
+
+
+def test_damage_anywhere_is_refused_or_harmless(saved):
+    content = saved("fusion").read_bytes()
+    expected = geolect.load(content).locate(["castle"])
+
+    @given(st.integers(0, len(content) - 1), st.booleans())
+    def check(at, cut):
+        broken = content[:at] + (b"" if cut else bytes([content[at] ^ 0x55]) + content[at + 1 :])
+        try:
+            assert_frame_equal(geolect.load(broken).locate(["castle"]), expected)
+        except GeolectError as error:
+            assert "damaged" in str(error) or "limit" in str(error)
+
+    check()
+
+
+def test_a_newer_format_is_refused(saved):
+    def newer(name, data):
+        return json.dumps(json.loads(data) | {"geolect_format": 99}) if "json" in name else data
+
+    with pytest.raises(GeolectError, match="newer release"):
+        geolect.load(rewritten(saved("prior"), newer))
+
+
+def test_a_pickle_inside_is_refused(saved):
+    np.save(pickled := io.BytesIO(), np.array([{}], dtype=object))
+    with pytest.raises(GeolectError, match="damaged"):
+        geolect.load(rewritten(saved("prior"), lambda n, d: d if "json" in n else pickled.getvalue()))
+
+
+def test_a_failed_save_leaves_the_earlier_model(fitted, saved, monkeypatch):
+    before = (path := saved("prior")).read_bytes()
+
+    def full_disk(*_, **__):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(np.lib.format, "write_array", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        fitted("nb").save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]

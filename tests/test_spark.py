@@ -1,0 +1,97 @@
+"""Against a real cluster on loopback: a master, and two executors in processes of their own."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from views import lisbon
+
+import geolect
+from geolect import GeolectError
+
+pyspark = pytest.importorskip("pyspark")
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("java") or os.environ.get("JAVA_HOME")), reason="Spark needs Java"
+)
+
+TRAIN, TEST = lisbon.posts(4000), lisbon.posts(2000, seed=1).with_row_index("id").cast({"id": int})
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    # The cluster's workers keep their logs under SPARK_HOME, so it is a folder of links.
+    home = tmp_path_factory.mktemp("spark")
+    for part in Path(pyspark.__file__).parent.iterdir():
+        (home / part.name).symlink_to(part)
+    environment = {
+        "SPARK_HOME": str(home),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_SCALA_VERSION": "2.13",
+        "PYSPARK_PYTHON": sys.executable,
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        builder = pyspark.sql.SparkSession.builder.master("local-cluster[2,1,1024]")
+        settings = {"spark.ui.enabled": "false", "spark.default.parallelism": "2"}
+        settings["spark.scheduler.minRegisteredResourcesRatio"] = "1.0"
+        session = builder.config(map=settings | {"spark.cores.max": "2"}).getOrCreate()
+        yield session
+        session.stop()
+
+
+@pytest.fixture(scope="module")
+def model():
+    return geolect.Fusion().fit(TRAIN["text"], TRAIN["lat", "lon"], authors=TRAIN["author"])
+
+
+def frame(spark, posts):
+    return spark.createDataFrame(posts.to_arrow()).repartition(4)
+
+
+def test_two_executors_each_keep_to_one_core(spark):
+    def report(_):
+        import time
+
+        from geolect.runtime.threads import thread_count
+        from geolect.spark.tasks import keep_to_own_cores
+
+        keep_to_own_cores()
+        time.sleep(0.3)
+        return os.getppid(), thread_count()
+
+    seen = set(spark.sparkContext.range(8, numSlices=8).map(report).collect())
+    assert [threads for _, threads in seen] == [1, 1]
+
+
+def test_posts_get_the_local_predictions(spark, model):
+    posts = TEST.with_columns(text=pl.when(pl.col("id") > 0).then("text"))
+    located = pl.DataFrame(geolect.spark.locate(frame(spark, posts), model, top=2).toArrow())
+    expected = posts.hstack(model.locate(posts["text"], top=2))
+    assert_frame_equal(located.sort("id"), expected, check_exact=True)
+
+
+def test_authors_get_the_local_predictions(spark, model, tmp_path):
+    model.save(tmp_path / "model")
+    located = geolect.spark.locate(frame(spark, TEST), tmp_path / "model", by_author=True)
+    expected = model.locate(TEST["text"], authors=TEST["author"])
+    assert_frame_equal(pl.DataFrame(located.toArrow()), expected, check_exact=True, check_row_order=False)
+
+
+def test_a_model_trained_there_scores_like_the_local_one(spark, model):
+    trained = geolect.spark.fit(frame(spark, TRAIN), label="district")
+    assert (trained.lexicon_ == model.lexicon_).all()
+    there, here = (geolect.evaluate(each, TEST) for each in (trained, model))
+    assert there["within_km"]["1"] == pytest.approx(here["within_km"]["1"], abs=0.01)
+    assert there["label_accuracy"] > 0.65
+
+
+def test_mistakes_are_named_on_the_driver(spark, model):
+    with pytest.raises(GeolectError, match="text="):
+        geolect.spark.locate(frame(spark, TEST.drop("text")), model)
+    with pytest.raises(GeolectError, match="swapped, or projected"):
+        geolect.spark.fit(frame(spark, TEST.with_columns(lat=pl.col("lat") * 1e5)))
