@@ -159,6 +159,7 @@ def main():
     inputs = {
         "CSV: six columns": six,
         "The same, and six unused texts": wide,
+        "Parquet": parquet,
         "Twitter v1.1": tweets,
     }
     for name, path in inputs.items():

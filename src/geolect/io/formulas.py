@@ -24,17 +24,20 @@ def _is_armed(cells: pl.Expr) -> pl.Expr:
 
 
 def restore(frame: pl.DataFrame) -> pl.DataFrame:
-    """The strings that `disarm` was given. Where a formula stands bare, it was given none."""
-    cells, restored = pl.col(pl.String), []
-    for marked in frame.select(cells.str.starts_with("'")):
+    """The strings that `disarm` was given."""
+    for marked in frame.select(pl.col(pl.String).str.starts_with("'")):
         if len(rows := marked.arg_true()):
-            written = frame[marked.name].gather(rows)
-            if not (given := written.str.replace(f"^'({_FORMULA})", "$1")).equals(written):
-                restored.append((rows, given))
-    is_bare = _is_armed(cells) & ~cells.str.starts_with("'")
-    if not restored or frame.select(pl.any_horizontal(is_bare.any())).item():
-        return frame
-    return frame.with_columns(frame[given.name].scatter(rows, given) for rows, given in restored)
+            cells = frame[marked.name]
+            given = cells.gather(rows).str.replace(f"^'({_FORMULA})", "$1")
+            frame = frame.with_columns(cells.scatter(rows, given))
+    return frame
+
+
+def has_bare_formula(frame: pl.DataFrame) -> bool:
+    """Whether a cell near the top would run, which shows that `disarm` never saw this table."""
+    cells = pl.col(pl.String)
+    bare = frame.head(10_000).select(_is_armed(cells) & ~cells.str.starts_with("'"))
+    return any(column.any() for column in bare)
 
 
 def written_by_geolect(header: Sequence[str]) -> bool:

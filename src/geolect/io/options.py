@@ -17,7 +17,7 @@ class ReadOptions:
     encoding
         The input's encoding, where it is not UTF-8, UTF-16 or Windows-1252.
     sheet
-        The workbook's sheet. By default, the first with a text column.
+        The workbook's sheet. By default, the one that looks most like posts.
     text_column
         The column with the text. In JSON, a dotted path such as record.text.
     id_column
@@ -41,8 +41,7 @@ class ReadOptions:
     on
         The column that the posts share with the --join table, or POSTS_COLUMN=TABLE_COLUMN.
     place_box_km
-        For a tweet with no point, take the centre of its place's box, if the box's diagonal
-        is at most this long.
+        For a tweet with no point, take the centre of a place box with at most this diagonal.
     swap_coordinates
         Exchange latitude and longitude.
     trust_coordinates

@@ -14,7 +14,7 @@ from geolect.io.source import LINE, MEGABYTE, NotPostsError, Source
 from geolect.runtime.errors import GeolectError
 
 MAX_WORKBOOK_BYTES = 2048 * MEGABYTE
-PARQUET_BATCH_ROWS = 65_536
+PARQUET_SLICE_ROWS = 262_144
 
 
 def is_parquet(source: Source) -> bool:
@@ -29,12 +29,14 @@ def read_parquet(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
             scan = pl.scan_parquet(file)
             columns = dict(_leaves(scan.collect_schema(), "", None))
             chosen = {name: columns[name] for name in layout.choose(columns)}
-            scan = scan.select(**chosen).with_row_index(LINE, offset=1)
-            yield scan.clear().collect()
-            if source.whole:
-                yield scan.collect()
-            else:
-                yield from scan.collect_batches(chunk_size=PARQUET_BATCH_ROWS)
+            count = scan.select(pl.len()).collect().item()
+            # Polars' own batches read far ahead, so that memory would grow with the file.
+            step = max(count, 1) if source.whole else PARQUET_SLICE_ROWS
+            for start in range(0, max(count, 1), step):
+                frame = scan.slice(start, step).select(**chosen).collect()
+                frame = frame.with_row_index(LINE, offset=start + 1)
+                whole = source.whole or frame.is_empty()
+                yield from [frame] if whole else frame.iter_slices(PARQUET_SLICE_ROWS // 4)
         except pl.exceptions.PolarsError as error:
             raise GeolectError(f"{source.name} is damaged, or is not Parquet: {error}") from None
 

@@ -18,7 +18,7 @@ from geolect.io.columns import Layout
 from geolect.io.formats.headers import find_header, unique_names
 from geolect.io.formats.irregular_rows import Table, parse_irregular
 from geolect.io.formats.spreadsheet_text import saved_blocks
-from geolect.io.formulas import restore, written_by_geolect
+from geolect.io.formulas import has_bare_formula, restore, written_by_geolect
 from geolect.io.source import (
     HEAD_BYTES,
     LINE,
@@ -65,9 +65,11 @@ def read_delimited(
     blocks = saved_blocks(source)
     header, block = _split_header(next(blocks), header_line)
     table = _describe(source, layout, header, derived or {}, header_line)
+    is_ours = written_by_geolect(table.names)
     for frame in _frames(source, table, block, blocks):
+        is_ours = is_ours and not has_bare_formula(frame)
         frame = _without_repeated_header(source, table, frame)
-        yield restore(frame) if written_by_geolect(table.names) else frame
+        yield restore(frame) if is_ours else frame
 
 
 def _without_repeated_header(source: Source, table: Table, frame: pl.DataFrame) -> pl.DataFrame:
