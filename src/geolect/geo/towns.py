@@ -86,7 +86,8 @@ def _even_sample(points: ArrayLike, weights: ArrayLike | None) -> Floats:
     if not mass.sum() > 0:
         return given[:0]
     steps = (np.arange(_SAMPLE) + 0.5) / _SAMPLE * mass.sum()
-    return given.take(np.searchsorted(mass.cumsum(), steps), axis=0)
+    sample: Floats = given[np.searchsorted(mass.cumsum(), steps)]
+    return sample
 
 
 def _describe_spot(point: Floats, radius_km: float) -> str:
