@@ -65,7 +65,9 @@ def scores(model, posts):
 
 
 def accuracy(names):
-    header("Corpus", "Posts", "No text", "Best guesses", "Plain sums", "`count`", "Coverage")
+    header(
+        "Corpus", "Posts", "No text", "Best guesses", "Plain sums", "Estimated prior", "Coverage"
+    )
     for name in names:
         model, posts = load(model_file(name)), pl.read_parquet(corpus(name, "test"))
         if "author" not in posts.columns:

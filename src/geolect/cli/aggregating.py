@@ -31,9 +31,9 @@ class AggregateOptions:
         Count per polygon of this GeoJSON file instead.
     region_name
         The property that names the polygons, where it is not found.
-    training_prior
-        Give plain sums of probabilities, without estimating how the posts as a whole are
-        spread compared with the training posts.
+    prior
+        Estimate how the posts as a whole are spread, or take the training posts' spread and
+        give plain sums of probabilities. It is estimated unless --match chose the posts.
     """
 
     aggregate: bool = False
@@ -41,14 +41,12 @@ class AggregateOptions:
     cell_km: float | None = None
     regions: Path | None = None
     region_name: str | None = None
-    training_prior: bool = False
+    prior: Literal["estimated", "training"] | None = None
 
     def __post_init__(self) -> None:
-        refined = self.per or self.regions or self.training_prior or self.cell_km is not None
+        refined = self.per or self.regions or self.prior or self.cell_km is not None
         if refined and not self.aggregate:
-            raise GeolectError(
-                "--per, --cell-km, --regions and --training-prior go with --aggregate"
-            )
+            raise GeolectError("--per, --cell-km, --regions and --prior go with --aggregate")
         if self.per and self.regions:
             raise GeolectError("give --per or --regions, not both")
         if self.region_name and not self.regions:
@@ -70,8 +68,13 @@ def aggregate_table(
     by_author: bool,
     within: str | None,
     output: Path | None = None,
+    matched: bool = False,
 ) -> "pl.DataFrame":
-    """The counts that `options` ask for. Only a GeoJSON `output` gets the areas' shapes."""
+    """The counts that `options` ask for. Only a GeoJSON `output` gets the areas' shapes.
+
+    `matched` says that the posts were chosen by their text, which leaves each one's probabilities
+    right as they are.
+    """
     from geolect.geo.regions import Regions
     from geolect.insight.counts import count_per_area
 
@@ -83,7 +86,7 @@ def aggregate_table(
         cell_km=options.cell_km,
         by_author=by_author,
         within=within,
-        training_prior=options.training_prior,
+        training_prior=options.prior == "training" if options.prior else matched,
     )
     has_shapes = output is not None and ".geojson" in Path(output.name.lower()).suffixes[-2:]
     return counts if has_shapes else counts.drop("geometry")

@@ -40,7 +40,7 @@ def count_per_area(
     by_author: count authors, each located by all their posts. A model trained so always does.
     within: assume that the posts come from this box, as south, west, north, east.
     training_prior: give plain sums of probabilities, without estimating how the posts as a whole
-        are spread compared with the training posts.
+        are spread compared with the training posts. That suits posts chosen by their text.
 
     Returns a row for each area: `area`, `count`, its 90% interval from `count_low` to
     `count_high`, `count_no_text`, `lift` (the ratio of the two counts), `lat` and `lon` of its

@@ -106,7 +106,9 @@ def _ranked(model: ProbabilisticGeolocator) -> pl.DataFrame:
     table = table.filter(~(words[1].is_not_null() & is_padded))
     # A term that three people used looks local by chance.
     table = table.with_columns(score=(pl.col("locality") * pl.col("count").log1p()).round(4))
-    return table.sort("score", "term", descending=[True, False])
+    # These scripts are read a letter at a time, so their terms are not words, and come last.
+    is_letters = pl.col("term").str.contains(r"^[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar} ]+$")
+    return table.sort(is_letters, "score", "term", descending=[False, True, False])
 
 
 def _located(model: Geolocator, table: pl.DataFrame) -> pl.DataFrame:

@@ -21,14 +21,24 @@ _CITY_KM = 300
 
 
 def map_panels(
-    frame: Frame, count: int, description: str, *, columns: int, width: float = 7.0
+    frame: Frame,
+    count: int,
+    description: str,
+    *,
+    columns: int,
+    width: float = 7.0,
+    shaded: bool = False,
 ) -> tuple[Chart, list[Axes]]:
-    """A chart `width` inches wide, with `count` maps of `frame` that are ready for data."""
+    """A chart `width` inches wide, with `count` maps of `frame` that are ready for data.
+
+    `shaded` says that the data will cover the ground, so its lines are drawn over it too.
+    """
     rows, inches = -(-count // columns), width / columns - 0.1
     height = rows * (inches * frame.aspect + 0.28) + 0.7
     chart = Chart.sized(width, height, description)
     chart.set_layout_engine("constrained", rect=(0, 0.08 / height, 1, 1 - 0.08 / height))
-    layers, names = outlines(frame, int(inches * 170)), _names(frame, inches)
+    layers = outlines(frame, int(inches * 170))
+    names = [] if frame.is_world else _names(frame, inches)
     # A district's name lies across it. A city is a dot, under a name that hides none of its data.
     lift = 0 if frame.across_km < _CITY_KM else 5.5 / 72 / inches * frame.width * frame.squeeze
     panels = [chart.add_subplot(rows, columns, number + 1) for number in range(count)]
@@ -39,7 +49,12 @@ def map_panels(
         for layer, shapes in layers.items():
             colour, weight = LAYERS[layer]
             paint = {"fill": not weight, "linewidth": weight or 0.3, "joinstyle": "round"}
-            add_shapes(axes, [shape[:, ::-1] for shape in shapes], color=colour, zorder=0, **paint)
+            xy = [shape[:, ::-1] for shape in shapes]
+            add_shapes(axes, xy, color=colour, zorder=0, **paint)
+            if shaded and layer == "rivers":
+                add_shapes(axes, xy, color=colour, zorder=2.5, **paint)
+            if shaded and layer in ("land", "countries"):
+                add_shapes(axes, xy, fill=False, color=INK, alpha=0.4, linewidth=0.25, zorder=2.5)
         for name, x, y in names:
             _write(axes, x, y + lift, name, fontsize=_NAME_POINTS, color="#434c56", va="center")
         if lift and names:

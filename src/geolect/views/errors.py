@@ -77,15 +77,20 @@ def error_map(areas: pl.DataFrame) -> Chart:
     width = 7 if frame.aspect < 0.65 else 5
     chart, (axes,) = map_panels(frame, 1, "Map of median error by area", columns=1, width=width)
     km = np.maximum(areas["median_km"].to_numpy(), 0.01)
-    norm = LogNorm(km.min() / 1.5, km.max() * 1.5)
+    low, high = np.quantile(km, [0.04, 0.96]) * (1 / 1.3, 1.3)
+    norm = LogNorm(low, high)
     order = np.argsort(-numbers.astype(np.int64), kind="stable")
     rows = np.column_stack([frame.place(points), numbers])[order]
     circles = add_circles(axes, rows, numbers.max(), c=km[order], norm=norm, cmap="viridis_r")
-    circles.set(alpha=0.85, sizes=np.maximum(700 * rows[:, 2] / numbers.max(), 16), linewidths=0.4)
-    ticks = round_numbers(km.min() / 1.5, km.max() * 1.5)
+    circles.set(
+        alpha=0.85,
+        sizes=np.maximum(rows[:, 2] * min(600 / numbers.max(), 7000 / numbers.sum()), 16),
+        linewidths=0.4,
+    )
+    ticks = round_numbers(low, high) or [float(np.median(km))]
     label = "Median error. A circle's area is the number of true places."
     in_km = FuncFormatter(lambda km, _: km_text(km))
-    add_key(chart, circles, label, ticks=ticks[:: 1 + len(ticks) // 5], format=in_km)
+    add_key(chart, circles, label, ticks=ticks[:: 1 + len(ticks) // 5], format=in_km, extend="both")
     return chart
 
 

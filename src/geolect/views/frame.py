@@ -48,13 +48,13 @@ class Frame(Bounds):
         )
 
     @property
+    def is_world(self) -> bool:
+        return self.width > _WHOLE_WORLD_FROM
+
+    @property
     def true_latitude(self) -> float:
         """The latitude at which the map's scale is the same in both directions."""
-        return (
-            0
-            if self.width > _WHOLE_WORLD_FROM
-            else min(max(self.south + self.north, -170), 170) / 2
-        )
+        return 0 if self.is_world else min(max(self.south + self.north, -170), 170) / 2
 
     @property
     def squeeze(self) -> float:

@@ -127,7 +127,7 @@ def count_map(
     ]
     weights = [np.full(len(c), max(v, 0) / len(c)) for c, v in zip(corners, values, strict=True)]
     frame = _frame(bounds, np.concatenate(corners), np.concatenate(weights))
-    chart, (axes,) = map_panels(frame, 1, f"Map of {value} per area", columns=1)
+    chart, (axes,) = map_panels(frame, 1, f"Map of {value} per area", columns=1, shaded=all(shapes))
     axes.set_title(title)
     _add_regions(axes, frame, regions)
     label = _VALUES.get(value, value)
@@ -137,7 +137,7 @@ def count_map(
         return chart
 
     paths = [as_path([_placed(frame, ring) for ring in rings]) for rings in shapes]
-    least = max(values[values > 0].min(), values.max() / 300)
+    least = max(values[values > 0].min(), values.max() / 500)
     if value == "lift":
         reach = float(np.clip(max(values.max(), 1 / least), 2, 8))
         paint: dict[str, Any] = {"norm": LogNorm(1 / reach, reach), "cmap": "RdBu_r"}
@@ -191,7 +191,15 @@ def add_circle_key(chart: Chart, most: float, title: str, colour: str) -> None:
         for n in numbers
     ]
     labels = [f"{number:,.10g}" for number in numbers]
-    chart.legend(marks, labels, title=title, loc="outside lower center", ncols=4, handleheight=2)
+    chart.legend(
+        marks,
+        labels,
+        title=title,
+        loc="outside lower center",
+        ncols=4,
+        handleheight=2,
+        labelspacing=1,
+    )
 
 
 def round_numbers(least: float, most: float) -> list[float]:
