@@ -141,7 +141,9 @@ def test_street_tiles_come_from_the_chosen_server(visit, serving, fusion):
 
 def test_a_report_opens_and_markup_stays_text(visit, fusion, tmp_path):
     marked = pl.lit(lisbon.MARKUP)
-    posts = lisbon.posts(60, seed=1).with_columns(text=marked, author=marked, district=marked)
+    posts = lisbon.posts(60, seed=1).with_columns(
+        text=marked, author=marked, district="\x1b" + marked
+    )
     made = report(fusion, posts, show_posts=True)
     made.save(tmp_path / "report.html")
     page = visit((tmp_path / "report.html").as_uri(), viewport={"width": 360, "height": 700})

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from views import lisbon
 
 import geolect
+from geolect.cli.aggregating import AggregateOptions, aggregate_table
 from geolect.geo.places import Places
 from geolect.geo.regions import Regions
 from geolect.geo.sphere import distance_km
@@ -102,6 +103,16 @@ def test_cells_have_the_side_asked_for(fusion):
     south, west, north, east = count_per_area(fusion, POSTS[:1], cell_km=2)[0, -5:-1].row(0)
     sides = distance_km([south, west], [[north, west], [south, east]])
     assert sides == pytest.approx([2, 2], rel=0.02)
+
+
+def test_posts_chosen_by_text_keep_the_training_prior_unless_told(fusion):
+    def counted(prior, matched):
+        options = AggregateOptions(aggregate=True, prior=prior)
+        pooling = {"by_author": False, "within": None}
+        return aggregate_table(fusion, [SHIFTED[:300]], options, matched=matched, **pooling).rows()
+
+    assert counted(None, True) == counted("training", False)
+    assert counted(None, True) != counted(None, False) == counted("estimated", True)
 
 
 def test_other_methods_warn_or_refuse(trained, caplog):

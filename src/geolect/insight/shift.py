@@ -23,7 +23,7 @@ _ITERATIONS = 40
 def shift_factors(places: Places, sample: Floats) -> tuple[Floats, Floats]:
     """What to multiply each place's summed probabilities by, given posts' probabilities of
     `places.areas`: a cautious estimate by large zones, then a bold one by those areas."""
-    prior = np.bincount(places.areas, places.filling)
+    prior = np.bincount(places.areas, places.filling).astype(np.float64)
     centres = places.geometry[len(places) :, :3].astype(np.float64)
     zone_of = cluster(centres, prior, _ZONES)
     zones = np.eye(zone_of.max() + 1)[zone_of]

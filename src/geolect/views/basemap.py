@@ -36,7 +36,7 @@ def map_panels(
     rows, inches = -(-count // columns), width / columns - 0.1
     height = rows * (inches * frame.aspect + 0.28) + 0.7
     chart = Chart.sized(width, height, description)
-    chart.set_layout_engine("constrained", rect=(0, 0.08 / height, 1, 1 - 0.08 / height))
+    chart.set_layout_engine("constrained", rect=(0, 0.1 / height, 1, 1 - 0.1 / height))
     layers = outlines(frame, int(inches * 170))
     names = [] if frame.is_world else _names(frame, inches)
     # A district's name lies across it. A city is a dot, under a name that hides none of its data.

@@ -13,7 +13,7 @@ from geolect.evaluation.analysis import confusion
 from geolect.methods.probabilistic import RADIUS_LEVEL
 from geolect.runtime.arrays import Floats
 from geolect.views.palette import GREY, INK, SERIES, km_text
-from geolect.views.paper import Chart, styled
+from geolect.views.paper import Chart, caption, styled
 
 Outcomes = pl.DataFrame | Mapping[str, pl.DataFrame]
 
@@ -100,7 +100,7 @@ def confusion_matrix(outcomes: pl.DataFrame) -> Chart:
     chart = Chart.sized(side + 0.8, side, "Confusion matrix of true and predicted labels")
     axes = chart.add_subplot(xlabel="Predicted label", ylabel="True label (how many have it)")
     cells = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
-    names = [label if len(label) <= 24 else label[:23] + "…" for label in position]
+    names = [caption(label, 24) for label in position]
     text: dict[str, Any] = {"fontsize": 7.5 if len(names) <= 25 else 5.5, "color": INK}
     axes.set_xticks(
         range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor", **text

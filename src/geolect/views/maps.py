@@ -23,7 +23,7 @@ from geolect.runtime.feedback import log
 from geolect.views.basemap import add_key, add_shapes, as_path, map_panels
 from geolect.views.frame import Frame
 from geolect.views.palette import HEAT, INK, RED
-from geolect.views.paper import Chart, styled
+from geolect.views.paper import Chart, caption, styled
 from geolect.views.surface import LEVELS, bands
 
 Box = str | Sequence[float] | None
@@ -61,7 +61,7 @@ def term_maps(
     for name, model in scored.items():
         rows = model.distribution(["", *terms])
         for term, probabilities, axes in zip(terms, rows[1:], unused, strict=False):
-            title = f"“{term}”" + (f", {name}" if name else "")
+            title = f"“{caption(term, 30)}”" + (f", {caption(name, 24)}" if name else "")
             if np.allclose(probabilities, rows[0], rtol=1e-4, atol=0):
                 log.warning("The model knows nothing of %r: its map is that of no text.", term)
                 title += " (unknown)"
@@ -91,7 +91,7 @@ def prediction_map(
         raise GeolectError("there is no prediction to draw")
     frame = _frame(bounds, points)
     chart, (axes,) = map_panels(frame, 1, "Map of predicted places", columns=1)
-    axes.set_title(title)
+    axes.set_title(caption(title, 110))
     _add_regions(axes, frame, regions)
     unit = "Authors" if "posts" in predictions.columns else "Posts"
     patches = gather(frame, points)
@@ -128,7 +128,7 @@ def count_map(
     weights = [np.full(len(c), max(v, 0) / len(c)) for c, v in zip(corners, values, strict=True)]
     frame = _frame(bounds, np.concatenate(corners), np.concatenate(weights))
     chart, (axes,) = map_panels(frame, 1, f"Map of {value} per area", columns=1, shaded=all(shapes))
-    axes.set_title(title)
+    axes.set_title(caption(title, 110))
     _add_regions(axes, frame, regions)
     label = _VALUES.get(value, value)
     if not all(shapes):

@@ -14,6 +14,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
+from geolect.io import printable
 from geolect.runtime.atomic import atomic_write
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
@@ -76,6 +77,12 @@ def styled(draw: Callable[P, R]) -> Callable[P, R]:
             return draw(*arguments, **keywords)
 
     return in_style
+
+
+def caption(text: str, longest: int) -> str:
+    """A user's word or label on one short line, without the control characters that break SVG."""
+    line = printable(" ".join(text.encode(errors="replace").decode().split()))
+    return line if len(line) <= longest else line[: longest - 1] + "…"
 
 
 def figure_format(path: str | os.PathLike[str]) -> str:

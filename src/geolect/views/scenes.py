@@ -37,7 +37,7 @@ def setting(model: Geolocator) -> dict[str, Any]:
     examples: list[str] = []
     with suppress(GeolectError):  # not every method scores terms
         terms = varied_terms(model, _LANDMARKS, apart=0.06)
-        examples = varied_terms(model, 4)["term"].to_list()
+        examples = varied_terms(model, 3)["term"].to_list()
     return {
         "home": list(frame),
         "dots": _flat(frame.place(dots), 5),
@@ -90,7 +90,7 @@ def answer(model: Geolocator, text: str) -> dict[str, Any]:
     words = [word for post in tokenize([text]).to_lists() for word in post][:_WORDS_SHOWN]
     return {
         "best": best,
-        "candidates": named(candidates.head(_CANDIDATES), spot_km),
+        "candidates": named(candidates.head(_CANDIDATES), min(spot_km, 2 * _NEAR_KM)),
         "words": [explained.get(word, {"word": word}) for word in words],
     }
 

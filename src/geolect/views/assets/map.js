@@ -173,6 +173,7 @@ export class MapView {
     if (best?.radius_km) this.#drawRadius(best);
 
     this.#labels = [];
+    this.#claim(this.#width - 30, 70, 30, 70); // the zoom buttons
     this.#drawScale();
     const marks = this.#marks();
     if (!streets) this.#drawNames();
