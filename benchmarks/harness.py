@@ -11,6 +11,7 @@ from pathlib import Path
 
 SHARED = Path(os.environ.get("GEOLECT_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 GEOLECT = [sys.executable, "-m", "geolect"]
+RADIUS_KM = {"barcelona": 1, "london": 1, "hefei": 1, "bcms": 30, "world": 161, "geotext": 161}
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def corpus(name, split):
 
 
 def scratch():
-    """A folder for generated inputs and models, kept between runs: GEOLECT_SCRATCH, or a temp one."""
+    """Where generated inputs and models are kept between runs. GEOLECT_SCRATCH moves it."""
     folder = Path(os.environ.get("GEOLECT_SCRATCH", Path(tempfile.gettempdir()) / "geolect-bench"))
     folder.mkdir(parents=True, exist_ok=True)
     return folder

@@ -12,7 +12,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of real corpora, format samples and reference output, which is not ours to ship."""
+    """Real corpora, format samples and reference output, which are not ours to ship."""
     folder = Path(os.environ.get("GEOLECT_SHARED", Path(__file__).parents[2] / "shared"))
     if not folder.is_dir():
         pytest.skip("needs the evaluation data in ../shared (or GEOLECT_SHARED)")

@@ -79,7 +79,9 @@ def test_authors_get_the_local_predictions(spark, model, tmp_path):
     model.save(tmp_path / "model")
     located = geolect.spark.locate(frame(spark, TEST), tmp_path / "model", by_author=True)
     expected = model.locate(TEST["text"], authors=TEST["author"])
-    assert_frame_equal(pl.DataFrame(located.toArrow()), expected, check_exact=True, check_row_order=False)
+    assert_frame_equal(
+        pl.DataFrame(located.toArrow()), expected, check_exact=True, check_row_order=False
+    )
 
 
 def test_a_model_trained_there_scores_like_the_local_one(spark, model):

@@ -19,6 +19,8 @@ def fitted():
         posts = lisbon.posts(600)
         model = geolect.create(method, QUICK.get(method, ()), by_author=by_author)
         texts = posts["text"] + " @" + posts["author"].shift(1).fill_null("")
-        return model.fit(texts, posts["lat", "lon"], authors=posts["author"], labels=posts["district"])
+        return model.fit(
+            texts, posts["lat", "lon"], authors=posts["author"], labels=posts["district"]
+        )
 
     return fit

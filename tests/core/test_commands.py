@@ -17,7 +17,9 @@ def folder(tmp_path_factory):
     lisbon.posts(1500).write_csv(folder / "posts.csv")
     lisbon.posts(300, seed=1).with_row_index("id").write_csv(folder / "test.csv")
     posts = geolect.read(folder / "posts.csv")
-    geolect.Fusion().fit(posts["text"], posts["lat", "lon"], authors=posts["author"]).save(folder / "m")
+    geolect.Fusion().fit(posts["text"], posts["lat", "lon"], authors=posts["author"]).save(
+        folder / "m"
+    )
     return folder
 
 
@@ -49,13 +51,22 @@ def test_help_imports_nothing_heavy():
 def test_locate_gives_a_row_for_each_post(table, tmp_path):
     (path := tmp_path / "new.csv").write_text("id,text,pred_lat\n7,castle,x\n8,,y\n9,tower,z\n")
     located = table("locate", "m", path, "--keep", "text", "--keep", "pred_lat")
-    assert located.columns[:6] == ["id", "text", "input_pred_lat", "pred_lat", "pred_lon", "radius_km"]
+    assert located.columns[:6] == [
+        "id",
+        "text",
+        "input_pred_lat",
+        "pred_lat",
+        "pred_lon",
+        "radius_km",
+    ]
     assert located["id"].to_list() == [7, 8, 9]
     assert located["pred_lat"][2] == pytest.approx(lisbon.SPOTS["tower"][0], abs=0.005)
 
 
 def test_an_unsure_row_stays_but_is_empty(table):
-    located = table("locate", "m", "--text", "castle", "--text", "-", "--max-radius-km", 2, "--top", 2)
+    located = table(
+        "locate", "m", "--text", "castle", "--text", "-", "--max-radius-km", 2, "--top", 2
+    )
     assert located["pred_lat"].is_null().to_list() == [False, True]
     assert located["radius_km"][1] > 2
     assert located["top1_probability"][0] > 0.5
@@ -88,7 +99,9 @@ def test_labels_from_polygons(table, cli, tmp_path):
     (regions := tmp_path / "r.geojson").write_text(json.dumps(lisbon.squares("tower", "castle")))
     assert cli("train", "posts.csv", "-o", "r", "--regions", regions, "--method", "nb")[0] == 0
     assert table("locate", "r", "--text", "tower")["pred_label"].to_list() == ["tower"]
-    assert table("evaluate", "r", "test.csv", "--regions", regions, "--json")["label_accuracy"] > 0.8
+    assert (
+        table("evaluate", "r", "test.csv", "--regions", regions, "--json")["label_accuracy"] > 0.8
+    )
 
 
 def test_evaluate_agrees_with_python(table):

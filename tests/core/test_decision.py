@@ -24,7 +24,7 @@ def scattered():
 
 @pytest.mark.parametrize(
     ("objective", "loss", "slack"),
-    [("mean", lambda km: km, 0.2), ("balanced", lambda km: np.log1p((km / 3.125) ** 2), 0.1)],
+    [("mean", lambda km: km, 0.2), ("balanced", lambda km: np.log1p((km / 2.5) ** 2), 0.1)],
 )
 def test_the_point_is_as_good_as_the_best_place(scattered, objective, loss, slack):
     places, dense, distribution = scattered
@@ -51,7 +51,7 @@ def test_the_radius_is_the_weighted_quantile(scattered):
 
 
 def test_the_level_needed_just_reaches_the_truth(scattered):
-    places, _, distribution = scattered
+    _, _, distribution = scattered
     points, truth = best_points(distribution, "balanced"), np.full((50, 2), (45.2, 10.1))
     levels = levels_needed(distribution, points, truth)
     assert (radii_km(distribution, points, levels + 1e-5) >= distance_km(points, truth)).all()

@@ -99,7 +99,9 @@ def test_a_newer_format_is_refused(saved):
 def test_a_pickle_inside_is_refused(saved):
     np.save(pickled := io.BytesIO(), np.array([{}], dtype=object))
     with pytest.raises(GeolectError, match="damaged"):
-        geolect.load(rewritten(saved("prior"), lambda n, d: d if "json" in n else pickled.getvalue()))
+        geolect.load(
+            rewritten(saved("prior"), lambda n, d: d if "json" in n else pickled.getvalue())
+        )
 
 
 def test_a_failed_save_leaves_the_earlier_model(fitted, saved, monkeypatch):

@@ -16,7 +16,9 @@ points = st.tuples(st.floats(-90, 90), st.floats(-180, 180))
 def haversine(a, b):
     lat1, lon1, lat2, lon2 = map(math.radians, (*a, *b))
     across = math.cos(lat1) * math.cos(lat2) * math.sin((lon2 - lon1) / 2) ** 2
-    return 2 * EARTH_RADIUS_KM * math.asin(min(1, (math.sin((lat2 - lat1) / 2) ** 2 + across) ** 0.5))
+    return (
+        2 * EARTH_RADIUS_KM * math.asin(min(1, (math.sin((lat2 - lat1) / 2) ** 2 + across) ** 0.5))
+    )
 
 
 @given(points, points)
@@ -42,7 +44,9 @@ def test_the_box_around_points_holds_them(given_points):
 
 
 def test_a_box_may_cross_the_180th_meridian():
-    inside = Bounds.parse("-20,170,-10,-170").contains(np.array([[-15, 179], [-15, -179], [-15, 0]]))
+    inside = Bounds.parse("-20,170,-10,-170").contains(
+        np.array([[-15, 179], [-15, -179], [-15, 0]])
+    )
     assert inside.tolist() == [True, True, False]
 
 

@@ -33,7 +33,9 @@ def test_the_radius_holds_nine_in_ten(model, by_author):
 
 def test_an_unknown_text_gets_the_prior(model):
     texts = ["", "zzzqqq ŵŵŵ"]
-    assert model.distribution(texts) == pytest.approx(np.tile(model.places_.prior, (2, 1)), abs=1e-6)
+    assert model.distribution(texts) == pytest.approx(
+        np.tile(model.places_.prior, (2, 1)), abs=1e-6
+    )
     assert model.locate(texts)["radius_km"].min() > 5
 
 
@@ -49,7 +51,7 @@ def test_a_text_gets_the_same_answer_in_any_batch(model):
 
 def test_a_feature_of_one_author_is_not_kept():
     posts = lisbon.posts(400)
-    texts = ["xylophonic quokka"] * 2 + posts["text"][2:].to_list()
+    texts = ["xylophone quokka"] * 2 + posts["text"][2:].to_list()
     model = geolect.Fusion().fit(texts, posts["lat", "lon"], authors=posts["author"])
     assert model.count(texts[:1]).ids.tolist() == model.count([""]).ids.tolist()
 
@@ -116,12 +118,18 @@ def test_one_author_is_refused_with_the_reason():
 
 
 def test_the_most_local_terms_are_the_spots(model):
-    words = model.term_table().filter(~pl.col("term").str.contains(" ")).sort("locality", descending=True)
+    words = (
+        model.term_table()
+        .filter(~pl.col("term").str.contains(" "))
+        .sort("locality", descending=True)
+    )
     assert set(words["term"][:5]) == set(lisbon.SPOTS)
 
 
 def test_barcelona(shared):
-    train, test = (geolect.read(shared / f"corpora/barcelona.{s}.parquet") for s in ("train", "test"))
+    train, test = (
+        geolect.read(shared / f"corpora/barcelona.{s}.parquet") for s in ("train", "test")
+    )
     figures = geolect.evaluate(fit(train), test)
     assert figures["within_km"]["1"] >= 0.66
     assert figures["mean_km"] <= 1.06

@@ -85,7 +85,9 @@ def run(
             raise GeolectError(
                 "--aggregate weighs every post, so --top and --max-radius-km do not apply"
             )
-        counts = aggregate_table(fitted, batches, aggregating, by_author=pooled, within=within, output=output)
+        counts = aggregate_table(
+            fitted, batches, aggregating, by_author=pooled, within=within, output=output
+        )
         write_table([counts], output)
     elif pooled:
         write_table([locate_authors(fitted, batches, query, reading.keep)], output)

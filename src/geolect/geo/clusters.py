@@ -46,7 +46,7 @@ def cluster(vectors: Floats, weights: Floats, count: int) -> Ints:
     """Weighted k-means with no random start: each vector's cluster, of at most `count`."""
     if len(vectors) <= count:
         return np.arange(len(vectors))
-    groups = np.zeros(len(vectors), np.int64)
+    groups: Ints = np.zeros(len(vectors), np.int64)
     made = 1
     while made < count:
         offsets = vectors - centroids(vectors, weights, groups, made)[groups]

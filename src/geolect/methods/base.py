@@ -104,7 +104,7 @@ class Geolocator(Estimator, ABC):
             raise GeolectError(f"seed must be a whole number from 0, not {self.seed!r}")
         texts = as_texts(texts)
         points = as_points(points, len(texts))
-        ids = [None] * len(texts) if authors is None else as_strings(authors, "authors", len(texts))
+        ids = as_strings([None] * len(texts) if authors is None else authors, "authors", len(texts))
         stand_ins = find_stand_ins(points, AuthorCodes().encode(ids))
         if len(drop_points):
             dropped = lies_at(points, resolve_points(drop_points, points))

@@ -1,4 +1,4 @@
-"""Turning the columns that callers pass, from any dataframe library, into plain lists and arrays."""
+"""Turning callers' columns, from any dataframe library, into plain lists and arrays."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ def as_strings(column: Any, name: str, length: int | None = None) -> list[str | 
     """One column as strings, with None for each missing value."""
     if isinstance(column, str | bytes):
         raise GeolectError(f"{name} must be a list or a column; put a single one in a list")
-    shape = getattr(column, "shape", ())
+    shape: Any = getattr(column, "shape", ())
     if len(shape) == 2:
         if shape[1] != 1:
             raise GeolectError(f"{name} must be one column, not {shape[1]}")

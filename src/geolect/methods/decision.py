@@ -19,7 +19,7 @@ _OPTIONS_TRIED = 24
 _REFINEMENTS = 6
 _SMALLEST_RADIUS_KM = 0.01
 # As shares of the typical distance between posts:
-_NEGLIGIBLE = 1 / 32  # errors below this cost the balanced objective next to nothing
+_NEGLIGIBLE = 1 / 40  # errors below this cost the balanced objective next to nothing
 _DISTINCT = 1 / 16  # runners-up lie at least this far apart
 
 
@@ -44,7 +44,7 @@ def best_points(distribution: Distribution, objective: str | float) -> Floats:
     unit = np.float32(km_to_chord(km) ** 2)
     _decide(*_arguments(distribution), options, loss, unit, chosen, moved)
     refined = to_points(moved.astype(np.float64))
-    return np.where(moved.any(axis=1)[:, None], refined, places.all_points[chosen])
+    return np.where(moved.any(axis=1, keepdims=True), refined, places.all_points[chosen])
 
 
 def radii_km(distribution: Distribution, points: Floats, level: float | Floats) -> Floats:
@@ -114,11 +114,11 @@ def _quantiles(values: Floats, weights: Floats, levels: Floats, result: Floats) 
     # Non-negative floats are ordered like their bits, so bisect on those: exact, and no sorting.
     bits, result_bits = values.view(np.int32), result.view(np.int32)
     for row in range(len(values)):
-        low, high = 0, 0
+        low, high = np.int32(0), np.int32(0)
         for column in range(values.shape[1]):
-            high = max(high, bits[row, column] if weights[row, column] > 0 else 0)
+            high = max(high, bits[row, column] if weights[row, column] > 0 else low)
         while high - low > 256:
-            middle = np.int32((low + high) // 2)
+            middle = np.int32(low + (high - low) // 2)
             held = np.float32(0)
             for column in range(values.shape[1]):
                 held += weights[row, column] * np.float32(bits[row, column] <= middle)
@@ -133,7 +133,7 @@ def _decide(
     probabilities: Floats,
     options: Ints,
     loss: int,
-    unit: float,
+    unit: np.float32,
     chosen: Ints,
     moved: Floats,
 ) -> None:
@@ -164,7 +164,7 @@ def _decide(
 
 
 @subkernel
-def _scaled_distances(around: Floats, x: float, y: float, z: float, unit: float) -> Floats:
+def _scaled_distances(around: Floats, x: float, y: float, z: float, unit: np.float32) -> Floats:
     scaled: Floats = around[4]
     for at in range(len(scaled)):
         east, north, up = around[0, at] - x, around[1, at] - y, around[2, at] - z
@@ -174,7 +174,7 @@ def _scaled_distances(around: Floats, x: float, y: float, z: float, unit: float)
 
 @subkernel
 def _expected_loss(
-    around: Floats, weights: Floats, x: float, y: float, z: float, loss: int, unit: float
+    around: Floats, weights: Floats, x: float, y: float, z: float, loss: int, unit: np.float32
 ) -> float:
     scaled = _scaled_distances(around, x, y, z, unit)
     total, one = np.float32(0), np.float32(1)
@@ -195,7 +195,7 @@ def _expected_loss(
 
 @subkernel
 def _step_downhill(
-    around: Floats, weights: Floats, x: float, y: float, z: float, loss: int, unit: float
+    around: Floats, weights: Floats, x: float, y: float, z: float, loss: int, unit: np.float32
 ) -> tuple[float, float, float]:
     """Move to the candidates' mean, each weighted by the loss's slope at its distance."""
     scaled = _scaled_distances(around, x, y, z, unit)

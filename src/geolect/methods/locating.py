@@ -58,7 +58,7 @@ def locate_authors(
 
 
 def beside(carried: Sequence[pl.Series], located: pl.DataFrame) -> pl.DataFrame:
-    """Input columns, then predictions. One that a prediction's name would hide becomes input_NAME."""
+    """Input columns, then predictions. An input named like a prediction becomes input_NAME."""
     taken = {*located.columns, *(column.name for column in carried)}
 
     def free(name: str) -> str:

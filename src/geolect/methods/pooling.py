@@ -19,7 +19,7 @@ class AuthorPool:
         self._count = count
         self._authors = AuthorCodes()
         self._posts = np.zeros(0, np.int64)
-        self._parts = [(count([]), np.zeros(0, np.int32))]
+        self._parts: list[tuple[Counts, Ints]] = [(count([]), np.zeros(0, np.int32))]
         self._unmerged_entries = 0
 
     def add(self, texts: Any, authors: Any) -> Ints:

@@ -72,7 +72,9 @@ def _usable(posts: DataFrame, by_author: bool) -> tuple[DataFrame, int]:
     lat, lon = functions.abs(posts["lat"]), functions.abs(posts["lon"])
     is_given = ~(functions.isnan(lat) | functions.isnan(lon)) & (lat + lon > 0)
     has_point = is_given & (lat <= 90) & (lon <= 180)
-    usable = posts.where(posts["text"].rlike(r"\S") & (posts["author"] != "" if by_author else is_given))
+    usable = posts.where(
+        posts["text"].rlike(r"\S") & (posts["author"] != "" if by_author else is_given)
+    )
     located, beyond, size = usable.select(
         functions.count_if(has_point),
         functions.count_if(is_given & ~has_point),
@@ -87,7 +89,9 @@ def _usable(posts: DataFrame, by_author: bool) -> tuple[DataFrame, int]:
         raise GeolectError("there is no post with a text and a point to learn from")
     if not by_author:
         return usable.where(has_point), size
-    return usable.withColumns({n: functions.when(has_point, posts[n]) for n in ("lat", "lon")}), size
+    return usable.withColumns(
+        {n: functions.when(has_point, posts[n]) for n in ("lat", "lon")}
+    ), size
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,8 @@ class _SparkShards:
         # Computed on all executors at once, then fetched one at a time.
         results.persist(StorageLevel.DISK_ONLY).count()
         try:
-            return merged((pickle.loads(row[0]) for row in results.toLocalIterator()), merge)
+            fetched: Iterator[R] = (pickle.loads(row[0]) for row in results.toLocalIterator())
+            return merged(fetched, merge)
         finally:
             results.unpersist()
 

@@ -69,7 +69,9 @@ class Tokens:
         """The given posts under new owners, with only the words that they use."""
         rows = self.posts.take(posts)
         ids, firsts = intern(self.words.keys.take(rows.ids))
-        return Tokens(self.words.take(rows.ids[firsts]), Ragged(rows.offsets, ids), owners, documents)
+        return Tokens(
+            self.words.take(rows.ids[firsts]), Ragged(rows.offsets, ids), owners, documents
+        )
 
     def to_lists(self) -> list[list[str]]:
         """Each post's tokens as strings."""

@@ -10,14 +10,13 @@ from geolect.geo.places import Places
 from geolect.geo.sphere import chord_to_km, to_vectors
 from geolect.runtime.arrays import Floats, Ints
 from geolect.store import stored
+from geolect.text.ragged import offsets_of
 
 MAX_SITES = 4096
-NODES_PER_LEVEL = (768, 128, 16)
+NODES_PER_LEVEL = (768, 128, 24)
 AREA_LEVEL = 2  # sites are level 0
 TAPS = 3
 _MOST_POINTS = 100_000  # a sample of this many places the sites as well as all would
-SOFT = 1.0
-POWER = 1.0
 
 
 @stored
@@ -26,7 +25,7 @@ class Atlas:
     """Sites and clusters are all nodes, numbered level by level from the sites up.
 
     level_starts: each level's first node, then the number of nodes.
-    taps, tap_weights: (sites, levels above the sites, TAPS): the nodes that share a site's counts.
+    taps, tap_weights: (sites, levels, TAPS): the nodes that share a site's counts.
     lineage: (levels, sites + areas): each candidate's node at each level. Below its own level,
         an area has the spare node that follows the last.
     """
@@ -43,46 +42,34 @@ class Atlas:
         if len(points) > _MOST_POINTS:
             drawn = np.random.default_rng(0).multinomial(_MOST_POINTS, weights / weights.sum())
             points, weights = points[drawn > 0], drawn[drawn > 0].astype(np.float64)
-        vectors = to_vectors(points)
-        groups = cluster(vectors, weights, MAX_SITES)
-        count = int(groups.max()) + 1
-        # The heaviest point, so that a venue is hit exactly; of equals, the most central.
-        off_centre = np.linalg.norm(vectors - centroids(vectors, weights, groups, count)[groups], axis=1)
-        typical = np.bincount(groups, weights * off_centre) / np.bincount(groups, weights)
-        chosen = best_of_each(weights / (1 + off_centre / (typical[groups] + 1e-12)), groups)
-        sites, mass = vectors[chosen], np.bincount(groups, weights)
-        squared = chord_to_km(np.linalg.norm(vectors - sites[groups], axis=1)) ** 2
-        spread_km = np.sqrt(np.bincount(groups, weights * squared) / mass)
+        site_points, mass, spread_km = _sites(points, weights)
+        sites = to_vectors(site_points)
+        parents = [np.arange(len(sites)), *(cluster(sites, mass, n) for n in NODES_PER_LEVEL)]
+        centres = [centroids(sites, mass, parent, int(parent.max()) + 1) for parent in parents]
+        starts = offsets_of(np.array([len(level) for level in centres]))
 
-        starts, taps, tap_weights, centres, parents = [0, count], [], [], [], []
-        for nodes in NODES_PER_LEVEL:
-            parent = cluster(sites, mass**POWER, min(nodes, count))
-            centre = centroids(sites, mass, parent, int(parent.max()) + 1)
-            found, shares = _soft_assignment(centre, sites)
-            taps.append(found + starts[-1])
-            tap_weights.append(shares)
-            parents.append(parent)
-            centres.append(centre)
-            starts.append(starts[-1] + len(centre))
+        taps = np.zeros((len(sites), len(centres), TAPS), np.int32)
+        tap_weights = np.zeros(taps.shape, np.float32)
+        taps[:, 0, 0], tap_weights[:, 0, 0] = parents[0], 1
+        for level in range(1, len(centres)):
+            found, tap_weights[:, level] = _soft_assignment(centres[level], sites)
+            taps[:, level] = starts[level] + found
 
-        areas = centres[AREA_LEVEL - 1]
-        lineage = np.full((len(starts) - 1, count + len(areas)), starts[-1], np.int32)
-        lineage[0, :count] = np.arange(count)
-        for level, (parent, centre) in enumerate(zip(parents, centres, strict=True), start=1):
-            lineage[level, :count] = starts[level] + parent
-            if level >= AREA_LEVEL:
-                lineage[level, count:] = starts[level] + nearest(centre, areas)[1][:, 0]
+        areas = centres[AREA_LEVEL]
+        lineage = np.full((len(centres), len(sites) + len(areas)), starts[-1], np.int32)
+        lineage[:, : len(sites)] = starts[:-1, None] + parents
+        for level in range(AREA_LEVEL, len(centres)):
+            lineage[level, len(sites) :] = starts[level] + nearest(centres[level], areas)[1][:, 0]
 
         drawn = np.random.default_rng(0).choice(len(points), 4000, p=weights / weights.sum())
         places = Places(
-            points[chosen],
+            site_points,
             spread_km.astype(np.float32),
             (mass / mass.sum()).astype(np.float32),
-            parents[AREA_LEVEL - 1].astype(np.int32),
+            parents[AREA_LEVEL].astype(np.int32),
             typical_distance_km(points[drawn]),
         )
-        stacked = np.stack(taps, axis=1).astype(np.int32), np.stack(tap_weights, axis=1)
-        return cls(places, np.array(starts), *stacked, lineage)
+        return cls(places, starts, taps, tap_weights, lineage)
 
     @cached_property
     def node_count(self) -> int:
@@ -94,11 +81,24 @@ class Atlas:
 
     def node_shares(self, site_mass: Floats) -> Floats:
         """Each node's share of the mass at its level, smoothed as counts are."""
-        shares = site_mass / max(site_mass.sum(), 1e-30)
-        spread = (shares[:, None, None] * self.tap_weights).ravel()
-        nodes = np.bincount(self.taps.ravel(), spread, self.node_count + 1)
-        nodes[: len(shares)] = shares
-        return nodes.astype(np.float32)
+        spread = site_mass[:, None, None] / site_mass.sum() * self.tap_weights
+        return np.bincount(self.taps.ravel(), spread.ravel(), self.node_count + 1).astype(
+            np.float32
+        )
+
+
+def _sites(points: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Cluster the points: each site's point, its weight, and its posts' spread around it in km."""
+    vectors = to_vectors(points)
+    groups = cluster(vectors, weights, MAX_SITES)
+    mass = np.bincount(groups, weights).astype(np.float64)
+    centres = centroids(vectors, weights, groups, len(mass))
+    off_centre = np.linalg.norm(vectors - centres[groups], axis=1)
+    typical = np.bincount(groups, weights * off_centre) / mass
+    # The heaviest point, so that a venue is hit exactly; of equals, the most central.
+    chosen = best_of_each(weights / (1 + off_centre / (typical[groups] + 1e-12)), groups)
+    squared = chord_to_km(np.linalg.norm(vectors - vectors[chosen][groups], axis=1)) ** 2
+    return points[chosen], mass, np.sqrt(np.bincount(groups, weights * squared) / mass)
 
 
 def _soft_assignment(centres: Floats, sites: Floats) -> tuple[Ints, Floats]:
@@ -106,6 +106,6 @@ def _soft_assignment(centres: Floats, sites: Floats) -> tuple[Ints, Floats]:
     chords, found = nearest(centres, sites, TAPS + 1)
     known = np.isfinite(chords)  # there may be fewer centres than asked for
     chords = np.where(known, chords, 2.0)
-    shares = (1 - (chords[:, :TAPS] / (chords[:, TAPS:] + 1e-12)) ** 2 + 1e-6) ** SOFT * known[:, :TAPS]
+    shares = (1 + 1e-6 - (chords[:, :TAPS] / (chords[:, TAPS:] + 1e-12)) ** 2) * known[:, :TAPS]
     shares /= shares.sum(axis=1, keepdims=True)
     return np.where(known, found, 0)[:, :TAPS], shares.astype(np.float32)

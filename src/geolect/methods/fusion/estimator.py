@@ -40,6 +40,7 @@ class Fusion(ProbabilisticGeolocator):
     """
 
     method: ClassVar[str] = "fusion"
+    search_space: ClassVar[dict[str, list[str]]] = {"objective": ["balanced", "mean"]}
 
     objective: Literal["balanced", "mean"] | float = "balanced"
 

@@ -1,27 +1,41 @@
-"""From a text's features to a shortlist of sites, and the evidence for each candidate."""
+"""From a text's features to a shortlist of sites, and the evidence for each candidate.
+
+A trained network expects exactly these inputs, so their order and scales are part of the file
+format. For each level, then each channel, then each family of features, there is one input. The
+candidate's fixed traits, its quick score and its prior follow.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from geolect.methods.distribution import with_areas
+from geolect.geo.sphere import EARTH_RADIUS_KM
+from geolect.methods.distribution import SHORTLIST, with_areas
 from geolect.methods.fusion.atlas import Atlas
-from geolect.methods.fusion.features import POST, family_of
+from geolect.methods.fusion.features import FAMILIES, POST, family_of
 from geolect.methods.fusion.tables import RATIOS, SHARES, Tables
-from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel, subkernel
 from geolect.text.ragged import Counts
 
-SHORTLIST = 48
-#             maxscale top  countpow varpow soft  quick weights by channel
-E = np.array([0.5, 12.0, 0.5, 0.25, 0, 1.0, 0.7, 0.3, 1.0, 0.7, 0.3], np.float32)
-KINDS = 3
-BIAS, QUICK_SCORE = -3, -2
+BIAS, QUICK_SCORE, _PRIOR = -3, -2, -1
+
+# The channels: log ratios summed as naive Bayes does, densities mixed as LocKDE does, and the
+# strongest log ratio of any one feature.
+_PRODUCT, _MIXTURE, _STRONGEST = range(3)
+_PER_LEVEL = 3 * FAMILIES
+_QUICK_WEIGHTS = (0.5, 0.3, 0.2)  # of words, phrases and n-grams, which repeat each other
+_QUICK_SPAN = 12.0  # the most that the best site's quick score may lie above the mean
+_IMPOSSIBLE = -60
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """inputs: (texts, inputs, candidates). context: (texts, inputs). log_prior: (texts, candidates)."""
+    """candidates, log_prior: (texts, candidates), the shortlist and then the rest of each area.
+    inputs: (texts, inputs, candidates).
+    context: for each text, how much each channel says, then the logs of one more than its number
+        of features in each family, then the log of its number of posts.
+    """
 
     candidates: Ints
     inputs: Floats
@@ -29,179 +43,182 @@ class Evidence:
     log_prior: Floats
 
     @property
-    def is_informed(self):
-        return self.context[:, -1 - KINDS : -1].any(axis=1)
+    def is_informed(self) -> Bools:
+        """Which texts have a feature that says anything."""
+        informed: Bools = self.context[:, -1 - FAMILIES : -1].sum(axis=1) > 0
+        return informed
 
-    def where(self, rows):
-        if rows.all():
-            return self
-        return Evidence(self.candidates[rows], self.inputs[rows], self.context[rows], self.log_prior[rows])
+    def where(self, kept: Bools) -> "Evidence":
+        return self if kept.all() else Evidence(*(rows[kept] for rows in vars(self).values()))
 
 
 class Witness:
+    """Gathers evidence from tables, with what all texts share worked out once."""
+
     def __init__(self, atlas: Atlas, tables: Tables, lexicon: Ints) -> None:
-        self.atlas, self.tables, self.families = atlas, tables, family_of(lexicon)
+        self.atlas, self.tables, self._families = atlas, tables, family_of(lexicon)
         places = atlas.places
-        self.mass = np.concatenate([tables.prior, np.bincount(places.areas, tables.prior)]).astype(np.float32)
-        self.log_prior = np.log(tables.prior + np.float32(1e-30))
-        spread = np.log(places.geometry[:, 3] / (places.scale_km / 6371) ** 2 + 1e-5)
-        is_area = np.arange(len(self.mass)) >= len(places)
-        density = np.log(tables.background[atlas.lineage] * np.diff(atlas.level_starts)[:, None] + 1e-2)
+        area_prior = np.bincount(places.areas, tables.prior).astype(np.float32)
+        self._prior = np.concatenate([tables.prior, area_prior])
+        self._log_prior = np.log(tables.prior + np.float32(1e-30))
+
+        nodes_per_level = np.diff(atlas.level_starts)[:, None]
+        density = np.log(tables.background[atlas.lineage] * nodes_per_level + 0.01)
         density[atlas.lineage == atlas.node_count] = 0
-        self.fixed = np.vstack([density, spread / 3 + 2, is_area, np.ones(len(is_area))]).astype(np.float32)
+        spread = np.log(places.geometry[:, 3] * (EARTH_RADIUS_KM / places.scale_km) ** 2 + 1e-5)
+        is_area = np.arange(len(spread)) >= len(places)
+        traits = [density, spread / 3 + 2, is_area, np.ones(len(spread))]
+        self._traits = np.vstack(traits).astype(np.float32)
 
     def gather(self, counts: Counts) -> Evidence:
-        atlas, tables = self.atlas, self.tables
-        levels = len(atlas.lineage)
-        shortlists = np.empty((len(counts), min(SHORTLIST, len(atlas.places))), np.int32)
+        atlas, tables, texts = self.atlas, self.tables, len(counts)
+        shortlists = np.empty((texts, min(SHORTLIST, len(atlas.places))), np.int32)
         candidates = with_areas(atlas.places, shortlists)
-        inputs = np.empty((len(counts), levels * KINDS * 3 + len(self.fixed) + 2, candidates.shape[1]), np.float32)
-        context = np.zeros((len(counts), levels * KINDS * 3 + KINDS + 1), np.float32)
-        log_prior = np.empty(candidates.shape, np.float32)
-        _gather(
-            counts.offsets, counts.ids, counts.values, self.families, KINDS, tables.entries.offsets, tables.entries.ids,
-            RATIOS, SHARES, atlas.level_starts, atlas.lineage, atlas.taps, atlas.tap_weights, atlas.places.areas, tables.background, self.mass, self.log_prior, self.fixed, E,
-            candidates, inputs, context, log_prior,
-        )  # fmt: skip
-        return Evidence(candidates, inputs, context, log_prior)
+        channels, width = len(atlas.lineage) * _PER_LEVEL, candidates.shape[1]
+        evidence = Evidence(
+            candidates,
+            np.empty((texts, channels + len(self._traits) + 2, width), np.float32),
+            np.zeros((texts, channels + FAMILIES + 1), np.float32),
+            np.empty((texts, width), np.float32),
+        )
+        rows = counts.offsets, counts.ids, counts.values
+        known = self._families, tables.entries.offsets, tables.entries.ids, tables.background
+        nodes = atlas.level_starts, atlas.lineage, atlas.places.areas
+        fixed = self._prior, self._log_prior, self._traits
+        sums = np.empty((_PER_LEVEL + 2, len(tables.background)), np.float32)
+        results = evidence.candidates, evidence.inputs, evidence.context, evidence.log_prior
+        _gather(*(*rows, *known, *nodes, *fixed, sums, *results))
+        return evidence
 
 
 @kernel
-def _gather(offsets, ids, values, families, FAMILIES, entry_offsets, entries, ratios, shares, level_starts, lineage, taps, tap_weights, areas, background, mass, site_log_prior, fixed, e, candidates, inputs, context, log_prior):
-    CHANNELS = 3 * FAMILIES
-    levels, site_count = len(lineage), len(areas)
-    width = candidates.shape[1]
-    shortlist = width - (len(mass) - site_count)
-    sums = np.empty((CHANNELS, len(background)), np.float32)
-    quick = np.empty(len(background), np.float32)
-    scores = np.empty(site_count, np.float32)
-    nodes = np.empty(width, np.uint32)
-    inverse = np.empty(width, np.float32)
-    one = np.float32(1)
+def _gather(
+    offsets: Ints,
+    ids: Ints,
+    values: Floats,
+    families: Ints,
+    entry_offsets: Ints,
+    entries: Ints,
+    background: Floats,
+    level_starts: Ints,
+    lineage: Ints,
+    areas: Ints,
+    prior: Floats,
+    site_log_prior: Floats,
+    traits: Floats,
+    sums: Floats,
+    candidates: Ints,
+    inputs: Floats,
+    context: Floats,
+    log_prior: Floats,
+) -> None:
+    levels, width = len(lineage), candidates.shape[1]
+    shortlist = width - (len(prior) - len(areas))
+    quick, usual = sums[_PER_LEVEL], sums[_PER_LEVEL + 1]
+    scores = usual[: len(areas)]
     for row in range(len(candidates)):
-        sums[:] = 0
-        about, chosen, x = context[row], candidates[row], inputs[row]
-        for at in range(offsets[row], offsets[row + 1]):
-            feature = ids[at]
-            if feature == POST:
-                about[-1] = np.log(values[at])
-            if entry_offsets[feature] == entry_offsets[feature + 1]:
-                continue
-            weight = one if values[at] == 1 else values[at] ** e[2]
-            family = families[feature]
-            ratio_sums, share_sums, strongest = sums[family], sums[FAMILIES + family], sums[2 * FAMILIES + family]
-            about[levels * CHANNELS + family] += weight
-            for entry in entries[entry_offsets[feature] : entry_offsets[feature + 1]]:
-                node = np.uint32(entry) >> np.uint32(16)
-                ratio = ratios[np.uint8(entry >> 8)]
-                ratio_sums[node] += weight * ratio
-                share_sums[node] += weight * shares[np.uint8(entry)]
-                strongest[node] = max(strongest[node], ratio)
-        quick[:] = 0
-        for family in range(FAMILIES):
-            about[levels * CHANNELS + family] = np.log(one + about[levels * CHANNELS + family])
-            part, weight = sums[family], e[5 + family]
-            for node in range(len(quick)):
-                quick[node] += weight * part[node]
+        about, chosen, left = context[row], candidates[row], log_prior[row]
+        span = slice(offsets[row], offsets[row + 1])
+        sizes = about[levels * _PER_LEVEL :]
+        _add_up(ids[span], values[span], families, entry_offsets, entries, sums, sizes)
+        mean, scale = _score_sites(sums, lineage, prior, site_log_prior, quick, scores)
+        _choose_best(scores, chosen[:shortlist])
 
-        for site in range(site_count):
-            scores[site] = quick[site]
-        for level in range(1, levels):
-            parents = lineage[level]
-            for site in range(site_count):
-                scores[site] += quick[np.uint32(parents[site])]
-        mean = _dot(scores, mass[:site_count])
-        scale = min(e[0], e[1] / (_largest(scores) - mean + np.float32(1e-6)))
-        for site in range(site_count):
-            scores[site] = max(scale * (scores[site] - mean) + site_log_prior[site] + np.float32(40), np.float32(0))
-        _top(scores, chosen[:shortlist])
-
-        left = log_prior[row]
         for at in range(width):
-            left[at] = mass[chosen[at]]
+            left[at] = prior[chosen[at]]
         for at in range(shortlist):
             left[shortlist + areas[chosen[at]]] -= left[at]
         for at in range(width):
-            left[at] = np.log(left[at]) if left[at] > 1e-5 * mass[chosen[at]] else -60
-            x[-1, at] = max(left[at], -14) / 2 + 3
-            total = np.float32(0)
+            candidate, total = np.uint32(chosen[at]), np.float32(0)
+            left[at] = np.log(left[at]) if left[at] > 1e-5 * prior[candidate] else _IMPOSSIBLE
             for level in range(levels):
-                total += quick[lineage[level, chosen[at]]]
-            x[-2, at] = scale * (total - mean) * 0.5
-        for kind in range(len(fixed)):
-            for at in range(width):
-                x[levels * CHANNELS + kind, at] = fixed[kind, np.uint32(chosen[at])]
+                total += quick[np.uint32(lineage[level, candidate])]
+            for trait in range(len(traits)):
+                inputs[row, levels * _PER_LEVEL + trait, at] = traits[trait, candidate]
+            inputs[row, QUICK_SCORE, at] = scale * (total - mean) / 2
+            inputs[row, _PRIOR, at] = max(left[at], -14) / 2 + 3
 
         for level in range(levels):
-            first, last = level_starts[level], level_starts[level + 1]
-            expected = background[first:last]
+            nodes, first = slice(level_starts[level], level_starts[level + 1]), level * _PER_LEVEL
             for at in range(width):
-                nodes[at] = lineage[level, chosen[at]]
-                inverse[at] = one / (background[nodes[at]] + np.float32(1e-6))
-            soft = shortlist if e[4] and level else 0
-            for at in range(soft):
-                total = np.float32(1e-6)
-                for tap in range(taps.shape[2]):
-                    total += background[taps[chosen[at], level - 1, tap]] * tap_weights[chosen[at], level - 1, tap]
-                inverse[at] = one / total
-            for channel in range(CHANNELS):
-                column = level * CHANNELS + channel
-                out, source = x[column], sums[channel]
-                part = source[first:last]
-                for at in range(width):
-                    out[at] = source[nodes[at]]
-                for at in range(soft):
-                    total = np.float32(0)
-                    for tap in range(taps.shape[2]):
-                        total += source[taps[chosen[at], level - 1, tap]] * tap_weights[chosen[at], level - 1, tap]
-                    out[at] = total
-                if channel < FAMILIES:
-                    mean = _dot(part, expected)
-                    variance = np.float32(0)
-                    for node in range(last - first):
-                        variance += expected[node] * (part[node] - mean) * (part[node] - mean)
-                    scale = (one + variance) ** -e[3]
-                    about[column] = np.log(one + variance)
-                    for at in range(width):
-                        z = (out[at] - mean) * scale
-                        out[at] = z / np.sqrt(np.sqrt(one + z * z))
-                elif channel < 2 * FAMILIES:
-                    total = np.float32(0.02)
-                    for node in range(last - first):
-                        total += part[node]
-                    about[column] = np.log(total)
-                    for at in range(width):
-                        out[at] = np.float32(0.05) + out[at] / total * inverse[at]
-                    bits = out.view(np.int32)
-                    for at in range(width):
-                        out[at] = np.float32(bits[at] - 0x3E800000) * np.float32(0.4 * 2.0**-23)
-                else:
-                    about[column] = _largest(out)
+                node = np.uint32(lineage[level, np.uint32(chosen[at])])
+                usual[at] = background[node]
+                for channel in range(_PER_LEVEL):
+                    inputs[row, first + channel, at] = sums[channel, node]
+            for family in range(FAMILIES):
+                at = _PRODUCT * FAMILIES + family
+                about[first + at] = _standardise(
+                    inputs[row, first + at], sums[at][nodes], background[nodes]
+                )
+                at = _MIXTURE * FAMILIES + family
+                about[first + at] = _to_log_lift(inputs[row, first + at], sums[at][nodes], usual)
+                at = _STRONGEST * FAMILIES + family
+                about[first + at] = _largest(inputs[row, first + at])
 
 
 @subkernel
-def _dot(a, b):
-    total = np.float32(0)
-    for at in range(len(a)):
-        total += a[at] * b[at]
-    return total
+def _add_up(
+    features: Ints,
+    counts: Floats,
+    families: Ints,
+    entry_offsets: Ints,
+    entries: Ints,
+    sums: Floats,
+    sizes: Floats,
+) -> None:
+    """Sum one text's entries by channel and node. A feature in n of its posts counts as √n."""
+    for channel in range(_PER_LEVEL):
+        for at in range(sums.shape[1]):
+            sums[channel, at] = 0
+    for at in range(len(features)):
+        feature, weight = features[at], np.sqrt(counts[at])
+        family, first, last = families[feature], entry_offsets[feature], entry_offsets[feature + 1]
+        if feature == POST:
+            sizes[FAMILIES] = np.log(counts[at])
+        if last > first:
+            sizes[family] += weight
+        product = np.uint32(_PRODUCT * FAMILIES + family)
+        mixture = np.uint32(_MIXTURE * FAMILIES + family)
+        strongest = np.uint32(_STRONGEST * FAMILIES + family)
+        for position in range(first, last):
+            entry = entries[np.uint64(position)]
+            node, ratio = np.uint32(entry >> 16), RATIOS[np.uint8(entry >> 8)]
+            sums[product, node] += weight * ratio
+            sums[mixture, node] += weight * SHARES[np.uint8(entry)]
+            sums[strongest, node] = max(sums[strongest, node], ratio)
+    for family in range(FAMILIES):
+        sizes[family] = np.log1p(sizes[family])
 
 
 @subkernel
-def _largest(values):
-    bits = values.view(np.int32)
-    largest = np.int32(0)
-    for at in range(len(bits)):
-        largest = max(largest, bits[at])
-    return np.int32(largest).view(np.float32)
+def _score_sites(
+    sums: Floats, lineage: Ints, prior: Floats, log_prior: Floats, quick: Floats, scores: Floats
+) -> tuple[np.float32, np.float32]:
+    """A tempered naive Bayes score for each site, shifted to be positive. Returns the tempering."""
+    for node in range(len(quick)):
+        total = np.float32(0)
+        for family in range(FAMILIES):
+            total += np.float32(_QUICK_WEIGHTS[family]) * sums[family, node]
+        quick[node] = total
+    for site in range(len(scores)):
+        scores[site] = quick[site]
+    for level in range(1, len(lineage)):
+        for site in range(len(scores)):
+            scores[site] += quick[np.uint32(lineage[level, site])]
+    mean = _weighted_sum(scores, prior)
+    scale = np.float32(_QUICK_SPAN / max(float(_largest(scores) - mean), _QUICK_SPAN))
+    for site in range(len(scores)):
+        tempered = scale * (scores[site] - mean) + log_prior[site]
+        scores[site] = max(tempered + np.float32(40), np.float32(0))
+    return mean, scale
 
 
 @subkernel
-def _top(scores, chosen):
+def _choose_best(scores: Floats, chosen: Ints) -> None:
+    """Bisect for the threshold that as many scores pass as are wanted, and fill up with ties."""
     low, high = np.float32(-1), _largest(scores)
     for _ in range(14):
-        middle = np.float32(0.5) * (low + high)
-        above = np.int32(0)
+        middle, above = np.float32(0.5) * (low + high), np.int32(0)
         for at in range(len(scores)):
             above = np.int32(above + np.int32(scores[at] > middle))
         low, high = (middle, high) if above > len(chosen) else (low, middle)
@@ -218,3 +235,47 @@ def _top(scores, chosen):
         if low < scores[at] <= high:
             chosen[taken] = at
             taken += 1
+
+
+@subkernel
+def _standardise(values: Floats, of_nodes: Floats, background: Floats) -> np.float32:
+    """Centre log ratios and compress them, as long texts overstate. Returns the log variance."""
+    one, mean = np.float32(1), _weighted_sum(of_nodes, background)
+    variance = one
+    for node in range(len(of_nodes)):
+        variance += background[node] * (of_nodes[node] - mean) * (of_nodes[node] - mean)
+    scale = one / np.sqrt(np.sqrt(variance))
+    for at in range(len(values)):
+        centred = (values[at] - mean) * scale
+        values[at] = centred / np.sqrt(np.sqrt(one + centred * centred))
+    return np.float32(np.log(variance))
+
+
+@subkernel
+def _to_log_lift(values: Floats, of_nodes: Floats, background: Floats) -> np.float32:
+    """Turn a mixture into the log of its ratio to the background. Returns the log of its mass."""
+    total = np.float32(0.02)
+    for node in range(len(of_nodes)):
+        total += of_nodes[node]
+    for at in range(len(values)):
+        lift = np.float32(0.05) + values[at] / (total * (background[at] + np.float32(1e-6)))
+        # A float's bits are nearly its logarithm, and vectorise where `log` does not.
+        values[at] = np.float32(np.float32(lift).view(np.int32) - 0x3E800000) * np.float32(5e-8)
+    return np.float32(np.log(total))
+
+
+@subkernel
+def _weighted_sum(values: Floats, weights: Floats) -> np.float32:
+    total = np.float32(0)
+    for at in range(len(values)):
+        total += values[at] * weights[at]
+    return total
+
+
+@subkernel
+def _largest(values: Floats) -> np.float32:
+    """The largest value, or 0. Positive floats are ordered like their bits, which is quicker."""
+    largest = np.int32(0)
+    for at in range(len(values)):
+        largest = max(largest, np.float32(values[at]).view(np.int32))
+    return np.int32(largest).view(np.float32)

@@ -46,9 +46,7 @@ class Examples:
         return Examples(*(np.concatenate([getattr(p, name) for p in parts]) for name in names))
 
 
-def examine(
-    witness: Witness, counts: Counts, points: Floats, calibrating: Bools
-) -> list[Examples]:
+def examine(witness: Witness, counts: Counts, points: Floats, calibrating: Bools) -> list[Examples]:
     """Examples, in several parts, from the texts about which `witness` has anything to say."""
     places = witness.atlas.places
     # A site that only left-out authors posted from is one that the model would not have had.
@@ -62,8 +60,9 @@ def examine(
         truth = np.where(is_site.any(axis=1), is_site.argmax(axis=1), as_area)
         steps = np.multiply(evidence.inputs, _STEPS_PER_UNIT, out=evidence.inputs)
         inputs = np.rint(steps, out=steps).clip(-127, 127, out=steps).astype(np.int8)
-        columns = evidence.candidates, inputs, evidence.context, evidence.log_prior
+        columns: list[np.ndarray] = [evidence.candidates, inputs, evidence.context]
+        columns += [evidence.log_prior, truth, points[span], calibrating[span]]
         kept = evidence.is_informed
-        return Examples(*(c[kept] for c in (*columns, truth, points[span], calibrating[span])))
+        return Examples(*(column[kept] for column in columns))
 
     return list(parallel_map(examine_span, spans(len(counts), _TEXTS_PER_TASK)))

@@ -1,4 +1,7 @@
-"""Fusion's features: words, phrases of two or three words, and character n-grams of words."""
+"""Fusion's features: words, phrases of two or three words, and character n-grams of words.
+
+Saved models hold the keys that are made here, so how they are made is part of the file format.
+"""
 
 from collections.abc import Callable
 
@@ -11,15 +14,13 @@ from geolect.text.tokenizer import Tokens, Words
 
 WORD, PHRASE, NGRAM = range(FAMILIES := 3)
 PHRASE_LENGTHS = np.array([2, 3])
-NGRAM_LENGTHS = np.array([4, 6])
+NGRAM_LENGTHS = np.array([3, 5])
 POST = 0  # the feature that every post has, so that pooled counts say how many posts they hold
 MOST_SIGHTINGS = 12
 
 _LONGEST_WORD = 40
 _FAMILY_SHIFT = 40  # middle bits: hash tables use a key's low bits, and `find` its high bits
-_BOUNDARY = ord(" ")
 _NO_KEYS = np.zeros(0, np.int64)
-EDGES = True
 
 
 def family_of(keys: Ints) -> Ints:
@@ -41,7 +42,7 @@ def count_features(tokens: Tokens, lexicon: Ints, familiar: Ints = _NO_KEYS) -> 
 
 def sightings(tokens: Tokens, authors: Ints) -> Ints:
     """The key of each feature once for each author who used it, up to MOST_SIGHTINGS times."""
-    keys = np.zeros(0, np.int64)
+    keys: Ints = _NO_KEYS
 
     def number(found: Ints) -> tuple[Ints, int]:
         nonlocal keys
@@ -69,55 +70,55 @@ def phrase_keys(tokens: Tokens, starts: Ints, ends: Ints) -> Ints:
 
 
 def _presence(tokens: Tokens, number: Callable[[Ints], tuple[Ints, int]], familiar: Ints) -> Counts:
-    """Features are listed once per distinct word and once per position, then gathered by post."""
+    """Each post's features, which `number` turns from keys to ids, or to -1 to leave them out."""
     words, posts = tokens.words, tokens.posts
     word_keys = in_family(words.keys, WORD)
     ngram_keys, ngrams_per_word = _ngrams(words, find(familiar, word_keys) >= 0)
     phrase_keys, phrases_per_post = _phrases(words, posts)
-    ids, width = number(np.concatenate([word_keys, ngram_keys, phrase_keys, [POST]]))
+    ids, width = number(np.concatenate([[POST], word_keys, ngram_keys, phrase_keys]))
 
-    lengths = np.concatenate([np.ones(len(words), np.int64), ngrams_per_word, phrases_per_post, [1]])
+    # Short lists, so that a word is cut up once however often it occurs: POST, each word, each
+    # word's n-grams, and each post's phrases. A post then sums the lists that it draws on.
+    lengths = np.concatenate([np.ones(1 + len(words), np.int64), ngrams_per_word, phrases_per_post])
     lists = Ragged(offsets_of(lengths), ids).where(ids >= 0)
-    members = Ragged(2 * (posts.offsets + np.arange(len(posts) + 1)), np.empty(0, np.int32))
-    pairs = np.empty((members.offsets[-1] // 2, 2), np.int32)
-    at = np.arange(len(posts.ids)) + posts.rows
-    pairs[at, 0], pairs[at, 1] = posts.ids, posts.ids + len(words)
-    last = members.offsets[1:] // 2 - 1
-    pairs[last, 0], pairs[last, 1] = 2 * len(words) + np.arange(len(posts)), len(lengths) - 1
+    two_a_word = (posts.ids[:, None] + np.array([1, 1 + len(words)], np.int32)).ravel()
+    drawn_on = _between(0, Ragged(2 * posts.offsets, two_a_word))
+    drawn_on.ids[drawn_on.offsets[1:] - 1] = 1 + 2 * len(words) + np.arange(len(posts))
 
     listed = Counts(lists.offsets, lists.ids, np.ones(len(lists.ids), np.float32), width)
-    counts = listed.gathered(Ragged(members.offsets, pairs.ravel()))
+    counts = listed.gathered(drawn_on)
     counts.values[:] = 1
     return counts
 
 
-def _windows(rows: Ragged, values: Ints, sizes: Ints, family: int) -> tuple[Ints, Ints]:
-    """Keys of every run of each size within each row, and how many runs each row has."""
-    runs = np.maximum(rows.lengths[:, None] - sizes + 1, 0)
-    starts = positions_of(rows.offsets[:-1].repeat(len(sizes)), runs.ravel())
-    ends = starts + np.tile(sizes, len(rows)).repeat(runs.ravel())
-    return in_family(span_keys(values, starts, ends, family), family), runs.sum(axis=1)
-
-
 def _phrases(words: Words, posts: Ragged) -> tuple[Ints, Ints]:
-    if not EDGES:
-        return _windows(posts, words.keys.take(posts.ids), PHRASE_LENGTHS, PHRASE)
-    offsets = posts.offsets + 2 * np.arange(len(posts) + 1)
-    padded = np.zeros(offsets[-1], np.int64)
-    padded[positions_of(offsets[:-1] + 1, posts.lengths)] = words.keys.take(posts.ids)
-    return _windows(Ragged(offsets, padded), padded, PHRASE_LENGTHS, PHRASE)
+    """A post's start and end count as words: "in Paris" at the end is not "in Paris Road"."""
+    keys = Ragged(posts.offsets, words.keys.take(posts.ids))
+    return _runs(_between(0, keys), PHRASE_LENGTHS, PHRASE)
 
 
 def _ngrams(words: Words, skipped: Bools) -> tuple[Ints, Ints]:
-    """N-grams of each word between boundaries. Mentions have none, and hashtags lose the `#`."""
+    """N-grams of each word between spaces. Mentions have none, and hashtags lose the `#`."""
     codes = words.codes
     first = codes.ids[codes.offsets[:-1]]
     is_hashtag = first == ord("#")
     lengths = np.minimum(codes.lengths - is_hashtag, _LONGEST_WORD)
     lengths[(first == ord("@")) | (lengths < 2) | skipped] = 0
-    offsets = offsets_of(lengths + 2)
-    padded = np.full(offsets[-1], _BOUNDARY, np.int32)
-    padded[positions_of(offsets[:-1] + 1, lengths)] = codes.ids[
-        positions_of(codes.offsets[:-1] + is_hashtag, lengths)
-    ]
-    return _windows(Ragged(offsets, padded), padded, NGRAM_LENGTHS, NGRAM)
+    letters = codes.ids[positions_of(codes.offsets[:-1] + is_hashtag, lengths)]
+    return _runs(_between(ord(" "), Ragged(offsets_of(lengths), letters)), NGRAM_LENGTHS, NGRAM)
+
+
+def _between(edge: int, rows: Ragged) -> Ragged:
+    """Each row with `edge` before and after it."""
+    offsets = rows.offsets + 2 * np.arange(len(rows) + 1)
+    padded = np.full(offsets[-1], edge, rows.ids.dtype)
+    padded[np.arange(1, len(rows.ids) + 1) + 2 * rows.rows] = rows.ids
+    return Ragged(offsets, padded)
+
+
+def _runs(rows: Ragged, sizes: Ints, family: int) -> tuple[Ints, Ints]:
+    """Keys of every run of each size within each row, and how many runs each row has."""
+    runs = np.maximum(rows.lengths[:, None] - sizes + 1, 0)
+    starts = positions_of(rows.offsets[:-1].repeat(len(sizes)), runs.ravel())
+    ends = starts + np.tile(sizes, len(rows)).repeat(runs.ravel())
+    return in_family(span_keys(rows.ids, starts, ends, family), family), runs.sum(axis=1)

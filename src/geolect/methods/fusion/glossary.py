@@ -1,4 +1,4 @@
-"""The spellings of fusion's most local words and pairs of words, which are kept only for display."""
+"""The spellings of fusion's most local words and pairs of words, kept only for display."""
 
 from dataclasses import dataclass
 
@@ -44,7 +44,9 @@ class Glossary:
         keys = vocabulary.words.keys
 
         ids = find(keys, tokens.words.keys)[tokens.posts.ids]
-        starts = np.flatnonzero((ids[:-1] >= 0) & (ids[1:] >= 0) & (np.diff(tokens.posts.rows) == 0))
+        starts = np.flatnonzero(
+            (ids[:-1] >= 0) & (ids[1:] >= 0) & (np.diff(tokens.posts.rows) == 0)
+        )
         singles = np.column_stack([np.arange(len(keys)), np.full(len(keys), -1)])
         words = np.vstack([singles, np.column_stack([ids[starts], ids[starts + 1]])])
         term_keys = in_family(keys, WORD), phrase_keys(tokens, starts, starts + 2)
@@ -54,7 +56,9 @@ class Glossary:
         interest = locality[features[kept]] * np.log(knowledge.authors[features[kept]])
         kept = kept[np.argsort(-interest, kind="stable")[:_MOST_TERMS]]
         authors = knowledge.authors[features[kept]].astype(np.int32)
-        return cls(vocabulary, words[firsts[kept]].astype(np.int32), locality[features[kept]], authors)
+        return cls(
+            vocabulary, words[firsts[kept]].astype(np.int32), locality[features[kept]], authors
+        )
 
     def table(self) -> pl.DataFrame:
         spellings = pl.Series([*self.vocabulary.strings(), None], dtype=pl.String)

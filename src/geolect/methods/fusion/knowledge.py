@@ -40,7 +40,8 @@ class Knowledge:
     @cached_property
     def familiar(self) -> Ints:
         """The keys of words that enough authors used for their n-grams to add nothing."""
-        return self.lexicon[(family_of(self.lexicon) == WORD) & (self.authors >= FAMILIAR_AUTHORS)]
+        is_familiar = (family_of(self.lexicon) == WORD) & (self.authors >= FAMILIAR_AUTHORS)
+        return self.lexicon.compress(is_familiar)
 
     def tables(self, wanted: Bools, without: Corpus | None = None) -> tuple[Tables, Floats]:
         """Tables of the `wanted` features as if some authors had not posted, and their locality."""

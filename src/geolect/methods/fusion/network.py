@@ -16,13 +16,10 @@ from geolect.runtime.feedback import progress
 from geolect.store import stored
 
 HIDDEN = 24
-BATCH = 32
-EPOCHS = 4
-LEAST_STEPS = 400
-MOST_EPOCHS = 12
-RATE = 0.01
-SHRINK = 2.0
-CTX = 0.8
+_BATCH = 32
+_EPOCHS, _MOST_EPOCHS, _LEAST_STEPS = 3, 12, 500  # few examples get more epochs
+_RATE = 0.01
+_PULL = 2.0
 
 
 @stored
@@ -30,7 +27,8 @@ CTX = 0.8
 class Network:
     """weights: (hidden, inputs). The first hidden unit is linear, and the rest are rectified.
     steering: (context + 1, inputs + 2 hidden): from context to input gains, biases and outputs.
-    context_range: the mean, standard deviation, least and greatest context seen in training.
+    context_range: the mean, standard deviation, least and greatest usual context. An unusual
+        one is clipped to these, because a network extrapolates wildly.
     """
 
     weights: Floats
@@ -57,10 +55,10 @@ class Network:
         batches = _batches(rows, rng)
         for step, batch in enumerate(progress(batches, "Fusing"), start=1):
             gradient = _Pass(fitted, examples.evidence(batch)).gradient(examples.truth[batch])
-            gradient += SHRINK / len(rows) * (values - origin)
+            gradient += _PULL / len(rows) * (values - origin)
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)
-            rate = RATE * min(step / 20, 1, 1.5 * (1 - step / (len(batches) + 1)))
+            rate = _RATE * min(step / 20, 1, 1.5 * (1 - step / (len(batches) + 1)))
             values -= rate * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
         return fitted
 
@@ -82,13 +80,13 @@ class Network:
             weights, steering[-1] = start.weights, start.steering[-1]
         if not len(context):
             context = np.zeros((1, context.shape[1]))
-        summary = context.mean(0), context.std(0) + 0.1, context.min(0), context.max(0)
+        summary = context.mean(0), context.std(0) + 0.1, *np.quantile(context, [0.005, 0.995], 0)
         return cls(weights, steering, np.array(summary, np.float32))
 
 
 def _batches(rows: Ints, rng: np.random.Generator) -> list[Ints]:
-    per_epoch = math.ceil(len(rows) / BATCH)
-    epochs = per_epoch and min(max(EPOCHS, math.ceil(LEAST_STEPS / per_epoch)), MOST_EPOCHS)
+    per_epoch = math.ceil(len(rows) / _BATCH)
+    epochs = per_epoch and min(max(_EPOCHS, math.ceil(_LEAST_STEPS / per_epoch)), _MOST_EPOCHS)
     shuffles = (rng.permutation(rows) for _ in range(epochs))
     return [batch for shuffled in shuffles for batch in np.array_split(shuffled, per_epoch)]
 
@@ -101,7 +99,8 @@ class _Pass:
         mean, deviation, least, greatest = network.context_range
         hidden, inputs = network.weights.shape
         self.context = np.ones((len(evidence.context), len(mean) + 1), np.float32)
-        self.context[:, :-1] = (evidence.context.clip(least, greatest) - mean) * (CTX / math.sqrt(len(mean)) / deviation)
+        centred = evidence.context.clip(least, greatest) - mean
+        self.context[:, :-1] = centred / (8 * deviation)  # so that its length is about 1
         steered = self.context[:, None] @ network.steering
         self.gains, self.outputs = steered[:, :, :inputs], steered[:, :, -hidden:]
         self.shared, self.inputs = network.weights, evidence.inputs

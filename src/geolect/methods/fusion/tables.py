@@ -1,6 +1,11 @@
-"""What each feature says about each node: counts, smoothed, shrunk, weighted and pruned."""
+"""What each feature says about each node, and how far to believe it.
 
-import math
+A feature's distribution is built from the coarsest level down. At each level it is a mixture: with
+weight `trust` of where the feature was seen, and otherwise of what the coarser levels expect. The
+trust is the one that best predicts each author's use from the other authors'. So a word of one
+language says "Brazil" at the top and nothing further down, while a venue's name speaks at all.
+"""
+
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,19 +18,30 @@ from geolect.runtime.threads import parallel_map
 from geolect.store import stored
 from geolect.text.ragged import Counts, Ragged, offsets_of
 
-LARGEST_RATIO = 12.0
-RATIOS = (LARGEST_RATIO * (np.arange(256) / 255) ** 2).astype(np.float32)
+# What the one-byte codes of an entry stand for. They are part of the file format.
+_LARGEST_RATIO = 12.0
+RATIOS = (_LARGEST_RATIO * (np.arange(256) / 255) ** 2).astype(np.float32)
 SHARES = ((np.arange(256) / 255) ** 3).astype(np.float32)
-#            a    b    cap  wpow wfloor gainpow minw  dense  n0
-K = np.array([0.6, 0.8, 48, 0.0, 0.0, 0.0, 0.02, 128, 0.0, 1.0, 0.005, 0.0])
-_ENTRIES_PER_TASK = 500_000
+
+_TRUSTING, _DOUBTING = 0.6, 0.8  # the prior on trust, in authors
+_SMALLEST_RATIO = 0.2  # weaker entries cost time and space, and add nothing
+_MOST_SITES, _MOST_CLUSTERS = 48, 128  # entries of one feature at one level
+_USES_PER_TASK = 200_000
+
+# Rows of the scratch array, whose columns are the nodes that a feature touches at one level:
+_SEEN = 0  # its uses there
+_OWN = 1  # how much of that one author brings
+_EXPECTED = 2  # the share of its uses that the coarser levels expect there
+_EXPECTED_BY_OTHERS = 3  # the same with that author left out
+_SURPRISE = 4  # how much likelier the other authors make a use than expected, less one
+_PROMINENCE = 5
 
 
 @stored
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """entries: for each feature, int32s that pack a node, a code into RATIOS and one into SHARES.
-    background: each node's share of all uses at its level.
+    """entries: for each feature, int32s of a node (16 bits), a RATIOS code and a SHARES code.
+    background: each node's share of all uses at its level, then 0 for the spare node.
     prior: each site's share of the posts.
     """
 
@@ -44,151 +60,170 @@ class Tables:
 def build_tables(
     atlas: Atlas, uses: Counts, less: Counts, wanted: Bools, site_uses: Floats, site_posts: Floats
 ) -> tuple[Tables, Floats]:
-    """Tables of the `wanted` features from `uses` minus `less`, both features × sites."""
+    """Tables of the `wanted` features from `uses` minus `less`, which are both features × sites.
+
+    Also each feature's locality: what it adds to the log likelihood of a left-out author's place.
+    """
     background = atlas.node_shares(site_uses)
-    prior = (site_posts / site_posts.sum()).astype(np.float32)
-    features = np.flatnonzero(wanted)
-    sizes = uses.pattern.lengths[features]
-    cuts = np.flatnonzero(np.diff(np.cumsum(sizes + 4) // _ENTRIES_PER_TASK)) + 1
-    levels = len(atlas.level_starts) - 1
-
-    def build(task: Ints) -> tuple[Ints, Ints, Floats]:
-        room = np.minimum(uses.pattern.lengths[task] * atlas.taps[0].size + uses.pattern.lengths[task], 256 * levels).sum()
-        entries, lengths = np.empty(room, np.int32), np.zeros(len(task), np.int64)
-        gains = np.zeros(len(task), np.float32)
-        written = _build(
-            task, uses.offsets, uses.ids, uses.values, less.offsets, less.ids, less.values,
-            atlas.level_starts, atlas.taps, atlas.tap_weights, background, K, entries, lengths, gains,
-        )  # fmt: skip
-        return entries[:written].copy(), lengths, gains
-
-    parts = list(parallel_map(build, np.split(features, cuts)))
+    features, site_counts = np.flatnonzero(wanted), uses.pattern.lengths
+    cuts = np.flatnonzero(np.diff(np.cumsum(site_counts[features]) // _USES_PER_TASK)) + 1
     lengths, locality = np.zeros(len(uses), np.int64), np.zeros(len(uses), np.float32)
-    lengths[features] = np.concatenate([part[1] for part in parts])
-    locality[features] = np.concatenate([part[2] for part in parts])
-    entries = Ragged(offsets_of(lengths), np.concatenate([part[0] for part in parts]))
-    return Tables(entries, background, prior), locality
+
+    def build(task: Ints) -> Ints:
+        entries = np.empty(site_counts[task].sum() * atlas.taps[0].size, np.int32)
+        counts = uses.offsets, uses.ids, uses.values, less.offsets, less.ids, less.values
+        levels = atlas.taps, atlas.tap_weights, background
+        scratch = (
+            np.zeros((6, len(background)), np.float32),
+            np.zeros((3, len(background)), np.int32),
+        )
+        by_site = np.empty((3, len(site_uses)), np.float32)
+        return entries[
+            : _build(task, *counts, *levels, *scratch, by_site, entries, lengths, locality)
+        ].copy()
+
+    entries = np.concatenate(list(parallel_map(build, np.split(features, cuts))))
+    prior = (site_posts / site_posts.sum()).astype(np.float32)
+    return Tables(Ragged(offsets_of(lengths), entries), background, prior), locality
 
 
 @kernel
-def _build(features, offsets, sites, uses, less_offsets, less_sites, less, level_starts, taps, tap_weights, background, k, entries, lengths, gains):
-    node_count = level_starts[-1]
-    mass = np.zeros(node_count, np.float32)
-    slot = np.full(node_count, -1, np.int32)
-    used_sites = np.empty(level_starts[1], np.int32)
-    used = np.empty(level_starts[1], np.float32)
-    lift = np.empty((2, level_starts[1]), np.float32)
-    nodes = np.empty(node_count + 1, np.int32)
-    work = np.empty((6, node_count), np.float32)
+def _build(
+    features: Ints,
+    offsets: Ints,
+    sites: Ints,
+    uses: Floats,
+    less_offsets: Ints,
+    less_sites: Ints,
+    less: Floats,
+    taps: Ints,
+    tap_weights: Floats,
+    background: Floats,
+    work: Floats,
+    indices: Ints,
+    by_site: Floats,
+    entries: Ints,
+    lengths: Ints,
+    locality: Floats,
+) -> int:
+    used_sites, nodes, columns = indices[0], indices[1], indices[2]  # columns count from 1
+    used, lift, lift_by_others = by_site[0], by_site[1], by_site[2]
     written = 0
-    for task in range(len(features)):
-        feature, start = features[task], written
-        for entry in range(less_offsets[feature], less_offsets[feature + 1]):
-            mass[less_sites[entry]] = less[entry]
-        site_count, total = 0, np.float32(0)
-        for entry in range(offsets[feature], offsets[feature + 1]):
-            site = sites[entry]
-            left = uses[entry] - mass[site]
-            mass[site] = 0
-            if left > 1e-4 * uses[entry] and background[site] > 0:
-                used_sites[site_count], used[site_count] = site, left
-                lift[0, site_count] = lift[1, site_count] = 1
+    for feature in features:
+        first, site_count, total = written, 0, np.float32(0)
+        subtracted = less_offsets[feature]
+        for at in range(offsets[feature], offsets[feature + 1]):
+            left = uses[at]
+            if subtracted < less_offsets[feature + 1] and less_sites[subtracted] == sites[at]:
+                left -= less[subtracted]
+                subtracted += 1
+            if left > 1e-4 * uses[at] and background[sites[at]] > 0:
+                used_sites[site_count], used[site_count] = sites[at], left
+                lift[site_count] = lift_by_others[site_count] = 1
                 site_count += 1
                 total += left
-        if total < 1.5:
+        if total < 1.5:  # fewer than two authors
             continue
-        for level in range(len(level_starts) - 2, -1, -1):
+
+        for level in range(taps.shape[1] - 1, -1, -1):
             count = 0
             for at in range(site_count):
-                for tap in range(taps.shape[2] if level else 1):
-                    node = taps[used_sites[at], level - 1, tap] if level else used_sites[at]
-                    weight = tap_weights[used_sites[at], level - 1, tap] if level else np.float32(1)
-                    share = used[at] * weight
-                    if share > 0:
-                        if slot[node] < 0:
-                            slot[node], nodes[count] = count, node
-                            work[0, count] = work[1, count] = work[2, count] = work[3, count] = 0
-                            count += 1
-                        to = slot[node]
-                        work[0, to] += share
-                        work[1, to] += share * weight
-                        work[2, to] += share * lift[0, at]
-                        work[3, to] += share * lift[1, at]
-            for at in range(count):
-                scale = background[nodes[at]] / work[0, at]
-                work[1, at] /= work[0, at]
-                work[2, at] *= scale
-                work[3, at] *= scale
-            cap = k[2] if level_starts[level + 1] - level_starts[level] > k[7] else k[7]
-            written, gain, trust = _write_level(nodes, work, count, total, int(cap), k, entries, written)
-            gains[task] += gain
-            trust *= k[9]
-            for at in range(site_count if level else 0):
-                full = held_out = np.float32(1 - trust)
                 for tap in range(taps.shape[2]):
-                    to = slot[taps[used_sites[at], level - 1, tap]]
-                    weight = trust * tap_weights[used_sites[at], level - 1, tap]
+                    node = taps[used_sites[at], level, tap]
+                    weight = tap_weights[used_sites[at], level, tap]
                     if weight > 0:
-                        full += weight * work[0, to] / (total * work[2, to])
-                        held_out += weight * (1 + work[5, to])
-                lift[0, at] *= full
-                lift[1, at] *= held_out
-            for at in range(count):
-                slot[nodes[at]] = -1
-        lengths[task] = written - start
+                        if not columns[node]:
+                            nodes[count], columns[node] = node, count + 1
+                            for row in range(_SURPRISE):
+                                work[row, count] = 0
+                            count += 1
+                        share, column = used[at] * weight, columns[node] - 1
+                        work[_SEEN, column] += share
+                        work[_OWN, column] += share * weight
+                        work[_EXPECTED, column] += share * lift[at]
+                        work[_EXPECTED_BY_OTHERS, column] += share * lift_by_others[at]
+            for column in range(count):
+                seen, usual = work[_SEEN, column], background[nodes[column]]
+                work[_EXPECTED, column] *= usual / seen
+                by_others = max(seen - work[_OWN, column] / seen, 0) / (total - 1)
+                expected = work[_EXPECTED_BY_OTHERS, column] * usual / seen
+                work[_SURPRISE, column] = by_others / expected - 1
+
+            trust, gain = _trust(work, count)
+            locality[feature] += gain / (total + 1)
+            most = _MOST_CLUSTERS if level > 1 else _MOST_SITES
+            written = _write_entries(work, nodes, count, total, trust, most, entries, written)
+
+            for at in range(site_count if level else 0):
+                by_all = by_the_others = np.float32(1) - trust
+                for tap in range(taps.shape[2]):
+                    weight = trust * tap_weights[used_sites[at], level, tap]
+                    if weight > 0:
+                        column = columns[taps[used_sites[at], level, tap]] - 1
+                        by_all += weight * work[_SEEN, column] / (total * work[_EXPECTED, column])
+                        by_the_others += weight * (1 + work[_SURPRISE, column])
+                lift[at] *= by_all
+                lift_by_others[at] *= by_the_others
+            for column in range(count):
+                columns[nodes[column]] = 0
+        lengths[feature] = written - first
     return written
 
 
 @subkernel
-def _write_level(nodes, work, count, total, cap, k, entries, written):
-    mass, own, expected, expected_without, scratch, excess = work[0], work[1], work[2], work[3], work[4], work[5]
-    one = np.float32(1)
-    # How much likelier than the background the other authors make each use, less one.
-    for at in range(count):
-        excess[at] = max(mass[at] - own[at], np.float32(0)) / ((total - one) * expected_without[at]) - one
-    low, high = np.float32(0), one
+def _trust(work: Floats, count: int) -> tuple[np.float32, np.float32]:
+    """The likeliest trust, by bisecting its square root, and the log likelihood that it gains."""
+    one, half = np.float32(1), np.float32(0.5)
+    low, high, trust = np.float32(0), one, half * half
     for _ in range(7):
-        middle = np.float32(0.5) * (low + high)
-        trust = middle * middle
-        slope = np.float32(k[0] / trust - k[1] / (one - trust))
+        slope = np.float32(_TRUSTING) / trust - np.float32(_DOUBTING) / (one - trust)
         for at in range(count):
-            slope += mass[at] * excess[at] / (one + trust * excess[at])
-        low, high = (middle, high) if slope > 0 else (low, middle)
-    trust = (np.float32(0.5) * (low + high)) ** 2
+            slope += work[_SEEN, at] * work[_SURPRISE, at] / (one + trust * work[_SURPRISE, at])
+        low, high = (half * (low + high), high) if slope > 0 else (low, half * (low + high))
+        trust = half * (low + high) * half * (low + high)
     gain = np.float32(0)
     for at in range(count):
-        gain += mass[at] * np.log(one + trust * excess[at])
-    gain = max(gain, 0.0) / (total + 1.0)
-    weight = (trust ** k[3]) * (gain + k[4]) ** k[5] * total / (total + k[8])
-    if weight < k[6]:
-        return written, gain, trust
+        gain += work[_SEEN, at] * np.log(one + trust * work[_SURPRISE, at])
+    return trust, max(gain, np.float32(0))
 
-    threshold = np.float32(-np.inf)
-    floor = 0.0
-    for at in range(count):
-        scratch[at] = (mass[at] - total * expected[at]) / np.sqrt(mass[at] + total * expected[at])
-    if count > cap:
-        low, high = np.float32(0), np.float32(np.sqrt(total))
-        for _ in range(12):
-            middle = np.float32(0.5) * (low + high)
-            above = np.int32(0)
-            for at in range(count):
-                above += np.int32(scratch[at] > middle)
-            low, high = (middle, high) if above > cap else (low, middle)
-        threshold = high
-        rest_mass, rest_expected = total, one
+
+@subkernel
+def _write_entries(
+    work: Floats,
+    nodes: Ints,
+    count: int,
+    total: np.float32,
+    trust: np.float32,
+    most: int,
+    entries: Ints,
+    written: int,
+) -> int:
+    """Write the log ratios of the `most` prominent nodes, above that of all the others."""
+    one = np.float32(1)
+    odds = trust / ((one - trust) * total)
+    threshold, others = np.float32(-np.inf), one
+    if count > most:
         for at in range(count):
-            if scratch[at] > threshold:
-                rest_mass -= mass[at]
-                rest_expected -= expected[at]
-        floor = math.log1p(trust / (1 - trust) * max(rest_mass, 0) / (total * max(rest_expected, 1e-6)))
+            seen, due = work[_SEEN, at], total * work[_EXPECTED, at]
+            work[_PROMINENCE, at] = (seen - due) / np.sqrt(seen + due)
+        low, threshold = np.float32(0), np.sqrt(total)
+        for _ in range(12):
+            middle, above = np.float32(0.5) * (low + threshold), 0
+            for at in range(count):
+                above += work[_PROMINENCE, at] > middle
+            low, threshold = (middle, threshold) if above > most else (low, middle)
+        seen, expected = total, one
+        for at in range(count):
+            if work[_PROMINENCE, at] > threshold:
+                seen -= work[_SEEN, at]
+                expected -= work[_EXPECTED, at]
+        others += odds * max(seen, np.float32(0)) / max(expected, np.float32(1e-6))
+
     for at in range(count):
-        if scratch[at] > threshold:
-            share = mass[at] / total
-            ratio = weight * (np.log(one + trust / (one - trust) * share / expected[at]) - floor)
-            ratio_code = min(int(255 * math.sqrt(max(ratio, 0) / LARGEST_RATIO) + 0.5), 255)
-            share_code = min(int(255 * (weight * trust * share) ** (1 / 3) + 0.5), 255)
-            if ratio > k[10] and mass[at] > k[11]:
-                entries[written] = nodes[at] << 16 | ratio_code << 8 | share_code
-                written += 1
-    return written, gain, trust
+        ratio = (one + odds * work[_SEEN, at] / work[_EXPECTED, at]) / others
+        if ratio > np.exp(_SMALLEST_RATIO) and work[_PROMINENCE, at] > threshold:
+            ratio_code = min(int(255 * np.sqrt(np.log(ratio) / _LARGEST_RATIO) + 0.5), 255)
+            share_code = int(255 * (trust * work[_SEEN, at] / total) ** np.float32(1 / 3) + 0.5)
+            entries[written] = nodes[at] << 16 | ratio_code << 8 | share_code
+            written += 1
+    return written

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.kernels import kernel
 from geolect.text.ragged import Counts, Ragged
-
-GAMMA = 0.0
 
 
 def author_weights(authors: Ints) -> Floats:
@@ -34,21 +33,23 @@ class Tally:
         """From the feature counts, site and author of every document of some authors."""
         distinct, authors = np.unique(authors, return_inverse=True)
         documents = Ragged.grouping(authors, len(distinct))
-        users = np.zeros(counts.width, np.int64)
+        users = np.zeros(counts.width, np.int32)
         shares = np.empty(len(counts.values), np.float32)
         totals = np.zeros(counts.width, np.float32)
         rows = counts.offsets, counts.ids, counts.values
-        _share_out(*rows, documents.offsets, documents.ids, totals, shares, users, GAMMA)
+        _share_out(*rows, documents.offsets, documents.ids, totals, shares, users)
         uses = Counts(counts.offsets, counts.ids, shares, counts.width)
         uses = uses.gathered(Ragged.grouping(sites, site_count))
-        return cls(uses, users, np.bincount(sites, author_weights(authors), site_count))
+        posts = np.bincount(sites, author_weights(authors), site_count).astype(np.float64)
+        return cls(uses, users, posts)
 
     @staticmethod
     def total(parts: Sequence["Tally"]) -> "Tally":
         site_count = len(parts[0].posts)
         stacked = Counts.concatenate([part.uses for part in parts])
         uses = stacked.pooled(np.tile(np.arange(site_count), len(parts)), site_count)
-        return Tally(uses, *(np.sum([getattr(p, n) for p in parts], 0) for n in ("authors", "posts")))
+        authors = reduce(np.add, (part.authors for part in parts))
+        return Tally(uses, authors, reduce(np.add, (part.posts for part in parts)))
 
 
 @kernel
@@ -61,7 +62,6 @@ def _share_out(
     totals: Floats,
     shares: Floats,
     users: Ints,
-    gamma: float,
 ) -> None:
     for author in range(len(author_offsets) - 1):
         own = documents[author_offsets[author] : author_offsets[author + 1]]
@@ -72,8 +72,6 @@ def _share_out(
         for document in own:
             for entry in range(offsets[document], offsets[document + 1]):
                 shares[entry] = values[entry] / totals[ids[entry]]
-                if gamma > 0 and totals[ids[entry]] > 1:
-                    shares[entry] *= totals[ids[entry]] ** gamma
         for document in own:
             for entry in range(offsets[document], offsets[document + 1]):
                 totals[ids[entry]] = 0

@@ -1,0 +1,56 @@
+"""Fusion's accuracy and calibration on the corpora's test splits.
+
+Usage: accuracy.py [CORPUS]...
+"""
+
+import sys
+
+import polars as pl
+from harness import RADIUS_KM, corpus, header, row
+
+import geolect
+from geolect.evaluation.outcomes import outcomes
+
+
+def fit(posts, method="fusion", label=None, **parameters):
+    labels = posts[label] if label else None
+    model = geolect.create(method, **parameters)
+    return model.fit(posts["text"], posts["lat", "lon"], authors=posts["author"], labels=labels)
+
+
+def report(name, setting, model, posts, by_author):
+    if model.label_names_:
+        posts = posts.with_columns(label=model.label_column_)
+    table = pl.concat(outcomes(model, [posts], by_author=by_author))
+    errors, cells = table["error_km"], ["", "", ""]
+    if "radius_km" in table:
+        surest = table.sort("radius_km")["error_km"][: len(table) // 4]
+        cells[:2] = f"{table['in_radius'].mean():.1%}", f"{surest.median():,.3f}"
+    if "same_label" in table:
+        cells[2] = f"{table['same_label'].mean():.1%}"
+    within = f"{(errors <= RADIUS_KM[name]).mean():.1%} ({RADIUS_KM[name]} km)"
+    unit = f"{len(table):,} {'authors' if by_author else 'posts'}"
+    row(name, setting, unit, f"{errors.mean():,.3f}", f"{errors.median():,.3f}", within, *cells)
+
+
+def main(names):
+    header(
+        *("Corpus", "Model", "Scored", "Mean km", "Median km", "Within"),
+        *("In the 90% radius", "Median km, surest quarter", "Label"),
+    )
+    for name in names:
+        keep = ["state", "region"] * (name == "geotext")
+        train, test = (geolect.read(corpus(name, split), keep=keep) for split in ("train", "test"))
+        model = fit(train)
+        report(name, "default", model, test, by_author=False)
+        if test["author"].count():
+            report(name, "default", model, test, by_author=True)
+        if name == "hefei":
+            report(name, "lockde-scop", fit(train, "lockde-scop"), test, by_author=False)
+        for label, objective in zip(keep, ("balanced", "mean"), strict=False):
+            model = fit(train, label=label, by_author=True, objective=objective)
+            report(name, f"by author, {label}, {objective}", model, test, by_author=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or RADIUS_KM)
