@@ -86,7 +86,13 @@ def run(
                 "--aggregate weighs every post, so --top and --max-radius-km do not apply"
             )
         counts = aggregate_table(
-            fitted, batches, aggregating, by_author=pooled, within=within, output=output
+            fitted,
+            batches,
+            aggregating,
+            by_author=pooled,
+            within=within,
+            matched=match is not None,
+            output=output,
         )
         write_table([counts], output)
     elif pooled:

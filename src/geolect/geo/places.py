@@ -15,7 +15,7 @@ from geolect.store import stored
 @stored
 @dataclass(frozen=True, eq=False)
 class Places:
-    """Candidate places, grouped into about a hundred areas.
+    """Candidate places, grouped into one or two hundred areas.
 
     points: (n, 2), float64.
     spread_km: the root mean square distance of a place's posts from its point.

@@ -38,11 +38,14 @@ def best_points(distribution: Distribution, objective: str | float) -> Floats:
         loss, km = _MEAN if objective == "mean" else _BALANCED, places.scale_km * _NEGLIGIBLE
     else:
         loss, km = _WITHIN, objective
-    options = np.argsort(-distribution.probabilities, axis=1)[:, :_OPTIONS_TRIED].copy()
+    weights = distribution.probabilities
+    tried = min(_OPTIONS_TRIED, weights.shape[1])
+    least_likely = np.partition(weights, -tried, axis=1)[:, -tried].copy()
     chosen = np.empty(len(distribution), np.int32)
     moved = np.zeros((len(distribution), 3), np.float32)
     unit = np.float32(km_to_chord(km) ** 2)
-    _decide(*_arguments(distribution), options, loss, unit, chosen, moved)
+    candidates = places.geometry, distribution.candidates
+    _decide(*candidates, weights, least_likely, loss, unit, chosen, moved)
     refined = to_points(moved.astype(np.float64))
     return np.where(moved.any(axis=1, keepdims=True), refined, places.all_points[chosen])
 
@@ -87,10 +90,6 @@ def runners_up(distribution: Distribution, count: int) -> tuple[Floats, Floats]:
     return points[rows[:, None], order], np.minimum(shares[rows[:, None], order], 1)
 
 
-def _arguments(distribution: Distribution) -> tuple[Floats, Ints, Floats]:
-    return distribution.places.geometry, distribution.candidates, distribution.probabilities
-
-
 def _squared_chords(distribution: Distribution, points: Floats) -> Floats:
     squared = np.empty(distribution.candidates.shape, np.float32)
     origins = to_vectors(points).astype(np.float32)
@@ -131,7 +130,7 @@ def _decide(
     geometry: Floats,
     candidates: Ints,
     probabilities: Floats,
-    options: Ints,
+    least_likely: Floats,
     loss: int,
     unit: np.float32,
     chosen: Ints,
@@ -143,10 +142,12 @@ def _decide(
         weights = probabilities[row]
         for column in range(candidates.shape[1]):
             for axis in range(4):
-                around[axis, column] = geometry[candidates[row, column], axis]
+                around[axis, column] = geometry[np.uint32(candidates[row, column]), axis]
 
         least, best = np.inf, 0
-        for option in options[row]:
+        for option in range(len(weights)):
+            if weights[option] < least_likely[row]:
+                continue
             x, y, z = around[0, option], around[1, option], around[2, option]
             expected = _expected_loss(around, weights, x, y, z, loss, unit)
             if expected < least:
@@ -179,10 +180,13 @@ def _expected_loss(
     scaled = _scaled_distances(around, x, y, z, unit)
     total, one = np.float32(0), np.float32(1)
     if loss == _BALANCED:
-        # log(1 + d²), as 32 (1 - (1 + d²)^(-1/32)): square roots vectorise where logs do not.
+        # log(1 + d²) to within 0.006, from the float's bits, because `log` does not vectorise.
         for at in range(len(scaled)):
-            root = np.sqrt(np.sqrt(np.sqrt(np.sqrt(np.sqrt(one + scaled[at])))))
-            total += weights[at] * np.float32(32) * (one - one / root)
+            bits = np.float32(one + scaled[at]).view(np.int32)
+            fraction = np.float32(np.int32(bits & 0x7FFFFF)) * np.float32(2.0**-23)
+            straight = np.float32(np.int32(bits - 0x3F800000)) * np.float32(2.0**-23)
+            total += weights[at] * (straight + np.float32(0.346) * fraction * (one - fraction))
+        total *= np.float32(0.6931472)
     elif loss == _MEAN:
         for at in range(len(scaled)):
             chord_to_arc = one + scaled[at] * unit * np.float32(1 / 16)

@@ -14,7 +14,7 @@ from geolect.text.keys import intern, span_keys
 from geolect.text.ragged import Ragged, offsets_of, positions_of
 from geolect.text.scanner import scan
 
-_CHARACTERS_PER_TASK = 400_000
+_CHARACTERS_PER_TASK = 800_000
 
 
 @stored
@@ -100,7 +100,8 @@ def text_spans(texts: Sequence[str], characters: int = _CHARACTERS_PER_TASK) -> 
         return [slice(0, len(texts))]
     cost_of_a_row = 20
     work = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + cost_of_a_row)
-    cuts = np.flatnonzero(np.diff(work // characters)) + 1
+    size = np.clip(work[-1] // 8 + 1, characters // 5, characters)  # so that no core waits long
+    cuts = np.flatnonzero(np.diff(work // size)) + 1
     return [slice(start, stop) for start, stop in pairwise([0, *cuts.tolist(), len(texts)])]
 
 

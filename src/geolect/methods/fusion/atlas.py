@@ -13,8 +13,8 @@ from geolect.store import stored
 from geolect.text.ragged import offsets_of
 
 MAX_SITES = 4096
-NODES_PER_LEVEL = (768, 128, 24)
-AREA_LEVEL = 2  # sites are level 0
+LEVELS, AREA_LEVEL = 4, 2  # sites are level 0
+FEWEST_AREAS, MOST_AREAS = 96, 224
 TAPS = 3
 _MOST_POINTS = 100_000  # a sample of this many places the sites as well as all would
 
@@ -44,7 +44,7 @@ class Atlas:
             points, weights = points[drawn > 0], drawn[drawn > 0].astype(np.float64)
         site_points, mass, spread_km = _sites(points, weights)
         sites = to_vectors(site_points)
-        parents = [np.arange(len(sites)), *(cluster(sites, mass, n) for n in NODES_PER_LEVEL)]
+        parents = [np.arange(len(sites)), *(cluster(sites, mass, n) for n in _level_sizes(mass))]
         centres = [centroids(sites, mass, parent, int(parent.max()) + 1) for parent in parents]
         starts = offsets_of(np.array([len(level) for level in centres]))
 
@@ -99,6 +99,15 @@ def _sites(points: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     chosen = best_of_each(weights / (1 + off_centre / (typical[groups] + 1e-12)), groups)
     squared = chord_to_km(np.linalg.norm(vectors - vectors[chosen][groups], axis=1)) ** 2
     return points[chosen], mass, np.sqrt(np.bincount(groups, weights * squared) / mass)
+
+
+def _level_sizes(mass: Floats) -> tuple[int, int, int]:
+    """Clusters at each level above the sites: more where many posts spread over many sites."""
+    shares = mass / mass.sum()
+    effective_sites = np.exp(-shares @ np.log(shares))
+    wanted = min(4 * np.sqrt(effective_sites), 1.1 * np.sqrt(mass.sum()))
+    areas = int(np.clip(wanted, FEWEST_AREAS, MOST_AREAS))
+    return 5 * areas, areas, areas // 5
 
 
 def _soft_assignment(centres: Floats, sites: Floats) -> tuple[Ints, Floats]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from geolect.geo.sphere import EARTH_RADIUS_KM
 from geolect.methods.distribution import SHORTLIST, with_areas
-from geolect.methods.fusion.atlas import Atlas
+from geolect.methods.fusion.atlas import AREA_LEVEL, LEVELS, Atlas
 from geolect.methods.fusion.features import FAMILIES, POST, family_of
 from geolect.methods.fusion.tables import RATIOS, SHARES, Tables
 from geolect.runtime.arrays import Bools, Floats, Ints
@@ -24,9 +24,11 @@ BIAS, QUICK_SCORE, _PRIOR = -3, -2, -1
 # strongest log ratio of any one feature.
 _PRODUCT, _MIXTURE, _STRONGEST = range(3)
 _PER_LEVEL = 3 * FAMILIES
+_CHANNELS = LEVELS * _PER_LEVEL
 _QUICK_WEIGHTS = (0.5, 0.3, 0.2)  # of words, phrases and n-grams, which repeat each other
 _QUICK_SPAN = 12.0  # the most that the best site's quick score may lie above the mean
 _IMPOSSIBLE = -60
+_LANES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,20 +76,22 @@ class Witness:
         atlas, tables, texts = self.atlas, self.tables, len(counts)
         shortlists = np.empty((texts, min(SHORTLIST, len(atlas.places))), np.int32)
         candidates = with_areas(atlas.places, shortlists)
-        channels, width = len(atlas.lineage) * _PER_LEVEL, candidates.shape[1]
+        width = candidates.shape[1]
         evidence = Evidence(
             candidates,
-            np.empty((texts, channels + len(self._traits) + 2, width), np.float32),
-            np.zeros((texts, channels + FAMILIES + 1), np.float32),
+            np.empty((texts, _CHANNELS + len(self._traits) + 2, width), np.float32),
+            np.zeros((texts, _CHANNELS + FAMILIES + 1), np.float32),
             np.empty((texts, width), np.float32),
         )
         rows = counts.offsets, counts.ids, counts.values
         known = self._families, tables.entries.offsets, tables.entries.ids, tables.background
-        nodes = atlas.level_starts, atlas.lineage, atlas.places.areas
+        levels = atlas.level_starts, atlas.lineage, atlas.places.areas
         fixed = self._prior, self._log_prior, self._traits
-        sums = np.empty((_PER_LEVEL + 2, len(tables.background)), np.float32)
+        sums = np.empty((_PER_LEVEL + 3, len(tables.background)), np.float32)
+        nodes = np.empty((LEVELS + 1, width), np.uint32)  # at each level, then among all
+        passing = np.empty(len(atlas.places), np.uint32)
         results = evidence.candidates, evidence.inputs, evidence.context, evidence.log_prior
-        _gather(*(*rows, *known, *nodes, *fixed, sums, *results))
+        _gather(*(*rows, *known, *levels, *fixed, sums, nodes, passing, *results))
         return evidence
 
 
@@ -107,53 +111,63 @@ def _gather(
     site_log_prior: Floats,
     traits: Floats,
     sums: Floats,
+    nodes: Ints,
+    passing: Ints,
     candidates: Ints,
     inputs: Floats,
     context: Floats,
     log_prior: Floats,
 ) -> None:
-    levels, width = len(lineage), candidates.shape[1]
+    width = candidates.shape[1]
     shortlist = width - (len(prior) - len(areas))
     quick, usual = sums[_PER_LEVEL], sums[_PER_LEVEL + 1]
     scores = usual[: len(areas)]
     for row in range(len(candidates)):
         about, chosen, left = context[row], candidates[row], log_prior[row]
-        span = slice(offsets[row], offsets[row + 1])
-        sizes = about[levels * _PER_LEVEL :]
+        span, sizes = slice(offsets[row], offsets[row + 1]), about[_CHANNELS:]
         _add_up(ids[span], values[span], families, entry_offsets, entries, sums, sizes)
         mean, scale = _score_sites(sums, lineage, prior, site_log_prior, quick, scores)
-        _choose_best(scores, chosen[:shortlist])
+        _choose_best(scores, chosen[:shortlist], passing, sums[_PER_LEVEL + 2])
 
         for at in range(width):
-            left[at] = prior[chosen[at]]
+            left[at] = prior[np.uint32(chosen[at])]
         for at in range(shortlist):
             left[shortlist + areas[chosen[at]]] -= left[at]
         for at in range(width):
             candidate, total = np.uint32(chosen[at]), np.float32(0)
             left[at] = np.log(left[at]) if left[at] > 1e-5 * prior[candidate] else _IMPOSSIBLE
-            for level in range(levels):
-                total += quick[np.uint32(lineage[level, candidate])]
-            for trait in range(len(traits)):
-                inputs[row, levels * _PER_LEVEL + trait, at] = traits[trait, candidate]
+            nodes[LEVELS, at] = candidate
+            for level in range(LEVELS):
+                nodes[level, at] = lineage[level, candidate]
+                total += quick[nodes[level, at]]
             inputs[row, QUICK_SCORE, at] = scale * (total - mean) / 2
             inputs[row, _PRIOR, at] = max(left[at], -14) / 2 + 3
+        for trait in range(len(traits)):
+            _look_up(traits[trait], nodes[LEVELS], width, inputs[row, _CHANNELS + trait])
 
-        for level in range(levels):
-            nodes, first = slice(level_starts[level], level_starts[level + 1]), level * _PER_LEVEL
-            for at in range(width):
-                node = np.uint32(lineage[level, np.uint32(chosen[at])])
-                usual[at] = background[node]
-                for channel in range(_PER_LEVEL):
-                    inputs[row, first + channel, at] = sums[channel, node]
-            for family in range(FAMILIES):
-                at = _PRODUCT * FAMILIES + family
-                about[first + at] = _standardise(
-                    inputs[row, first + at], sums[at][nodes], background[nodes]
-                )
-                at = _MIXTURE * FAMILIES + family
-                about[first + at] = _to_log_lift(inputs[row, first + at], sums[at][nodes], usual)
-                at = _STRONGEST * FAMILIES + family
-                about[first + at] = _largest(inputs[row, first + at])
+        for level in range(LEVELS):
+            own, first = slice(level_starts[level], level_starts[level + 1]), level * _PER_LEVEL
+            # Below their own level, areas have nothing.
+            present = width if level >= AREA_LEVEL else shortlist
+            _look_up(background, nodes[level], present, usual[:width])
+            for channel in range(_PER_LEVEL):
+                column, of_nodes = inputs[row, first + channel], sums[channel][own]
+                _look_up(sums[channel], nodes[level], present, column)
+                if channel // FAMILIES == _PRODUCT:
+                    about[first + channel] = _standardise(column, of_nodes, background[own])
+                elif channel // FAMILIES == _MIXTURE:
+                    about[first + channel] = _to_log_lift(column, of_nodes, usual)
+                else:
+                    about[first + channel] = _largest(column)
+
+
+@subkernel
+def _look_up(source: Floats, positions: Ints, count: int, values: Floats) -> None:
+    """The first `count` values from `source`, and zeros after them."""
+    for at in range(count):
+        values[at] = source[positions[at]]
+    for at in range(len(values) - count):
+        values[np.uint64(count + at)] = 0
 
 
 @subkernel
@@ -201,10 +215,10 @@ def _score_sites(
             total += np.float32(_QUICK_WEIGHTS[family]) * sums[family, node]
         quick[node] = total
     for site in range(len(scores)):
-        scores[site] = quick[site]
-    for level in range(1, len(lineage)):
-        for site in range(len(scores)):
-            scores[site] += quick[np.uint32(lineage[level, site])]
+        total = quick[site]
+        for level in range(1, LEVELS):
+            total += quick[np.uint32(lineage[level, site])]
+        scores[site] = total
     mean = _weighted_sum(scores, prior)
     scale = np.float32(_QUICK_SPAN / max(float(_largest(scores) - mean), _QUICK_SPAN))
     for site in range(len(scores)):
@@ -214,27 +228,39 @@ def _score_sites(
 
 
 @subkernel
-def _choose_best(scores: Floats, chosen: Ints) -> None:
-    """Bisect for the threshold that as many scores pass as are wanted, and fill up with ties."""
+def _choose_best(scores: Floats, chosen: Ints, passing: Ints, spare: Floats) -> None:
+    """The positions of the best scores. Those of some lanes give a bar that few scores pass."""
+    lanes = spare[: min(_LANES, len(scores))]
+    for lane in range(len(lanes)):
+        lanes[lane] = scores[lane]
+    for first in range(_LANES, len(scores), _LANES):
+        for lane in range(min(_LANES, len(scores) - first)):
+            lanes[lane] = max(lanes[lane], scores[np.uint64(first + lane)])
+    bar, _ = _bracket(lanes, len(chosen))
+
+    passed = taken = 0
+    for site in range(len(scores)):
+        if scores[site] > bar:
+            passing[passed], spare[passed] = site, scores[site]
+            passed += 1
+    low, high = _bracket(spare[:passed], len(chosen))
+    for is_sure in (True, False):
+        for at in range(passed):
+            if taken < len(chosen) and spare[at] > low and (spare[at] > high) == is_sure:
+                chosen[taken] = passing[at]
+                taken += 1
+
+
+@subkernel
+def _bracket(scores: Floats, count: int) -> tuple[np.float32, np.float32]:
+    """Two close thresholds: `count` scores or more pass the lower, and fewer pass the higher."""
     low, high = np.float32(-1), _largest(scores)
-    for _ in range(14):
+    for _ in range(13):
         middle, above = np.float32(0.5) * (low + high), np.int32(0)
         for at in range(len(scores)):
             above = np.int32(above + np.int32(scores[at] > middle))
-        low, high = (middle, high) if above > len(chosen) else (low, middle)
-        if above == len(chosen):
-            break
-    taken = 0
-    for at in range(len(scores)):
-        if scores[at] > high:
-            chosen[taken] = at
-            taken += 1
-    for at in range(len(scores)):
-        if taken == len(chosen):
-            break
-        if low < scores[at] <= high:
-            chosen[taken] = at
-            taken += 1
+        low, high = (middle, high) if above >= count else (low, middle)
+    return low, high
 
 
 @subkernel

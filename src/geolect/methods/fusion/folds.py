@@ -18,9 +18,8 @@ from geolect.text.tokenizer import Tokens
 
 FOLDS = 6
 EXAMPLES = 24_000  # of posts, and of authors. More add nothing
-FEWEST_AUTHORS = 50  # with fewer, the network for posts also judges authors
 POSTS_PER_AUTHOR = 20
-CALIBRATING = 0.2  # of the authors
+CALIBRATING = 0.3  # of the authors
 POSTS_PER_SNIPPET = 8
 
 
@@ -29,29 +28,26 @@ def held_out_examples(
 ) -> tuple[Examples, Examples]:
     """Examples of posts and of authors, from a sample that holds `share` of the documents."""
     folds = sample.parts(sample.folds(math.ceil(FOLDS * share), int(rng.integers(2**32))))
+    # Many authors matter more than many posts, so all folds are used unless authors abound.
+    folds = folds[: math.ceil(len(folds) * EXAMPLES / len(np.unique(sample.authors)))]
     posts: list[Examples] = []
     authors: list[Examples] = []
     for make_fold in progress(folds, "Weighing evidence"):
-        of_posts, of_authors = _examine_fold(
-            knowledge, make_fold(), _room(posts), _room(authors), rng
-        )
+        of_posts, of_authors = _examine_fold(knowledge, make_fold(), EXAMPLES // len(folds), rng)
         posts += of_posts
         authors += of_authors
-        wants_authors = sum(map(len, of_authors)) * FOLDS >= FEWEST_AUTHORS
-        if _room(posts) < EXAMPLES / 10 and not (wants_authors and _room(authors) > EXAMPLES * 0.8):
-            break
     return Examples.concatenate(posts), Examples.concatenate(authors)
 
 
 def _examine_fold(
-    knowledge: Knowledge, fold: Corpus, posts: int, authors: int, rng: np.random.Generator
+    knowledge: Knowledge, fold: Corpus, most: int, rng: np.random.Generator
 ) -> tuple[list[Examples], list[Examples]]:
-    """Examples from at most so many of a fold's posts and authors."""
+    """Examples from at `most` so many of a fold's posts, and of its authors."""
     tokens, (_, writers) = fold.tokens, np.unique(fold.authors, return_inverse=True)
     by_author = Ragged.grouping(writers[tokens.owners], writers.max() + 1)
-    single = _some_of_each(tokens.posts, writers[tokens.owners], rng)[:posts]
+    single = _some_of_each(tokens.posts, writers[tokens.owners], rng)[:most]
     snipped = single[::POSTS_PER_SNIPPET]
-    pooled = rng.permutation(np.flatnonzero(by_author.lengths > 1))[:authors]
+    pooled = rng.permutation(np.flatnonzero(by_author.lengths > 1))[:most]
 
     def count(texts: Tokens) -> Counts:
         return count_features(texts, knowledge.lexicon, knowledge.familiar)
@@ -71,10 +67,6 @@ def _examine_fold(
         examine(witness, of_posts, fold.points[owners], calibrating[writers[owners]] & is_whole),
         examine(witness, of_authors, homes[pooled], calibrating[pooled]),
     )
-
-
-def _room(parts: list[Examples]) -> int:
-    return max(EXAMPLES - sum(map(len, parts)), 0)
 
 
 def _some_of_each(posts: Ragged, authors: Ints, rng: np.random.Generator) -> Ints:

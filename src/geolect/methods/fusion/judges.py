@@ -10,7 +10,7 @@ from geolect.methods.corpus import Corpus
 from geolect.methods.decision import best_points, levels_needed
 from geolect.methods.distribution import Distribution
 from geolect.methods.fusion.examples import Examples
-from geolect.methods.fusion.folds import FEWEST_AUTHORS, held_out_examples
+from geolect.methods.fusion.folds import held_out_examples
 from geolect.methods.fusion.knowledge import Knowledge
 from geolect.methods.fusion.network import Network
 from geolect.methods.probabilistic import RADIUS_LEVEL
@@ -18,6 +18,7 @@ from geolect.runtime.arrays import Floats
 from geolect.runtime.threads import parallel_map, spans
 from geolect.store import stored
 
+_FEWEST_AUTHORS = 50  # with fewer, the network for posts also judges authors
 _LOWEST_LEVEL = 0.5  # where nearly all posts are hit exactly, an unsure one still gets a radius
 
 
@@ -38,7 +39,7 @@ def fit_judges(
     posts, authors = held_out_examples(knowledge, sample, share, rng)
     places = knowledge.atlas.places
     of_posts = _fit_judge(posts, None, places, objective, rng)
-    if len(authors) < FEWEST_AUTHORS:
+    if len(authors) < _FEWEST_AUTHORS:
         return of_posts, of_posts
     return of_posts, _fit_judge(authors, of_posts.network, places, objective, rng)
 

@@ -52,7 +52,7 @@ class Knowledge:
             posts = np.where(posts - theirs.posts > 1e-6, posts - theirs.posts, 0)
             site_uses = np.maximum(site_uses - _column_sums(less), 0) * (posts > 0)
         wanted = wanted & (self.lexicon != POST)
-        return build_tables(self.atlas, self.uses, less, wanted, site_uses, posts)
+        return build_tables(self.atlas, self.uses, less, self.lexicon, wanted, site_uses, posts)
 
     @cached_property
     def _site_uses(self) -> Floats:

@@ -15,7 +15,7 @@ from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import progress
 from geolect.store import stored
 
-HIDDEN = 24
+HIDDEN = 16  # for posts. A network that starts from another gets as many again
 _BATCH = 32
 _EPOCHS, _MOST_EPOCHS, _LEAST_STEPS = 3, 12, 500  # few examples get more epochs
 _RATE = 0.01
@@ -71,13 +71,16 @@ class Network:
         cls, examples: Examples, start: "Network | None", rng: np.random.Generator
     ) -> "Network":
         inputs, context = examples.inputs.shape[1], examples.context
-        steering = np.zeros((context.shape[1] + 1, inputs + 2 * HIDDEN), np.float32)
+        weights = rng.normal(0, 0.5 * inputs**-0.5, (HIDDEN, inputs)).astype(np.float32)
+        gains, biases, outputs = np.ones(inputs), np.zeros(HIDDEN), np.zeros(HIDDEN)
         if start is None:
-            weights = rng.normal(0, 0.5 * inputs**-0.5, (HIDDEN, inputs)).astype(np.float32)
-            weights[0] = np.arange(inputs) == inputs + QUICK_SCORE
-            steering[-1, :inputs] = steering[-1, -HIDDEN] = 1
+            weights[0], outputs[0] = np.arange(inputs) == inputs + QUICK_SCORE, 1
         else:
-            weights, steering[-1] = start.weights, start.steering[-1]
+            gains, old_biases, old_outputs = np.split(start.steering[-1], [inputs, inputs + HIDDEN])
+            weights = np.vstack([start.weights, weights])
+            biases, outputs = np.append(old_biases, biases), np.append(old_outputs, outputs)
+        steering = np.zeros((context.shape[1] + 1, inputs + 2 * len(weights)), np.float32)
+        steering[-1] = np.concatenate([gains, biases, outputs])
         if not len(context):
             context = np.zeros((1, context.shape[1]))
         summary = context.mean(0), context.std(0) + 0.1, *np.quantile(context, [0.005, 0.995], 0)

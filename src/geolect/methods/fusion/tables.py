@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geolect.methods.fusion.atlas import Atlas
-from geolect.methods.fusion.features import POST
+from geolect.methods.fusion.features import POST, family_of
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel, subkernel
 from geolect.runtime.threads import parallel_map
@@ -23,9 +23,9 @@ _LARGEST_RATIO = 12.0
 RATIOS = (_LARGEST_RATIO * (np.arange(256) / 255) ** 2).astype(np.float32)
 SHARES = ((np.arange(256) / 255) ** 3).astype(np.float32)
 
-_TRUSTING, _DOUBTING = 0.6, 0.8  # the prior on trust, in authors
-_SMALLEST_RATIO = 0.2  # weaker entries cost time and space, and add nothing
-_MOST_SITES, _MOST_CLUSTERS = 48, 128  # entries of one feature at one level
+_TRUSTING, _DOUBTING = 0.3, 1.0  # the prior on trust, in authors
+_SMALLEST_RATIO = 0.15  # weaker entries cost time and space, and add nothing
+_MOST_ENTRIES = np.array([128, 128, 28])  # at one level, by family. N-grams are many and vague
 _USES_PER_TASK = 200_000
 
 # Rows of the scratch array, whose columns are the nodes that a feature touches at one level:
@@ -58,13 +58,19 @@ class Tables:
 
 
 def build_tables(
-    atlas: Atlas, uses: Counts, less: Counts, wanted: Bools, site_uses: Floats, site_posts: Floats
+    atlas: Atlas,
+    uses: Counts,
+    less: Counts,
+    keys: Ints,
+    wanted: Bools,
+    site_uses: Floats,
+    site_posts: Floats,
 ) -> tuple[Tables, Floats]:
     """Tables of the `wanted` features from `uses` minus `less`, which are both features × sites.
 
     Also each feature's locality: what it adds to the log likelihood of a left-out author's place.
     """
-    background = atlas.node_shares(site_uses)
+    background, nodes = atlas.node_shares(site_uses), atlas.node_count
     features, site_counts = np.flatnonzero(wanted), uses.pattern.lengths
     cuts = np.flatnonzero(np.diff(np.cumsum(site_counts[features]) // _USES_PER_TASK)) + 1
     lengths, locality = np.zeros(len(uses), np.int64), np.zeros(len(uses), np.float32)
@@ -73,14 +79,11 @@ def build_tables(
         entries = np.empty(site_counts[task].sum() * atlas.taps[0].size, np.int32)
         counts = uses.offsets, uses.ids, uses.values, less.offsets, less.ids, less.values
         levels = atlas.taps, atlas.tap_weights, background
-        scratch = (
-            np.zeros((6, len(background)), np.float32),
-            np.zeros((3, len(background)), np.int32),
-        )
-        by_site = np.empty((3, len(site_uses)), np.float32)
-        return entries[
-            : _build(task, *counts, *levels, *scratch, by_site, entries, lengths, locality)
-        ].copy()
+        work, indices = np.zeros((6, nodes), np.float32), np.zeros((3, nodes), np.int32)
+        scratch = work, indices, np.empty((3, len(site_uses)), np.float32)
+        most = _MOST_ENTRIES[family_of(keys[task])]
+        written = _build(task, most, *counts, *levels, *scratch, entries, lengths, locality)
+        return entries[:written].copy()
 
     entries = np.concatenate(list(parallel_map(build, np.split(features, cuts))))
     prior = (site_posts / site_posts.sum()).astype(np.float32)
@@ -90,6 +93,7 @@ def build_tables(
 @kernel
 def _build(
     features: Ints,
+    most_entries: Ints,
     offsets: Ints,
     sites: Ints,
     uses: Floats,
@@ -109,7 +113,8 @@ def _build(
     used_sites, nodes, columns = indices[0], indices[1], indices[2]  # columns count from 1
     used, lift, lift_by_others = by_site[0], by_site[1], by_site[2]
     written = 0
-    for feature in features:
+    for position in range(len(features)):
+        feature, most = features[position], most_entries[position]
         first, site_count, total = written, 0, np.float32(0)
         subtracted = less_offsets[feature]
         for at in range(offsets[feature], offsets[feature + 1]):
@@ -151,7 +156,6 @@ def _build(
 
             trust, gain = _trust(work, count)
             locality[feature] += gain / (total + 1)
-            most = _MOST_CLUSTERS if level > 1 else _MOST_SITES
             written = _write_entries(work, nodes, count, total, trust, most, entries, written)
 
             for at in range(site_count if level else 0):
