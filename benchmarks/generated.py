@@ -13,7 +13,7 @@ from harness import SHARED, scratch
 PAPER_POSTS = 306_000
 _BATCH = 200_000
 _DISTRICTS, _VENUES = 600, 20_000
-_SYLLABLES = [consonant + vowel for consonant in "bcdfghjklmnprstvwxyz" for vowel in "aeiou"]
+SYLLABLES = [consonant + vowel for consonant in "bcdfghjklmnprstvwxyz" for vowel in "aeiou"]
 
 
 def paper_size(split="train"):
@@ -77,7 +77,7 @@ def _ranks(count, head, tail, random):
 
 def _spell(words):
     """A word's digits in base 100 as syllables, so that rare words are the long ones."""
-    syllables, spelt = pl.Series([*_SYLLABLES, ""]), pl.Series([""] * len(words))
+    syllables, spelt = pl.Series([*SYLLABLES, ""]), pl.Series([""] * len(words))
     words = words + 1
     while words.any():
         spelt += syllables.gather(np.where(words > 0, words % 100, 100))

@@ -2,7 +2,7 @@
 
 Usage: lockde.py [PART...]
 
-Parts: reference, paper-size, baselines, compile and scale. Without any, all but scale run.
+Parts: reference, paper-size, baselines and compile. Without any, all run.
 """
 
 import os
@@ -115,34 +115,15 @@ def compiling():
     del os.environ["NUMBA_CACHE_DIR"]
 
 
-def scale():
-    """Ten times the paper's size, with a vocabulary that keeps growing."""
-    _train("lockde-scop", growing(1000))
-    header("lockde-scop", "Train, s", "Times the first", "Peak MB", "Model MB", "Features")
-    first = None
-    for name, data in [
-        ("Paper-size corpus", paper_size()),
-        (f"{PAPER_POSTS:,} generated posts", growing(PAPER_POSTS)),
-        ("3,000,000 generated posts", growing(3_000_000)),
-    ]:
-        model, run = _train("lockde-scop", data)
-        first = first or run.seconds
-        row(
-            *(name, f"{run.seconds:.1f}", f"{run.seconds / first:.1f}", f"{run.peak_mb:,.0f}"),
-            *(f"{model.stat().st_size / 1e6:.0f}", f"{geolect.load(model).feature_count:,}"),
-        )
-
-
 PARTS = {
     "reference": reference,
     "paper-size": lambda: _whole_commands(["lockde-scop", "lockde"]),
     "baselines": lambda: _whole_commands(BASELINES),
     "compile": compiling,
-    "scale": scale,
 }
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:] or [name for name in PARTS if name != "scale"]
+    chosen = sys.argv[1:] or PARTS
     if set(chosen) - set(PARTS):
         sys.exit(__doc__)
     for name in chosen:

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -90,14 +91,21 @@ def measure(model, server, port, seconds):
     row(f"Memory every {seconds / 6:g} s", f"{', '.join(memory)} MB")
 
 
-def main(path, seconds=60):
-    model, command = geolect.load(path), [*GEOLECT, "serve", path, "--port", "0"]
+@contextmanager
+def serving(path):
+    """The process and the port of `geolect serve`."""
+    command = [*GEOLECT, "serve", path, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             line = next(line for line in server.stderr if line.startswith("Serving"))
-            measure(model, server, int(re.search(r":(\d+)", line)[1]), float(seconds))
+            yield server, int(re.search(r":(\d+)", line)[1])
         finally:
             server.terminate()
+
+
+def main(path, seconds=60):
+    with serving(path) as (server, port):
+        measure(geolect.load(path), server, port, float(seconds))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ def run(
     within_km: tuple[float, ...] = (),
     label: str | None = None,
     regions: Path | None = None,
+    region_name: str | None = None,
     drop_point: Annotated[tuple[str, ...], Coordinates] = (),
     per_class: bool = False,
     words_near: Annotated[str | None, Coordinates] = None,
@@ -51,6 +52,8 @@ def run(
         The column with the true labels, if it is not named as in training.
     regions
         Take the true labels from the polygons of this GeoJSON file.
+    region_name
+        The property that names those polygons.
     drop_point
         Also score without the posts at LAT,LON, as is done for the model's stand-in points.
     per_class
@@ -82,7 +85,7 @@ def run(
         extra=[label] if label else [],
         optional=[usual_label] if usual_label else [],
     )
-    posts = labelled(progress(found, "Evaluating"), label or usual_label, regions)
+    posts = labelled(progress(found, "Evaluating"), label or usual_label, regions, region_name)
     texts = None
     if words_near:
         texts = pl.concat(posts)

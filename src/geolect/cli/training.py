@@ -28,6 +28,8 @@ class TrainingOptions:
         Also predict this column, such as a state or a district.
     regions
         Also predict which polygon of this GeoJSON file a post lies in.
+    region_name
+        The property that names those polygons.
     clean
         Leave out duplicates, check-ins and very active or very connected accounts.
     dev
@@ -41,6 +43,7 @@ class TrainingOptions:
     by_author: bool = False
     label: str | None = None
     regions: Path | None = None
+    region_name: str | None = None
     clean: bool = False
     dev: tuple[str, ...] = ()
     drop_point: Annotated[tuple[str, ...], Coordinates] = ()
@@ -63,7 +66,7 @@ class TrainingOptions:
         posts = read_located(
             sources, reading, by_author=self.by_author, clean=self.clean, extra=extra
         )
-        return next(labelled([posts], self.label, self.regions))
+        return next(labelled([posts], self.label, self.regions, self.region_name))
 
     def fit_arguments(self, posts: "pl.DataFrame") -> dict[str, Any]:
         """`fit`'s texts, points, authors and labels, from posts as `read` gives them."""
@@ -78,7 +81,7 @@ class TrainingOptions:
 
 
 def labelled(
-    batches: "Iterable[pl.DataFrame]", column: str | None, regions: Path | None
+    batches: "Iterable[pl.DataFrame]", column: str | None, regions: Path | None, name: str | None
 ) -> "Iterator[pl.DataFrame]":
     """The batches with a column `label`, copied from `column` or found from `regions`."""
     import polars as pl
@@ -88,7 +91,7 @@ def labelled(
 
     from geolect.geo.regions import Regions
 
-    polygons = Regions.read(regions)
+    polygons = Regions.read(regions, name)
     names = pl.Series([*polygons.names, None], dtype=pl.String)
     return (
         posts.with_columns(label=names.gather(polygons.assign(posts["lat", "lon"].to_numpy())))
