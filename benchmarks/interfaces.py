@@ -8,7 +8,6 @@ A million posts that would take longer than --seconds are projected from fewer, 
 import argparse
 import functools
 import os
-import sys
 from contextlib import contextmanager
 
 import harness
@@ -90,7 +89,7 @@ def through_spark(spark, model, text, count):
 def local_spark():
     from pyspark.sql import SparkSession
 
-    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     quiet = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
     with SparkSession.builder.master("local[2]").config(map=quiet).getOrCreate() as spark:
         yield spark

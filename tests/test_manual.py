@@ -41,6 +41,11 @@ def test_examples_run(page, files, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     names = {}
     for language, code in EXAMPLE.findall(page.read_text()):
+        if "pyspark" in code:  # Java keeps the folder that it started in, so it gets a new process
+            if shutil.which("java"):
+                monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+                subprocess.run([sys.executable, "-c", code], check=True)
+            continue
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
             continue

@@ -14,7 +14,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from geolect.methods.registry import load
-from geolect.spark.tasks import author_or_post, column, find_column, keep_to_own_cores
+from geolect.spark.tasks import author_or_post, column, context_of, find_column, keep_to_own_cores
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,7 +48,7 @@ def locate(
     pooled = by_author or (fitted.by_author and find_column(posts, author) is not None)
     example = fitted.locate([""], authors=[None] if pooled else None, **query)
     added = from_arrow_schema(_to_arrow(example).schema)
-    shipped = posts.sparkSession.sparkContext.broadcast(_file_of(fitted))
+    shipped = context_of(posts).broadcast(_file_of(fitted))
 
     if pooled:
         authors = column(posts, author, "author").cast("string")

@@ -1,11 +1,20 @@
 """What the driver and the executors do for both training and locating."""
 
 import os
+import sys
 
-from pyspark import TaskContext
+from pyspark import SparkContext, TaskContext
 from pyspark.sql import Column, DataFrame, functions
 
 from geolect.runtime.errors import GeolectError
+
+
+def context_of(posts: DataFrame) -> SparkContext:
+    """In local mode its workers run this Python, which has geolect, not the first on the PATH."""
+    context = posts.sparkSession.sparkContext
+    if context.master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
+        context.pythonExec = sys.executable
+    return context
 
 
 def keep_to_own_cores() -> None:

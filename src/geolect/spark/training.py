@@ -12,7 +12,7 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame, Window, functions
 
 from geolect.runtime.errors import GeolectError
-from geolect.spark.tasks import author_or_post, column, find_column, keep_to_own_cores
+from geolect.spark.tasks import author_or_post, column, context_of, find_column, keep_to_own_cores
 
 if TYPE_CHECKING:
     from geolect.methods.corpus import Corpus
@@ -56,7 +56,7 @@ def fit(
     )
     usable, size = _usable(chosen, model.by_author)
     key = author_or_post(usable["author"], usable["text"], usable["lat"], usable["lon"])
-    cores = posts.sparkSession.sparkContext.defaultParallelism
+    cores = context_of(posts).defaultParallelism
     partitions = max(math.ceil(size / _BYTES_PER_PARTITION), cores)
     gathered = usable.withColumn("key", key).repartition(partitions, "key")
     # Sorted, so that the result does not depend on the order in which a shuffle delivers rows.
