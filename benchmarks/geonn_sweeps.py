@@ -1,6 +1,6 @@
 """The geoNN paper's sweeps on geotext, as docs/papers.md gives them.
 
-    python benchmarks/geonn_sweeps.py [states] [regions] [figure2] [figure3] [figure4] [inputs]
+    python benchmarks/geonn_sweeps.py [states] [regions] [figure2] [figure3] [figure4]
 
 Each cell is one `geolect compare --method geonn:...`. No default was chosen from these tables.
 """
@@ -13,7 +13,7 @@ from harness import corpus, header, row
 
 import geolect
 
-MAX_EPOCHS = 60
+MAX_EPOCHS = 30
 ACTIVATIONS = ("prelu", "relu", "sigmoid")
 REGULARISERS = {
     "None": {"batch_norm": False, "dropout": 0.0},
@@ -57,20 +57,12 @@ def sweep(name, values):
         row(value, *(score(label, **{name: value}) for label in TASKS.values()))
 
 
-def inputs():
-    header("Input", "States %")
-    row("tfidf", score("state"))
-    for kind in ("counts", "binary", "embeddings"):
-        row(kind, score("state", input=kind))
-
-
 PARTS = {
     "states": lambda: regularisation("state"),
     "regions": lambda: regularisation("region"),
     "figure2": lambda: regularisation(None),
     "figure3": lambda: sweep("width", (32, 128, 512)),
     "figure4": lambda: sweep("depth", (1, 3, 5)),
-    "inputs": inputs,
 }
 
 if __name__ == "__main__":
