@@ -104,3 +104,26 @@ def test_apostrophes_in_other_peoples_files_stay(file):
     path = file("id,author,time,text,lat,lon\n1,,,'=1,,\n2,,,=2,,\n")
     assert read(path)["text"].to_list() == ["'=1", "=2"]
     assert read(file("text\n'=1\n"))["text"].to_list() == ["'=1"]
+
+
+@pytest.mark.parametrize(
+    ("lat", "lon", "kept"),
+    [
+        ("pred_lat", "pred_lon", '{"type":"Point","coordinates":[8,9]}'),
+        ("lat", "lon", "{oops"),
+        ("lat", "lon", '{"type":"Point"},"id":1'),
+        ("lat", "lon", None),
+    ],
+)
+def test_a_kept_geometry_column_does_not_displace_the_point(tmp_path, lat, lon, kept):
+    table = pl.DataFrame({lat: [1.0], lon: [2.0], "geometry": pl.Series([kept], dtype=pl.String)})
+    write_table([table], tmp_path / "a.geojson")
+    (feature,) = json.loads((tmp_path / "a.geojson").read_text())["features"]
+    assert feature["geometry"] == {"type": "Point", "coordinates": [2, 1]}
+    assert feature["properties"]["geometry"] == kept
+
+
+def test_parquet_is_not_compressed_twice(tmp_path):
+    with pytest.raises(GeolectError, match="compressed already"):
+        write_table([pl.DataFrame({"text": ["a"]})], tmp_path / "a.parquet.gz")
+    assert not list(tmp_path.iterdir())

@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+import msgspec
 import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
@@ -30,8 +31,8 @@ def write_table(batches: Iterable[pl.DataFrame], path: PathLike | None) -> None:
     """Write batches of one schema as one file, which appears whole or not at all.
 
     The ending chooses CSV, TSV, JSON Lines, JSON, Parquet or GeoJSON, and a further one such as
-    `.gz` compresses. None or `-` is CSV on standard output. GeoJSON takes its shapes from a
-    `geometry` column of GeoJSON strings, or else from `pred_lat`, `pred_lon`, or `lat`, `lon`.
+    `.gz` compresses all but Parquet. None or `-` is CSV on standard output. GeoJSON takes its
+    shapes from `pred_lat`, `pred_lon`, or else a `geometry` column of GeoJSON, or `lat`, `lon`.
     """
     if path is None or str(path) == "-":
         for chunk in _csv_chunks(iter(batches), ","):
@@ -84,6 +85,10 @@ def _writer_for(path: Path) -> tuple[Writer, str | None]:
         ending = ".csv"
     if ending not in _WRITERS:
         raise GeolectError(f"cannot tell what to write to {path}: end it in {', '.join(_WRITERS)}")
+    if ending == ".parquet" and compression:
+        raise GeolectError(
+            f"cannot write {path}: Parquet is compressed already. End it in .parquet"
+        )
     return _WRITERS[ending], compression
 
 
@@ -148,10 +153,19 @@ def _write_json(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     file.write(b"\n")
 
 
+def _are_shapes(column: pl.Series | None) -> bool:
+    """Whether a column holds GeoJSON. It goes into the file as it is, so other text must not."""
+    if column is None or column.dtype != pl.String or not column.count():
+        return False
+    try:
+        return all("type" in msgspec.json.decode(cell, type=dict) for cell in column.drop_nulls())
+    except (msgspec.DecodeError, RecursionError):
+        return False
+
+
 def _features(batch: pl.DataFrame) -> bytes:
     lat, lon = ("pred_lat", "pred_lon") if "pred_lat" in batch.columns else ("lat", "lon")
-    shapes = batch.get_column("geometry", default=pl.Series([""]))
-    if shapes.dtype == pl.String and shapes.str.starts_with("{").all():
+    if lat == "lat" and _are_shapes(batch.get_column("geometry", default=None)):
         geometry = pl.col("geometry").str.replace_all("\n", " ")
         batch = batch.with_columns(geometry.alias("#shape")).drop("geometry")
     elif {lat, lon} <= set(batch.columns):
