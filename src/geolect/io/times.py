@@ -23,6 +23,7 @@ _FORMATS = (
 )
 _SLASHED = r"^(\d\d?)[/-](\d\d?)[/-]\d\d"
 _SPREADSHEET_EPOCH_DAYS = 25_569
+_EARLIEST_S = 2.1e8  # 1976. Below it, 201901021530 would pass for milliseconds
 
 
 class TimeParser:
@@ -97,7 +98,7 @@ def _from_numbers(column: pl.Series) -> pl.Series:
     microseconds = pl.coalesce(
         pl.when(number.is_between(20_000, 80_000)).then(seconds * 1e6),
         *(
-            pl.when(number.is_between(1e8 * unit, 1e10 * unit)).then(number * (1e6 / unit))
+            pl.when(number.is_between(_EARLIEST_S * unit, 1e10 * unit)).then(number * (1e6 / unit))
             for unit in (1, 1e3, 1e6, 1e9)
         ),
     )

@@ -12,7 +12,7 @@ _PAIR = (
     rf"{_TWO}(?:[\s'\",]+{_NUMBER})?[\s'\"]*(?:\)|\][^\[]*)?\s*$"
 )
 _DEGREES = (
-    r"^(?<sign>[-+NSEW(])?\s*(?<degrees>\d+\.?\d*)\s*(?:[°º]\s*(?:(?<minutes>\d+\.?\d*)\s*['′’]\s*"
+    r"^(?<sign>[-+NSEW(])?\s*(?<degrees>\d+\.?\d*)\s*(?:°\s*(?:(?<minutes>\d+\.?\d*)\s*['′’]\s*"
     r"(?:(?<seconds>\d+\.?\d*)\s*(?:\"|''|′′|”)\s*)?)?)?(?<side>[-NSEW)])?$"
 )
 _WKB_POINT = r"(?i)^01010000(?:00|20E6100000)([0-9A-F]{32})$"  # in hexadecimal, as PostGIS has it
@@ -60,8 +60,9 @@ def as_degrees(column: pl.Series) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
         return _finite(numbers)
-    tidy = text.str.normalize("NFKC").str.strip_chars().str.to_uppercase()
-    tidy = tidy.str.replace_many([",", "−", "–"], [".", "-", "-"])
+    # Normalising would turn the ordinal sign, which keyboards offer for a degree, into an o.
+    tidy = text.str.replace("º", "°", literal=True).str.normalize("NFKC").str.strip_chars()
+    tidy = tidy.str.to_uppercase().str.replace_many([",", "−", "–"], [".", "-", "-"])
     numbers = tidy.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
         return _finite(numbers)
