@@ -130,6 +130,15 @@ class Counts:
         """The given rows, in the given order."""
         return self.gathered(Ragged(np.arange(len(rows) + 1), rows.astype(np.int32)))
 
+    def where(self, kept: Bools) -> "Counts":
+        """The same rows with only the entries marked in `kept`."""
+        pattern = self.pattern.where(kept)
+        return Counts(pattern.offsets, pattern.ids, self.values[kept], self.width)
+
+    def presence(self) -> "Counts":
+        """Ones in place of the counts."""
+        return Counts(self.offsets, self.ids, np.ones_like(self.values), self.width)
+
     def pooled(self, groups: Ints, count: int) -> "Counts":
         """Row `g` is the sum of the rows whose group is `g`."""
         if count == len(self) and (groups == np.arange(count)).all():

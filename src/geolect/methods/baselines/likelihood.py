@@ -9,7 +9,7 @@ from geolect.geo.sphere import distance_km
 from geolect.methods.baselines.cell_models import CellModels
 from geolect.methods.corpus import Corpus
 from geolect.methods.lockde.igr import gain_ratios, top_share
-from geolect.methods.lockde.selection import TermGeolocator, presence
+from geolect.methods.lockde.selection import TermGeolocator
 from geolect.methods.lockde.terms import Terms
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import log, progress
@@ -107,16 +107,13 @@ class LikelihoodGeolocator(TermGeolocator):
 
     def _errors_by_share(self, counts: Counts, cells: Ints, held: Counts, points: Floats) -> Floats:
         """For each of `SHARES`, the error of each held-out document."""
-        holders = presence(counts)
+        holders = counts.presence()
         known = np.flatnonzero(np.bincount(holders.ids, None, holders.width) >= self.min_posts)
         igr, models = gain_ratios(holders, cells)[known], self._cell_models(counts, cells)
         errors = np.empty((len(SHARES), len(held)))
         for row, share in enumerate(SHARES):
             kept = np.zeros(counts.width, np.bool_)
             kept[known[top_share(igr, share)]] = True
-            is_kept = kept[held.ids]
-            pattern = held.pattern.where(is_kept)
-            texts = Counts(pattern.offsets, pattern.ids, held.values[is_kept], held.width)
-            chosen = models.narrowed(kept, self._alpha).best_cells(texts)
+            chosen = models.narrowed(kept, self._alpha).best_cells(held.where(kept[held.ids]))
             errors[row] = distance_km(self.places_.points[chosen], points)
         return errors

@@ -22,8 +22,7 @@ class Prior(GridGeolocator):
         """The prior is part of `places_`, so nothing is left to learn."""
 
     def _count(self, tokens: Tokens) -> Counts:
-        offsets = np.zeros(len(tokens.posts) + 1, np.int64)
-        return Counts(offsets, np.zeros(0, np.int32), np.zeros(0, np.float32), 0)
+        return Counts.empty(len(tokens.posts))
 
     def _best_cells(self, counts: Counts) -> Ints:
         return np.full(len(counts), self.places_.prior.argmax())

@@ -10,6 +10,7 @@ import numpy as np
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.text.keys import find, intern, span_keys
 from geolect.text.ragged import Counts, Ragged, offsets_of, positions_of
+from geolect.text.runs import between, run_keys
 from geolect.text.tokenizer import Tokens, Words
 
 WORD, PHRASE, NGRAM = range(FAMILIES := 3)
@@ -82,7 +83,7 @@ def _presence(tokens: Tokens, number: Callable[[Ints], tuple[Ints, int]], famili
     lengths = np.concatenate([np.ones(1 + len(words), np.int64), ngrams_per_word, phrases_per_post])
     lists = Ragged(offsets_of(lengths), ids).where(ids >= 0)
     two_a_word = (posts.ids[:, None] + np.array([1, 1 + len(words)], np.int32)).ravel()
-    drawn_on = _between(0, Ragged(2 * posts.offsets, two_a_word))
+    drawn_on = between(0, Ragged(2 * posts.offsets, two_a_word))
     drawn_on.ids[drawn_on.offsets[1:] - 1] = 1 + 2 * len(words) + np.arange(len(posts))
 
     listed = Counts(lists.offsets, lists.ids, np.ones(len(lists.ids), np.float32), width)
@@ -94,7 +95,7 @@ def _presence(tokens: Tokens, number: Callable[[Ints], tuple[Ints, int]], famili
 def _phrases(words: Words, posts: Ragged) -> tuple[Ints, Ints]:
     """A post's start and end count as words: "in Paris" at the end is not "in Paris Road"."""
     keys = Ragged(posts.offsets, words.keys.take(posts.ids))
-    return _runs(_between(0, keys), PHRASE_LENGTHS, PHRASE)
+    return _runs(between(0, keys), PHRASE_LENGTHS, PHRASE)
 
 
 def _ngrams(words: Words, skipped: Bools) -> tuple[Ints, Ints]:
@@ -105,20 +106,9 @@ def _ngrams(words: Words, skipped: Bools) -> tuple[Ints, Ints]:
     lengths = np.minimum(codes.lengths - is_hashtag, _LONGEST_WORD)
     lengths[(first == ord("@")) | (lengths < 2) | skipped] = 0
     letters = codes.ids[positions_of(codes.offsets[:-1] + is_hashtag, lengths)]
-    return _runs(_between(ord(" "), Ragged(offsets_of(lengths), letters)), NGRAM_LENGTHS, NGRAM)
-
-
-def _between(edge: int, rows: Ragged) -> Ragged:
-    """Each row with `edge` before and after it."""
-    offsets = rows.offsets + 2 * np.arange(len(rows) + 1)
-    padded = np.full(offsets[-1], edge, rows.ids.dtype)
-    padded[np.arange(1, len(rows.ids) + 1) + 2 * rows.rows] = rows.ids
-    return Ragged(offsets, padded)
+    return _runs(between(ord(" "), Ragged(offsets_of(lengths), letters)), NGRAM_LENGTHS, NGRAM)
 
 
 def _runs(rows: Ragged, sizes: Ints, family: int) -> tuple[Ints, Ints]:
-    """Keys of every run of each size within each row, and how many runs each row has."""
-    runs = np.maximum(rows.lengths[:, None] - sizes + 1, 0)
-    starts = positions_of(rows.offsets[:-1].repeat(len(sizes)), runs.ravel())
-    ends = starts + np.tile(sizes, len(rows)).repeat(runs.ravel())
-    return in_family(span_keys(rows.ids, starts, ends, family), family), runs.sum(axis=1)
+    keys, runs_per_row = run_keys(rows, sizes, family)
+    return in_family(keys, family), runs_per_row

@@ -8,7 +8,7 @@ import numpy as np
 from geolect.methods.corpus import Corpus
 from geolect.methods.lockde.densities import Densities
 from geolect.methods.lockde.kernels import Sites
-from geolect.methods.lockde.selection import PairChoice, TermGeolocator, presence
+from geolect.methods.lockde.selection import PairChoice, TermGeolocator
 from geolect.runtime.arrays import Floats, Ints
 from geolect.text.ragged import Counts
 
@@ -40,7 +40,7 @@ class LocKDE(TermGeolocator):
 
     def _fit_counts(self, corpus: Corpus, cells: Ints, counts: Counts) -> None:
         igr = self.terms_.igr[self.terms_.used]
-        holders = presence(counts).transposed()
+        holders = counts.presence().transposed()
         bandwidths = np.maximum(self.documents_, 1) ** (-1 / 6)
         if self.bandwidth == "igr":
             bandwidths *= 1 - igr + igr.min(initial=1)

@@ -113,7 +113,7 @@ class TermGeolocator(GridGeolocator):
             )
         vocabulary = Vocabulary.of(tokens.words, chosen, corpus.private_keys)
         posts = vocabulary.encode(tokens)
-        holders = presence(corpus.pool(posts.counts(len(vocabulary))))
+        holders = corpus.pool(posts.counts(len(vocabulary))).presence()
         igr, documents = gain_ratios(holders, cells), np.bincount(holders.ids, None, holders.width)
         words = Terms(vocabulary, PairList.empty(), igr, documents, np.ones(len(igr), np.bool_))
 
@@ -154,11 +154,6 @@ class TermGeolocator(GridGeolocator):
         )
 
 
-def presence(counts: Counts) -> Counts:
-    """Ones in place of the counts."""
-    return replace(counts, values=np.ones_like(counts.values))
-
-
 def _frequency(corpus: Corpus, posts: Ragged, width: int) -> Ints:
     """How many documents hold each id."""
     return np.bincount(corpus.pool(posts.counts(width)).ids, minlength=width)
@@ -185,5 +180,5 @@ def _frequent_pairs(
     occurrences = Ragged.concatenate(map_pairs(occurrences_in, posts, ordered=ordered))
     is_frequent = _frequency(corpus, occurrences, len(keys)) >= min_posts
     occurrences = occurrences.translated(np.where(is_frequent, is_frequent.cumsum() - 1, -1))
-    holders = presence(corpus.pool(occurrences.counts(int(is_frequent.sum()))))
+    holders = corpus.pool(occurrences.counts(int(is_frequent.sum()))).presence()
     return keys[is_frequent], words[is_frequent], holders
