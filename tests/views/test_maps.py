@@ -10,10 +10,10 @@ from views import lisbon
 
 from geolect.geo.outlines import outlines
 from geolect.geo.sphere import Bounds, wrap_longitude
+from geolect.io.results import read_results
 from geolect.views.frame import Frame
 from geolect.views.maps import count_map, prediction_map, term_maps
 from geolect.views.names import place_names
-from geolect.views.results import read_results
 from geolect.views.surface import LEVELS, bands
 
 SIGNATURES = {"png": b"\x89PNG", "pdf": b"%PDF", "svg": b"<?xml"}

@@ -39,9 +39,9 @@ def run(
     """
     from geolect.geo.regions import Regions
     from geolect.io import check_output
+    from geolect.io.results import read_results
     from geolect.views.maps import count_map, prediction_map
     from geolect.views.paper import figure_format
-    from geolect.views.results import read_results
 
     figure_format(output)
     check_output(output, [predictions, regions])

@@ -18,7 +18,7 @@ from geolect.runtime.errors import GeolectError
 
 # Each edition's letter and how far its lines may stray, in km.
 _EDITIONS = {"c": 25.0, "l": 5.0, "i": 1.0, "h": 0.2, "f": 0.04}
-_LAKE, _ISLAND_IN_LAKE = 2, 3
+_LAKE, _ISLAND_IN_LAKE, _POND = 2, 3, 4
 _RIVERS_BELOW_KM = 500
 _STATES_BELOW_KM = 10_000
 
@@ -50,7 +50,7 @@ def outlines(box: Bounds, pixels: int = 1000) -> dict[str, list[Floats]]:
 
     rings = _visible(_read("gshhs", edition), box, 3 * box.width / pixels)
     return {
-        "land": [ring for level, ring in rings if level not in (_LAKE, _ISLAND_IN_LAKE, 4)],
+        "land": [ring for level, ring in rings if level not in (_LAKE, _ISLAND_IN_LAKE, _POND)],
         "lakes": [ring for level, ring in rings if level == _LAKE],
         "islands": [ring for level, ring in rings if level == _ISLAND_IN_LAKE],
         "rivers": lines("rivers", across_km < _RIVERS_BELOW_KM),

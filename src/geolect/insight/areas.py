@@ -10,6 +10,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from geolect.geo.clusters import best_of_each, centroids
+from geolect.geo.grid import SMALLEST_CELL_KM
 from geolect.geo.places import Places
 from geolect.geo.regions import Regions
 from geolect.geo.sphere import KM_PER_DEGREE, to_points, to_vectors, wrap_longitude
@@ -18,7 +19,7 @@ from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 
 OUTSIDE = "(outside all regions)"
-SMALLEST_CELL_KM, LARGEST_CELL_KM = 0.1, 5000
+LARGEST_CELL_KM = 5000
 
 _NAMED_BY = {
     "country": ["nearest_country"],

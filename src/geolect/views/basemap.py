@@ -17,7 +17,6 @@ from geolect.views.palette import CREDIT, GREY, INK, LAYERS, SEA, km_text
 from geolect.views.paper import MAP_LABELS, Chart
 
 _NAME_POINTS = 6
-_CITY_KM = 300
 
 
 def map_panels(
@@ -40,7 +39,7 @@ def map_panels(
     layers = outlines(frame, int(inches * 170))
     names = [] if frame.is_world else _names(frame, inches)
     # A district's name lies across it. A city is a dot, under a name that hides none of its data.
-    lift = 0 if frame.across_km < _CITY_KM else 5.5 / 72 / inches * frame.width * frame.squeeze
+    lift = 0 if frame.is_city else 5.5 / 72 / inches * frame.width * frame.squeeze
     panels = [chart.add_subplot(rows, columns, number + 1) for number in range(count)]
     for axes in panels:
         axes.set(xlim=(frame.west, frame.east), ylim=(frame.south, frame.north), facecolor=SEA)

@@ -8,8 +8,7 @@ from matplotlib.ticker import FuncFormatter
 from geolect.geo.clusters import centroids, cluster, distinct_points, nearest
 from geolect.geo.sphere import to_vectors
 from geolect.views.basemap import add_key, map_panels
-from geolect.views.frame import Frame
-from geolect.views.maps import (
+from geolect.views.circles import (
     add_circle_key,
     add_circles,
     finite_points,
@@ -17,6 +16,7 @@ from geolect.views.maps import (
     round_numbers,
     shown_of,
 )
+from geolect.views.frame import Frame
 from geolect.views.names import place_names
 from geolect.views.palette import BLUE, RED, km_text
 from geolect.views.paper import Chart, styled

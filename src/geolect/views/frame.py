@@ -14,6 +14,7 @@ _STRAY_SHARE = 0.01
 _MARGIN = 0.06
 _SMALLEST_DEGREES = 0.02
 _WHOLE_WORLD_FROM = 240
+_CITY_KM = 300
 
 
 class Frame(Bounds):
@@ -50,6 +51,10 @@ class Frame(Bounds):
     @property
     def is_world(self) -> bool:
         return self.width > _WHOLE_WORLD_FROM
+
+    @property
+    def is_city(self) -> bool:
+        return self.across_km < _CITY_KM
 
     @property
     def true_latitude(self) -> float:

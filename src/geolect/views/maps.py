@@ -1,7 +1,6 @@
 """Maps for a paper: predictions, counts per area, and where terms are used."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,6 +20,14 @@ from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.views.basemap import add_key, add_shapes, as_path, map_panels
+from geolect.views.circles import (
+    add_circle_key,
+    add_circles,
+    finite_points,
+    gather,
+    round_numbers,
+    shown_of,
+)
 from geolect.views.frame import Frame
 from geolect.views.palette import HEAT, INK, RED
 from geolect.views.paper import Chart, caption, styled
@@ -37,8 +44,6 @@ _VALUES = {
     "count_no_text": "Count expected without reading the texts",
     "lift": "Estimated count over the count expected without reading the texts",
 }
-_PATCHES_ACROSS = 110
-_LARGEST_CIRCLE = 420.0  # in square points
 
 
 @styled
@@ -150,68 +155,6 @@ def count_map(
     ticks = round_numbers(paint["norm"].vmin, paint["norm"].vmax)
     add_key(chart, areas, label, ticks=ticks, format="{x:,g}")
     return chart
-
-
-def finite_points(table: pl.DataFrame, lat: str, lon: str) -> Floats:
-    points = table.select(lat, lon).cast(pl.Float64)
-    return points.filter(pl.col(lat).abs() <= 90, pl.col(lon).abs() <= 180).to_numpy()
-
-
-def gather(frame: Frame, points: Floats) -> Floats:
-    """Merge the frame's points that are too close to tell apart: rows of x, y and their number."""
-    x, y = frame.place(points[frame.contains(points)]).T
-    side = frame.width / _PATCHES_ACROSS
-    patch = (pl.col("x") / side).floor(), (pl.col("y") / (side * frame.squeeze)).floor()
-    patches = pl.DataFrame({"x": x, "y": y}).group_by(i=patch[0], j=patch[1], maintain_order=True)
-    return patches.agg(pl.mean("x", "y"), pl.len()).select("x", "y", "len").to_numpy()
-
-
-def shown_of(patches: Floats, points: Floats) -> str:
-    """How many points there are, and how many of them the map leaves out."""
-    outside = len(points) - int(patches[:, 2].sum())
-    return f"{len(points):,}" + (f", of which {outside:,} off the map" if outside else "")
-
-
-def add_circles(axes: Axes, circles: Floats, most: float, **paint: Any) -> Any:
-    """Draw rows of x, y and a number, the largest first so that none is hidden."""
-    x, y, numbers = circles[np.argsort(-circles[:, 2], kind="stable")].T
-    edges: dict[str, Any] = {
-        "edgecolors": "white",
-        "linewidths": np.where(numbers > most / 40, 0.4, 0),
-    }
-    return axes.scatter(x, y, _circle_area(numbers, most), alpha=0.62, zorder=3, **edges, **paint)
-
-
-def add_circle_key(chart: Chart, most: float, title: str, colour: str) -> None:
-    numbers = round_numbers(min(1, most / 10) if most < 1 else 1, most)[::-2][:4][::-1]
-    marks = [
-        Line2D(
-            [], [], ls="", marker="o", ms=_circle_area(n, most) ** 0.5, mew=0, c=colour, alpha=0.62
-        )
-        for n in numbers
-    ]
-    labels = [f"{number:,.10g}" for number in numbers]
-    chart.legend(
-        marks,
-        labels,
-        title=title,
-        loc="outside lower center",
-        ncols=4,
-        handleheight=2,
-        labelspacing=1,
-    )
-
-
-def round_numbers(least: float, most: float) -> list[float]:
-    """1, 2, 5, 10 and so on between two numbers above 0, more sparsely over a wide range."""
-    steps = (1, 2, 5) if most / least < 1000 else (1, 3) if most / least < 100_000 else (1,)
-    powers = range(math.floor(math.log10(least)), math.ceil(math.log10(most)) + 1)
-    numbers = (step * 10.0**power for power in powers for step in steps)
-    return [number for number in numbers if least <= number <= most]
-
-
-def _circle_area(numbers: Any, most: float) -> Any:
-    return np.maximum(numbers * min(_LARGEST_CIRCLE / most, 14), 3)
 
 
 def _add_footprint(axes: Axes, xy: Floats) -> None:

@@ -22,7 +22,6 @@ from geolect.views.surface import LEVELS, bands
 _CANDIDATES = 5
 _NEAR_KM = 60
 _LANDMARKS = 150
-_CITY_KM = 300
 _DOTS = 5000
 _WORDS_SHOWN = 300
 
@@ -41,9 +40,7 @@ def setting(model: Geolocator) -> dict[str, Any]:
     return {
         "home": list(frame),
         "dots": _flat(frame.place(dots), 5),
-        "landmarks": terms.select("term", "lon", "lat").rows()
-        if frame.across_km < _CITY_KM
-        else [],
+        "landmarks": terms.select("term", "lon", "lat").rows() if frame.is_city else [],
         "examples": examples,
         "has_surface": isinstance(model, ProbabilisticGeolocator),
         "sea": SEA,
