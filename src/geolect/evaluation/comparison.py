@@ -16,7 +16,6 @@ from geolect.evaluation.splits import Sides, Split, author_groups
 from geolect.evaluation.uncertainty import LEVEL, intervals, mcnemar
 from geolect.geo.clusters import typical_distance_km
 from geolect.geo.towns import nearest_towns
-from geolect.methods.base import Geolocator
 from geolect.methods.footprint import find_stand_ins
 from geolect.methods.registry import METHODS
 from geolect.runtime.arrays import Floats, Ints
@@ -188,8 +187,7 @@ def _run(
             log.warning("%s failed: %s", name, rows[name]["error"])
             continue
         times = {"train_s": trained - started, "locate_s": time.perf_counter() - trained}
-        features = model.feature_count if isinstance(model, Geolocator) else _features(model)
-        rows[name] = {"features": features, **times}
+        rows[name] = {"features": _features(model), **times}
         log.info("%s: median error %.4g km.", name, judged[name]["error_km"].median())
         if keep_models:
             models[name] = model

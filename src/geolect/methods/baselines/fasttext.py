@@ -21,9 +21,10 @@ from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError, import_extra
 from geolect.runtime.feedback import log
 from geolect.runtime.threads import spans, thread_count
-from geolect.text.keys import find, span_keys
-from geolect.text.ragged import Counts, Ragged, offsets_of, positions_of
-from geolect.text.tokenizer import Tokens, Words
+from geolect.text.keys import find
+from geolect.text.ragged import Counts, Ragged, offsets_of
+from geolect.text.runs import between, run_keys
+from geolect.text.tokenizer import Tokens
 
 _LABEL = "<cell>"  # no token starts so
 _END_OF_LINE = "</s>"  # the word that fastText adds to every line
@@ -151,13 +152,14 @@ class FastText(GridGeolocator):
     def _ngram_buckets(self, tokens: Tokens) -> Ragged:
         """The bucket of each n-gram of each post."""
         posts, words = tokens.posts, tokens.words
-        keys, owners = _runs(posts.offsets, words.keys[posts.ids], range(2, self.word_ngrams + 1))
+        word_keys = Ragged(posts.offsets, words.keys[posts.ids])
+        keys, per_post = run_keys(word_keys, np.arange(2, self.word_ngrams + 1))
+        owners = np.arange(len(posts)).repeat(per_post)
         if self.char_ngrams:
-            spelled = _bracketed(words)
-            lengths = range(_SHORTEST_CHAR_NGRAM, self.char_ngrams + 1)
-            parts, of_word = _runs(spelled.offsets, spelled.ids, lengths)
-            used = Ragged.grouping(of_word, len(words)).take(posts.ids)
-            keys = np.concatenate([keys, parts[used.ids]])
+            lengths = np.arange(_SHORTEST_CHAR_NGRAM, self.char_ngrams + 1)
+            parts, per_word = run_keys(between(0, words.codes), lengths)
+            used = Ragged(offsets_of(per_word), parts).take(posts.ids)
+            keys = np.concatenate([keys, used.ids])
             owners = np.concatenate([owners, posts.rows[used.rows]])
         members = Ragged.grouping(owners, len(posts))
         return Ragged(members.offsets, (keys[members.ids] % self.buckets).astype(np.int32))
@@ -189,28 +191,6 @@ class FastText(GridGeolocator):
         dense = np.zeros((len(counts), len(self.places_)), np.float32)
         dense[:, self.cells_] = odds / odds.sum(axis=1, keepdims=True)
         return dense
-
-
-def _runs(offsets: Ints, values: Ints, lengths: range) -> tuple[Ints, Ints]:
-    """The key and the row of every run of those lengths that lies within one row."""
-    sizes = np.diff(offsets)
-    keys: list[Ints] = [np.zeros(0, np.int64)]
-    rows = keys.copy()
-    for length in lengths:
-        runs = np.maximum(sizes - length + 1, 0)
-        starts = positions_of(offsets[:-1], runs)
-        keys.append(span_keys(values, starts, starts + length))
-        rows.append(np.arange(len(sizes)).repeat(runs))
-    return np.concatenate(keys), np.concatenate(rows)
-
-
-def _bracketed(words: Words) -> Ragged:
-    """Each word's characters between two zeros, which mark its start and end."""
-    codes = words.codes
-    offsets = offsets_of(codes.lengths + 2)
-    characters = np.zeros(offsets[-1], np.int32)
-    characters[positions_of(offsets[:-1] + 1, codes.lengths)] = codes.ids
-    return Ragged(offsets, characters)
 
 
 def _labelled_lines(counts: Counts, cells: Ints, order: Ints) -> Iterator[str]:

@@ -26,7 +26,7 @@ def weighted(counts: Counts, kind: Input, idf: Floats) -> Counts:
     if kind == "counts":
         return counts
     if kind == "binary":
-        return replace(counts, values=np.ones_like(counts.values))
+        return counts.presence()
     values = np.empty_like(counts.values)
     for span in spans(len(counts), _ROWS_AT_A_TIME):
         part = counts[span]

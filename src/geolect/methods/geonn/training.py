@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -170,9 +170,8 @@ class Trainer:
     def _thinned(self, batch: Counts) -> Counts:
         if not (share := self.recipe.word_dropout):
             return batch
-        kept = self.random.random(len(batch.ids), np.float32) >= share
-        pattern = batch.pattern.where(kept)
-        return Counts(pattern.offsets, pattern.ids, batch.values[kept] / (1 - share), batch.width)
+        kept = batch.where(self.random.random(len(batch.ids), np.float32) >= share)
+        return replace(kept, values=kept.values / (1 - share))
 
 
 def train_until_best(
