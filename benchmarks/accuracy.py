@@ -5,11 +5,10 @@ Usage: accuracy.py [CORPUS]...
 
 import sys
 
-import polars as pl
 from harness import RADIUS_KM, corpus, header, row
 
 import geolect
-from geolect.evaluation.outcomes import outcomes
+from geolect.evaluation.outcomes import outcomes_of_table
 
 
 def fit(posts, method="fusion", label=None, **parameters):
@@ -19,16 +18,14 @@ def fit(posts, method="fusion", label=None, **parameters):
 
 
 def report(name, setting, model, posts, by_author):
-    if model.label_names_:
-        posts = posts.with_columns(label=model.label_column_)
-    table = pl.concat(outcomes(model, [posts], by_author=by_author))
+    table = outcomes_of_table(model, posts, by_author)
     errors, cells = table["error_km"], ["", "", ""]
     if "radius_km" in table:
         surest = table.sort("radius_km")["error_km"][: len(table) // 4]
         cells[:2] = f"{table['in_radius'].mean():.1%}", f"{surest.median():,.3f}"
     if "same_label" in table:
         cells[2] = f"{table['same_label'].mean():.1%}"
-    within = f"{(errors <= RADIUS_KM[name]).mean():.1%} ({RADIUS_KM[name]} km)"
+    within = f"{(errors <= RADIUS_KM[name]).mean():.2%} ({RADIUS_KM[name]} km)"
     unit = f"{len(table):,} {'authors' if by_author else 'posts'}"
     row(name, setting, unit, f"{errors.mean():,.3f}", f"{errors.median():,.3f}", within, *cells)
 

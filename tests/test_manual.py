@@ -10,9 +10,9 @@ import sys
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import lisbon
 import polars as pl
 import pytest
-from views import lisbon
 
 import geolect
 

@@ -5,10 +5,10 @@ import shutil
 import sys
 from pathlib import Path
 
+import lisbon
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from views import lisbon
 
 import geolect
 from geolect import GeolectError

@@ -1,7 +1,7 @@
 import functools
 
+import lisbon
 import pytest
-from views import lisbon
 
 import geolect
 

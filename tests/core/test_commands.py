@@ -3,9 +3,9 @@ import json
 import subprocess
 import sys
 
+import lisbon
 import polars as pl
 import pytest
-from views import lisbon
 
 import geolect
 from geolect.cli import COMMANDS, demo

@@ -1,3 +1,4 @@
+import lisbon
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,7 +10,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from views import lisbon
 
 import geolect
 from geolect import GeolectError

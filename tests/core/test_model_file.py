@@ -3,13 +3,13 @@ import json
 import zipfile
 from pathlib import Path
 
+import lisbon
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
-from views import lisbon
 
 import geolect
 from geolect import GeolectError

@@ -1,7 +1,7 @@
+import lisbon
 import numpy as np
 import polars as pl
 import pytest
-from views import lisbon
 
 import geolect
 from geolect import GeolectError

@@ -2,9 +2,9 @@
 
 import itertools
 
+import lisbon
 import numpy as np
 import pytest
-from views import lisbon
 
 from geolect.methods.corpus import Corpus
 from geolect.methods.fusion import tables

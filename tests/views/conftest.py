@@ -3,8 +3,8 @@ import socket
 import threading
 from contextlib import ExitStack, contextmanager
 
+import lisbon
 import pytest
-from views import lisbon
 
 import geolect
 

@@ -4,10 +4,10 @@ import io
 import os
 import shutil
 
+import lisbon
 import polars as pl
 import pytest
 from PIL import Image
-from views import lisbon
 
 playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 fastapi = pytest.importorskip("fastapi", reason="needs the serve extra")

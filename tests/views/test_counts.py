@@ -1,12 +1,12 @@
 import io
 import json
 
+import lisbon
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from views import lisbon
 
 import geolect
 from geolect.cli.aggregating import AggregateOptions, aggregate_table

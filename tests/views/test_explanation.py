@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from views.lisbon import SPOTS
+from lisbon import SPOTS
 
 from geolect import GeolectError
 from geolect.geo.sphere import distance_km

@@ -1,10 +1,10 @@
 import base64
 import re
 
+import lisbon
 import numpy as np
 import polars as pl
 import pytest
-from views import lisbon
 
 import geolect
 from geolect.evaluation.outcomes import outcomes

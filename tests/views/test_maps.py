@@ -1,12 +1,12 @@
 import json
 
+import lisbon
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.path import Path
-from views import lisbon
 
 from geolect.geo.outlines import outlines
 from geolect.geo.sphere import Bounds, wrap_longitude

@@ -7,10 +7,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import lisbon
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from views import lisbon
 
 pytest.importorskip("fastapi", reason="needs the serve extra")
 

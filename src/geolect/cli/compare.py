@@ -88,7 +88,7 @@ def run(
         split=split,
         test_share=test_share,
         by_author=training.by_author,
-        label=training.label or ("label" if training.regions else None),
+        label=training.label_column,
         drop_points=training.drop_point,
         radius_km=radius_km,
         resamples=resamples,

@@ -7,8 +7,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from geolect.cli.printing import show_figures, show_table
-from geolect.cli.reading import DEFAULT_READING, Data, Reading
-from geolect.cli.training import Coordinates, labelled
+from geolect.cli.reading import DEFAULT_READING, Coordinates, Data, Reading
+from geolect.cli.training import labelled
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log, progress

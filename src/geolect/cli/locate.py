@@ -6,8 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from geolect.cli.aggregating import DEFAULT_AGGREGATING, Aggregating, aggregate_table
-from geolect.cli.reading import DEFAULT_READING, Data, Reading
-from geolect.cli.training import Coordinates
+from geolect.cli.reading import DEFAULT_READING, Coordinates, Data, Reading
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log, progress

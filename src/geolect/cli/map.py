@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from geolect.cli.training import Coordinates
+from geolect.cli.reading import Coordinates
 from geolect.runtime.errors import GeolectError
 
 

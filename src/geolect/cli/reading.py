@@ -1,4 +1,4 @@
-"""The parameters of every command that reads posts."""
+"""The parameters of every command that reads posts or coordinates."""
 
 from typing import Annotated
 
@@ -11,5 +11,6 @@ Data = Annotated[
     Parameter(help="Files or folders of posts, or - for standard input.", consume_multiple=True),
 ]
 Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading posts", sort_key=9))]
+Coordinates = Parameter(allow_leading_hyphen=True)  # south and west are negative
 
 DEFAULT_READING = ReadOptions()

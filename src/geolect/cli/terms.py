@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from geolect.cli.printing import show_table
-from geolect.cli.training import Coordinates
+from geolect.cli.reading import Coordinates
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError
 

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
+from geolect.cli.reading import Coordinates
 from geolect.io import ReadOptions
 from geolect.runtime.errors import GeolectError
 
 if TYPE_CHECKING:
     import polars as pl
-
-Coordinates = Parameter(allow_leading_hyphen=True)  # south and west are negative
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +57,11 @@ class TrainingOptions:
         """The files that these options read."""
         return [*self.dev, self.regions]
 
+    @property
+    def label_column(self) -> str | None:
+        """The column of `read`'s posts that holds their labels, if they have any."""
+        return self.label or ("label" if self.regions else None)
+
     def read(self, sources: Sequence[str], reading: ReadOptions) -> "pl.DataFrame":
         """The usable posts, with a column `label` if there is one to learn."""
         from geolect.io import read_located
@@ -74,9 +78,7 @@ class TrainingOptions:
             "texts": posts["text"],
             "points": posts["lat", "lon"],
             "authors": posts["author"],
-            "labels": posts["label"].alias(self.label or "")
-            if self.label or self.regions
-            else None,
+            "labels": posts[self.label_column] if self.label_column else None,
         }
 
 

@@ -73,7 +73,7 @@ def run(
     if output is not None and not hasattr(entrant.estimator, "save"):
         raise GeolectError(f"-o cannot write {method}, which has no method save")
     space = _read_space(type(entrant.estimator), search) or None
-    Plan.of(entrant, space, metric, trials, labelled=bool(training.label or training.regions))
+    Plan.of(entrant, space, metric, trials, labelled=bool(training.label_column))
 
     found = tune(
         training.read(data, reading),
@@ -85,7 +85,7 @@ def run(
         dev=training.read(training.dev, reading) if training.dev else None,
         held_out=held_out,
         by_author=training.by_author,
-        label=training.label or ("label" if training.regions else None),
+        label=training.label_column,
         drop_points=training.drop_point,
         seed=training.seed,
         refit=output is not None,

@@ -23,7 +23,7 @@ from geolect.methods.base import Geolocator
 from geolect.methods.columns import as_points
 from geolect.methods.estimator import Estimator
 from geolect.methods.registry import METHODS, method_class
-from geolect.methods.settings import parse_settings
+from geolect.methods.settings import parse_settings, split_setting
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
@@ -57,7 +57,8 @@ class Entrant:
             name, fixed = method.__name__, {}
             estimator = _construct(name, method, fixed, seed)
         else:
-            estimator, fixed = method, _changed(method) if isinstance(method, Estimator) else {}
+            estimator = method
+            fixed = method.changed_params() if isinstance(method, Estimator) else {}
             shown = [f"{key}={value}" for key, value in fixed.items()]
             name = ":".join([getattr(method, "method", type(method).__name__), *shown])
         if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
@@ -108,13 +109,7 @@ def read_settings(make: Callable[..., Any], settings: Iterable[str]) -> dict[str
     """Parameters by their declared types; for a class not built on ours, as Python literals."""
     if isinstance(make, type) and issubclass(make, Estimator):
         return parse_settings(make, settings)
-    parameters = {}
-    for setting in settings:
-        key, equals, text = (part.strip() for part in setting.partition("="))
-        if not equals:
-            raise GeolectError(f"a setting is KEY=VALUE, not {setting!r}")
-        parameters[key.replace("-", "_")] = _literal(text)
-    return parameters
+    return {name: _literal(text) for name, text in map(split_setting, settings)}
 
 
 def describe(error: BaseException) -> str:
@@ -167,12 +162,6 @@ def _construct(name: str, make: Callable[..., Any], fixed: dict[str, Any], seed:
             return make(**dict.fromkeys(seeds, seed) | fixed)
     except Exception as error:  # the class may be the user's code
         raise GeolectError(f"cannot make the method {name}: {describe(error)}") from error
-
-
-def _changed(estimator: Estimator) -> dict[str, Any]:
-    defaults = type(estimator)().get_params()
-    given = estimator.get_params()
-    return {key: value for key, value in given.items() if repr(value) != repr(defaults[key])}
 
 
 def _literal(text: str) -> Any:

@@ -40,6 +40,13 @@ def outcomes(
         yield judge(table, model, stand_ins)
 
 
+def outcomes_of_table(model: Geolocator, posts: pl.DataFrame, by_author: bool) -> pl.DataFrame:
+    """`outcomes` for posts as `geolect.read` gives them, pooled and labelled as the model was."""
+    if model.label_names_ and model.label_column_ in posts.columns:
+        posts = posts.with_columns(label=model.label_column_)
+    return pl.concat(outcomes(model, [posts], by_author=by_author or model.by_author))
+
+
 def judge(table: pl.DataFrame, model: Geolocator | None, stand_ins: Floats) -> pl.DataFrame:
     """Add the verdicts to a table that has `lat`, `lon`, `pred_lat` and `pred_lon`."""
     truth = table.select("lat", "lon").to_numpy()

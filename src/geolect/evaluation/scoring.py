@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geolect.evaluation.outcomes import outcomes
+from geolect.evaluation.outcomes import outcomes_of_table
 from geolect.methods.base import Geolocator
 from geolect.runtime.errors import GeolectError
 
@@ -20,9 +20,7 @@ SHARES = {
 
 def evaluate(model: Geolocator, posts: pl.DataFrame, *, by_author: bool = False) -> dict[str, Any]:
     """The figures of `geolect evaluate --json`, for posts as `geolect.read` gives them."""
-    if model.label_names_ and model.label_column_ in posts.columns:
-        posts = posts.with_columns(label=model.label_column_)
-    return summarise(outcomes(model, [posts], by_author=by_author or model.by_author))
+    return summarise([outcomes_of_table(model, posts, by_author)])
 
 
 def summarise(

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from geolect.methods.columns import as_points, as_strings
+from geolect.methods.estimator import check_seed
 from geolect.methods.footprint import lies_at, resolve_points
 from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.errors import GeolectError
@@ -46,8 +47,7 @@ class Sides:
     ) -> "Sides":
         """Take the given sides, or else split `posts`. `compare` explains the arguments."""
         check_split(split, test_share, given=test is not None)
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise GeolectError(f"seed must be a whole number from 0, not {seed!r}")
+        check_seed(seed)
         given = {"train": posts, "test": test, "dev": dev}
         tables = {side: _table(t, label, split) for side, t in given.items() if t is not None}
         if len(drop_points):

@@ -16,7 +16,7 @@ from geolect.geo.sphere import Bounds, distance_km
 from geolect.geo.towns import nearest_towns
 from geolect.methods.columns import AuthorCodes, as_points, as_strings, as_texts
 from geolect.methods.corpus import Corpus
-from geolect.methods.estimator import Estimator
+from geolect.methods.estimator import Estimator, check_seed
 from geolect.methods.footprint import Footprint, find_stand_ins, lies_at, resolve_points
 from geolect.methods.labels import LabelMap
 from geolect.methods.pooling import AuthorPool
@@ -100,8 +100,7 @@ class Geolocator(Estimator, ABC):
             for methods that stop early or choose a setting.
         drop_points: points, such as a platform's stand-in for a city, to treat as no point.
         """
-        if not isinstance(self.seed, int | np.integer) or self.seed < 0:
-            raise GeolectError(f"seed must be a whole number from 0, not {self.seed!r}")
+        check_seed(self.seed)
         texts = as_texts(texts)
         points = as_points(points, len(texts))
         ids = as_strings([None] * len(texts) if authors is None else authors, "authors", len(texts))

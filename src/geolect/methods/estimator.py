@@ -7,9 +7,15 @@ by `fit`, and are what a model file holds.
 import dataclasses
 import difflib
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any, Self
 
 from geolect.runtime.errors import GeolectError
+
+
+def check_seed(seed: object) -> None:
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise GeolectError(f"seed must be a whole number from 0, not {seed!r}")
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -47,11 +53,13 @@ class Estimator:
                     + f". It has: {', '.join(known)}"
                 )
 
-    def __repr__(self) -> str:
+    def changed_params(self) -> dict[str, Any]:
+        """Those of the constructor's arguments that differ from its defaults."""
         defaults = type(self)().get_params()
-        changed = [
-            f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(defaults[k])
-        ]
+        return {k: v for k, v in self.get_params().items() if repr(v) != repr(defaults[k])}
+
+    def __repr__(self) -> str:
+        changed = [f"{name}={value!r}" for name, value in self.changed_params().items()]
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_is_fitted__(self) -> bool:

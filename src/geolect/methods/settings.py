@@ -13,20 +13,24 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 
 def parse_settings(estimator: type[Estimator], settings: Iterable[str]) -> dict[str, Any]:
-    """Parameters by name. Hyphens in a key count as underscores."""
+    """Parameters by name."""
     hints = typing.get_type_hints(estimator)
     parameters = {}
-    for setting in settings:
-        key, equals, text = (part.strip() for part in setting.partition("="))
-        if not equals:
-            raise GeolectError(f"a setting is KEY=VALUE, not {setting!r}")
-        name = key.replace("-", "_")
+    for name, text in map(split_setting, settings):
         estimator.check_parameter_names([name])
         try:
             parameters[name] = _parse(text, hints[name])
         except (KeyError, ValueError):
             raise GeolectError(f"{name} must be {_describe(hints[name])}, not {text!r}") from None
     return parameters
+
+
+def split_setting(setting: str) -> tuple[str, str]:
+    """A setting's name, in which hyphens count as underscores, and its value as text."""
+    key, equals, text = (part.strip() for part in setting.partition("="))
+    if not equals:
+        raise GeolectError(f"a setting is KEY=VALUE, not {setting!r}")
+    return key.replace("-", "_"), text
 
 
 def _is_union(hint: Any) -> bool:

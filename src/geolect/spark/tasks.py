@@ -12,7 +12,7 @@ from geolect.runtime.errors import GeolectError
 def context_of(posts: DataFrame) -> SparkContext:
     """In local mode its workers run this Python, which has geolect, not the first on the PATH."""
     context = posts.sparkSession.sparkContext
-    if context.master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
+    if str(context.master).startswith("local") and "PYSPARK_PYTHON" not in os.environ:
         context.pythonExec = sys.executable
     return context
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geolect.evaluation.outcomes import judge, outcomes
+from geolect.evaluation.outcomes import judge, outcomes_of_table
 from geolect.evaluation.scoring import summarise
 from geolect.insight.terms import local_terms, varied_terms
 from geolect.methods.base import Geolocator
@@ -55,9 +55,7 @@ def report(
     model: Geolocator, posts: pl.DataFrame, *, by_author: bool = False, show_posts: bool = False
 ) -> Report:
     """The report of `geolect evaluate --report`, for posts as `geolect.read` gives them."""
-    if model.label_names_ and model.label_column_ in posts.columns:
-        posts = posts.with_columns(label=model.label_column_)
-    judged = pl.concat(outcomes(model, [posts], by_author=by_author or model.by_author))
+    judged = outcomes_of_table(model, posts, by_author)
     return _build({model.method: judged}, {model.method: model}, show_posts)
 
 

@@ -11,7 +11,7 @@ import geolect
 from geolect.store import FORMAT_VERSION
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
-from views import lisbon
+import lisbon
 
 SMALL = {"geonn": ["width=16"], "fasttext": ["dim=8", "grid=12"], "fusion": []}
 TEXTS = ["", "TOWER!", "#castles", "nice day ||| old town", "with friends at the Stadium 🎉"]
