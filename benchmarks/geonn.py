@@ -83,10 +83,11 @@ def epochs(cases, authors=None, repeat=3):
             targets, rows = goal.outputs(data.points), np.arange(len(data))
         examples = Examples(inputs, targets, rows[:authors])
 
-        with session("cpu", 0) as device:
+        with session("cpu", 0, recipe.width * recipe.batch_size) as device:
             trainer = Trainer(recipe, len(known), goal, None, device, 0)
             sparse = seconds_once_warm(lambda: trainer.epoch(examples), repeat)  # noqa: B023
             trainer = None
+        with session("cpu", 0):
             dense = seconds_once_warm(dense_epoch(recipe, examples, goal), repeat)
         name = f"{preset or 'default'} ({recipe.depth} x {recipe.width}, {recipe.optimizer})"
         row(name, len(examples.rows), f"{sparse:.2f}", f"{dense:.2f}", f"{dense / sparse:.1f}")

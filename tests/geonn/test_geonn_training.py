@@ -105,7 +105,7 @@ def test_numpy_gives_the_outputs_of_the_trained_network(activation, options):
     random = np.random.default_rng(0)
     inputs = counts_of(random.random((40, 25)) < 0.1)
     examples = Examples(inputs, random.integers(3, size=40), np.arange(40))
-    with session("cpu", 0) as device:
+    with session("cpu", 0, step_size=1) as device:
         trainer = Trainer(
             recipe_of(activation=activation, width=6, **options), 25, 3, None, device, 0
         )
@@ -117,7 +117,7 @@ def test_numpy_gives_the_outputs_of_the_trained_network(activation, options):
 
 @pytest.mark.parametrize(("init", "variance"), [("he", 2 / 300), ("xavier", 2 / 400)])
 def test_initial_weights_have_the_named_variance(init, variance):
-    with session("cpu", 0) as device:
+    with session("cpu", 0, step_size=1) as device:
         trainer = Trainer(replace(recipe_of(width=100), init=init), 300, 2, None, device, 0)
     assert trainer.export()[0].weights.var() == pytest.approx(variance, rel=0.03)
 

@@ -136,7 +136,7 @@ class GeoNN(Geolocator):
             taught, watched = (Examples(everyone.inputs, everyone.targets, half) for half in halves)
 
         goal = len(corpus.label_names) or self.frame_
-        with session(self.device, self.seed) as device:
+        with session(self.device, self.seed, recipe.width * recipe.batch_size) as device:
             blueprint = recipe, len(self.vocabulary_), goal, vectors, device, self.seed
             fitted = train_until_best(Trainer(*blueprint), taught, watched)
             self.layers_, self.errors_, self.best_epoch_ = fitted

@@ -21,6 +21,8 @@ from geolect.runtime.threads import spans, thread_count
 from geolect.text.ragged import Counts
 
 _SCORED_AT_A_TIME = 1024
+# Threads gain little on smaller steps, and on a busy machine they stall waiting for each other.
+_SMALL_STEP = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,8 +196,11 @@ def train_until_best(
 
 
 @contextmanager
-def session(device_name: str, seed: int) -> Iterator[torch.device]:
-    """Seed PyTorch and set its threads, and afterwards leave both as the caller had them."""
+def session(device_name: str, seed: int, step_size: float = math.inf) -> Iterator[torch.device]:
+    """Seed PyTorch and set its threads, and afterwards leave both as the caller had them.
+
+    step_size: the units of a layer times the documents of a batch.
+    """
     if device_name == "auto":
         device_name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
@@ -206,7 +211,7 @@ def session(device_name: str, seed: int) -> Iterator[torch.device]:
     threads = torch.get_num_threads()
     with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
         torch.manual_seed(int(seed) % 2**64)
-        torch.set_num_threads(min(threads, thread_count()))
+        torch.set_num_threads(min(threads, thread_count() if step_size > _SMALL_STEP else 1))
         try:
             yield device
         except torch.OutOfMemoryError:
