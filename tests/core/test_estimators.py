@@ -71,3 +71,27 @@ def test_authors_need_a_point_on_only_some_posts():
 def test_bad_columns_are_named(texts, points, cause):
     with pytest.raises(GeolectError, match=cause):
         geolect.Fusion().fit(texts, points)
+
+
+def test_a_failed_fit_leaves_the_model_as_it_was():
+    model = geolect.Fusion().fit(TEXTS, POINTS)
+    with pytest.raises(GeolectError):
+        model.fit(TEXTS, -POINTS, authors=["one"] * len(TEXTS))
+    assert "Lisbon" in model.footprint_.area
+
+
+def test_labels_match_however_a_spreadsheet_spells_them():
+    posts = POSTS.with_columns(zone=pl.col("district").str.len_chars())
+    model = geolect.NaiveBayes().fit(TEXTS, POINTS, labels=posts["zone"])
+    accuracy = geolect.evaluate(model, posts)["label_accuracy"]
+    as_decimals = posts.with_columns(zone=pl.format("{}.0", "zone"))
+    assert geolect.evaluate(model, as_decimals)["label_accuracy"] == accuracy > 0.5
+
+
+def test_pandas_with_missing_values(fitted):
+    posts = POSTS.to_pandas().astype({"lat": "Float64", "lon": "Float64"})
+    posts.loc[0, "lat"], posts.loc[1, "text"] = pd.NA, None
+    assert geolect.evaluate(fitted("fusion"), posts)["n"] == len(posts) - 2
+    assert geolect.Prior().fit(posts["text"], posts[["lat", "lon"]]).footprint_.documents == 299
+    pooled = fitted("fusion").locate(["a", "b", "c"], authors=pd.Series([1, None, 1]))
+    assert pooled["author"].to_list() == ["1", None]

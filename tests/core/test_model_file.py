@@ -115,3 +115,16 @@ def test_a_failed_save_leaves_the_earlier_model(fitted, saved, monkeypatch):
         fitted("nb").save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("method", ["fusion", "lockde-scop", "nb"])
+def test_one_authors_word_is_not_spelled(method, tmp_path):
+    posts = lisbon.posts(300)
+    texts, authors = (
+        ["my nickname"] * 10 + [*posts["text"][10:]],
+        ["me"] * 10 + [*posts["author"][10:]],
+    )
+    geolect.create(method).fit(texts, posts["lat", "lon"], authors=authors).save(tmp_path / "m")
+    content = (tmp_path / "m").read_bytes()
+    assert "castle".encode("utf-32-le") in content
+    assert "nickname".encode("utf-32-le") not in content

@@ -134,3 +134,15 @@ def test_barcelona(shared):
     assert figures["within_km"]["1"] >= 0.66
     assert figures["mean_km"] <= 1.06
     assert 0.87 <= figures["radius_coverage"] <= 0.94
+
+
+def test_two_far_cities_are_both_candidates_and_the_busiest_spot_still_draws():
+    here, there = lisbon.posts(1100), lisbon.posts(900, seed=1)
+    there = there.with_columns(
+        pl.col("lat") - 70, pl.col("lon") + 160, text=pl.col("text") + " mate"
+    )
+    model = fit(here.vstack(there))
+    unknown = model.locate([""], top=2).row(0, named=True)
+    assert [round(unknown[f"top{rank}_lat"]) for rank in (1, 2)] == [39, -31]
+    point = model.predict(["nice day with friends"])[0]
+    assert distance_km(point, lisbon.SPOTS["castle"]) < 1.5

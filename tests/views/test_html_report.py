@@ -26,7 +26,7 @@ def test_it_has_every_chart_and_the_figures_of_evaluate(fusion, made):
         *("error_curve", "calibration", "error_by_share_kept", "confusion_matrix"),
         *("truth_map", "error_map", "term_maps"),
     }
-    silent = POSTS.with_columns(text=pl.lit(""))
+    silent = POSTS.with_columns(text=pl.lit("zzz"))
     assert f"<strong>{km_text(geolect.evaluate(fusion, POSTS)['mean_km'])}<" in made.html
     assert f"no text: {km_text(geolect.evaluate(fusion, silent)['mean_km'])}<" in made.html
 

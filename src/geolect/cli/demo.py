@@ -1,5 +1,6 @@
 """`geolect demo`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -57,4 +58,4 @@ def run(*, folder: Annotated[Path, Parameter(alias="-o")] = Path()) -> None:
     show_table(guesses)
     write_report(report_path, model, judged, show_posts=True)
     print(f"\nOpen {report_path} for the report. Then try a name of your own:")
-    print(f'  geolect locate {model_path} --text "Oberkleinbach"')
+    print(f'  geolect locate {shlex.quote(str(model_path))} --text "Oberkleinbach"')

@@ -59,7 +59,10 @@ def run(
     from geolect.methods.locating import chosen, locate_authors, locate_posts, typed_posts
 
     if bool(data) == bool(text):
-        raise GeolectError("give either files of posts (- for standard input) or --text")
+        hint = f", not both. Does {data[0]!r} belong inside quotes?" if data else ""
+        raise GeolectError(f"give either files of posts (- for standard input) or --text{hint}")
+    if aggregating.aggregate and (top or max_radius_km or reading.keep):
+        raise GeolectError("--top, --max-radius-km and --keep do not apply to --aggregate")
     check_output(output, [model, *(data or ()), reading.join, aggregating.regions], table=True)
     query = Query.of(top, within, max_radius_km)
     fitted = load(model)
@@ -80,10 +83,6 @@ def run(
     area = f"within {within}" if within else fitted.footprint_.area
     log.info("The model assumes that posts come from its area: %s.", area)
     if aggregating.aggregate:
-        if top or max_radius_km:
-            raise GeolectError(
-                "--aggregate weighs every post, so --top and --max-radius-km do not apply"
-            )
         counts = aggregate_table(
             fitted,
             batches,

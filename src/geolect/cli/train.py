@@ -35,11 +35,17 @@ def run(
 
     started = time.perf_counter()
     check_output(output, [*data, reading.join, *training.inputs])
-    model = create(method, settings, by_author=training.by_author, seed=training.seed)
+    name, *attached = method.split(":")  # as compare and tune take it
+    model = create(name, [*attached, *settings], by_author=training.by_author, seed=training.seed)
     posts = training.read(data, reading)
     dev = training.read(training.dev, reading) if training.dev else None
     if dev is not None and (both := len(set(posts["author"]) & set(dev["author"]) - {None})):
         log.warning("%d authors are in both the training and the development data.", both)
+    if not posts["author"].count():
+        log.info(
+            "The posts name no authors, so each counts as one. If a few people wrote many, the "
+            "model will be too sure of itself: name their column with --author-column."
+        )
     model.fit(
         **training.fit_arguments(posts),
         dev=None if dev is None else list(training.fit_arguments(dev).values()),

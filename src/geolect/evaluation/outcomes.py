@@ -1,10 +1,12 @@
 """Predictions beside the truth: what every metric, interval and chart is computed from."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from geolect.evaluation.posts import as_posts, column_names
 from geolect.geo.clusters import central_points
 from geolect.geo.sphere import distance_km
 from geolect.methods.base import Geolocator, Query
@@ -40,11 +42,15 @@ def outcomes(
         yield judge(table, model, stand_ins)
 
 
-def outcomes_of_table(model: Geolocator, posts: pl.DataFrame, by_author: bool) -> pl.DataFrame:
-    """`outcomes` for posts as `geolect.read` gives them, pooled and labelled as the model was."""
-    if model.label_names_ and model.label_column_ in posts.columns:
-        posts = posts.with_columns(label=model.label_column_)
-    return pl.concat(outcomes(model, [posts], by_author=by_author or model.by_author))
+def outcomes_of_table(model: Geolocator, posts: Any, by_author: bool) -> pl.DataFrame:
+    """`outcomes` of the posts that `geolect evaluate` would score, from a table of any library."""
+    labels = [model.label_column_, "label"] if model.label_names_ else []
+    table = as_posts(posts, next(filter(column_names(posts).__contains__, labels), None))
+    table = table.filter(pl.col("text").str.contains(r"\S"))
+    pooled = by_author or model.by_author
+    if pooled and table["author"].count():
+        table = table.drop_nulls("author")
+    return pl.concat(outcomes(model, [table], by_author=pooled))
 
 
 def judge(table: pl.DataFrame, model: Geolocator | None, stand_ins: Floats) -> pl.DataFrame:
@@ -58,10 +64,26 @@ def judge(table: pl.DataFrame, model: Geolocator | None, stand_ins: Floats) -> p
         table = table.with_columns(same_cell=cells == model.cell_of(predicted))
     if "pred_label" in table.columns and "label" in table.columns:
         label = pl.col("label").cast(pl.String).replace("", None)
+        if model is not None:
+            table = table.with_columns(label=_as_spelled(label, model.label_names_))
+            label = pl.col("label")
         table = table.with_columns(same_label=pl.col("pred_label") == label)
     if "radius_km" in table.columns:
         table = table.with_columns(in_radius=pl.col("error_km") <= pl.col("radius_km"))
     return table
+
+
+def _as_spelled(label: pl.Expr, names: list[str]) -> pl.Expr:
+    """Labels as the model spells them, where only letter case or a spreadsheet's `.0` differs."""
+
+    def plain(labels: pl.Expr) -> pl.Expr:
+        return labels.str.to_lowercase().str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+
+    plain_names = pl.select(plain(pl.lit(pl.Series(names, dtype=pl.String)))).to_series()
+    respelled = plain(label).replace_strict(
+        dict(zip(plain_names, names, strict=True)), default=None
+    )
+    return pl.coalesce(pl.when(label.is_in(names)).then(label), respelled, label)
 
 
 def _locate_authors(model: Geolocator, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:

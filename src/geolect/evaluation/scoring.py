@@ -18,7 +18,7 @@ SHARES = {
 }
 
 
-def evaluate(model: Geolocator, posts: pl.DataFrame, *, by_author: bool = False) -> dict[str, Any]:
+def evaluate(model: Geolocator, posts: Any, *, by_author: bool = False) -> dict[str, Any]:
     """The figures of `geolect evaluate --json`, for posts as `geolect.read` gives them."""
     return summarise([outcomes_of_table(model, posts, by_author)])
 

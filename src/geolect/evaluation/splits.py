@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 import polars as pl
 
-from geolect.methods.columns import as_points, as_strings
+from geolect.evaluation.posts import as_posts
 from geolect.methods.estimator import check_seed
 from geolect.methods.footprint import lies_at, resolve_points
 from geolect.runtime.arrays import Bools, Ints
@@ -49,7 +49,11 @@ class Sides:
         check_split(split, test_share, given=test is not None)
         check_seed(seed)
         given = {"train": posts, "test": test, "dev": dev}
-        tables = {side: _table(t, label, split) for side, t in given.items() if t is not None}
+        tables = {
+            side: as_posts(t, label, timed=split == "time")
+            for side, t in given.items()
+            if t is not None
+        }
         if len(drop_points):
             tables = _without_points(tables, drop_points)
         tables = {side: _usable(table, by_author) for side, table in tables.items()}
@@ -119,7 +123,7 @@ def author_groups(posts: pl.DataFrame) -> Ints:
 def _drawn(groups: Ints, share: float, seed: int, unit: str) -> Bools:
     count = int(groups.max(initial=-1)) + 1
     if count < 2:
-        advice = ". Give a test file, or use --split random" if unit == "authors" else ""
+        advice = ". Give more authors, or a split of your own" if unit == "authors" else ""
         raise GeolectError(f"a split needs at least two {unit}, and there is {count}{advice}")
     ranks = np.random.default_rng(seed).permutation(count)
     return ranks[groups] < min(max(round(share * count), 1), count - 1)
@@ -142,34 +146,6 @@ def _latest(times: pl.Series, share: float) -> Bools:
         raise GeolectError("a split by time needs different times, and all posts have the same")
     latest: Bools = moments > np.abs(before - (1 - share) * len(times)).argmin()
     return latest
-
-
-def _table(posts: Any, label: str | None, split: Split | None) -> pl.DataFrame:
-    """The columns that an experiment needs, from a table of any dataframe library."""
-    names = list(getattr(posts, "column_names", getattr(posts, "columns", [])))
-    needed = ["text", "lat", "lon", *[label] * bool(label), *["time"] * (split == "time")]
-    if missing := [name for name in needed if name not in names]:
-        raise GeolectError(
-            f"the posts have no column {missing[0]!r}: pass a table as geolect.read gives it"
-        )
-
-    def strings(name: str) -> pl.Series:
-        if isinstance(posts, pl.DataFrame) and posts.schema[name] == pl.String:
-            return posts[name].replace("", None)
-        return pl.Series(
-            [value or None for value in as_strings(posts[name], name)], dtype=pl.String
-        )
-
-    points = as_points(np.column_stack([posts["lat"], posts["lon"]]), len(posts))
-    table = pl.DataFrame(points, ["lat", "lon"], orient="row", nan_to_null=True).with_columns(
-        text=strings("text").fill_null(""),
-        author=strings("author") if "author" in names else pl.lit(None, pl.String),
-    )
-    if split == "time":
-        table = table.with_columns(time=pl.Series(posts["time"]))
-        if table.schema["time"] == pl.String:  # it would sort by spelling
-            raise GeolectError("the column 'time' holds text: read the posts with geolect.read")
-    return table.with_columns(label=strings(label)) if label else table
 
 
 def _without_points(

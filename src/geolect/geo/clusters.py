@@ -14,11 +14,15 @@ def distinct_points(points: Floats) -> tuple[Floats, Ints]:
 
 
 def typical_distance_km(points: Floats) -> float:
-    """The median distance between two posts at different points: the scale of the data."""
+    """The scale of the data: the median distance between two posts at different points.
+
+    Where half the pairs share a city and the others are far apart, it is a share of the far ones.
+    """
     first, second = np.random.default_rng(0).integers(len(points), size=(2, 4000))
     distances = distance_km(points[first], points[second])
     distances = distances[distances > 0]
-    return max(float(np.median(distances)), 0.1) if len(distances) else 0.1
+    median, far = np.quantile(distances, [0.5, 0.75]) if len(distances) else (0, 0)
+    return float(max(median, far / 4, 0.1))
 
 
 def centroids(vectors: Floats, weights: Floats, groups: Ints, count: int) -> Floats:

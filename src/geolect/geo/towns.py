@@ -55,14 +55,16 @@ def town_distances_km(points: ArrayLike) -> Floats:
 def describe_area(points: ArrayLike, weights: ArrayLike | None = None) -> str:
     """Say where `points` (n, 2) lie, as in "near Barcelona, ES; 14 km across".
 
-    The width is that of the circle around their middle that holds 95% of the weight.
+    The width leaves out the 5% of the weight that lies farthest from their middle.
     """
     sample = _even_sample(points, weights)
     if not len(sample):
         return "nowhere"
     vectors = to_vectors(sample)
     middle = to_points(np.median(vectors, axis=0))
-    across = 2 * float(np.quantile(distance_km(sample, middle), 0.95, method="lower"))
+    off_centre = distance_km(sample, middle)
+    most = sample[np.argsort(off_centre)[: int(0.95 * len(sample))]]
+    across = float(distance_km(most, most[distance_km(most, most[-1]).argmax()]).max())
     width = f"{float(f'{across:.2g}'):,g} km across" if across >= 0.1 else "at one spot"
     if across <= _CITY_KM:
         return f"{_describe_spot(middle, across / 2)}; {width}"

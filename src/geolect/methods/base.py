@@ -3,7 +3,8 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -100,13 +101,32 @@ class Geolocator(Estimator, ABC):
             for methods that stop early or choose a setting.
         drop_points: points, such as a platform's stand-in for a city, to treat as no point.
         """
+        fresh = replace(self)  # so that a fit that fails leaves this model as it was
+        typed = [drop_points] if isinstance(drop_points, str) else drop_points
+        fresh._fit_columns(texts, points, authors, labels, dev, typed)
+        for name in list(vars(self)):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(self, name)
+        vars(self).update(vars(fresh))
+        return self
+
+    def _fit_columns(
+        self,
+        texts: Any,
+        points: Any,
+        authors: Any,
+        labels: Any,
+        dev: Sequence[Any] | None,
+        drop_points: Sequence[str | Sequence[float]],
+    ) -> None:
         check_seed(self.seed)
         texts = as_texts(texts)
         points = as_points(points, len(texts))
         ids = as_strings([None] * len(texts) if authors is None else authors, "authors", len(texts))
-        stand_ins = find_stand_ins(points, AuthorCodes().encode(ids))
-        if len(drop_points):
-            dropped = lies_at(points, resolve_points(drop_points, points))
+        unwanted = resolve_points(drop_points, points)
+        stand_ins = find_stand_ins(points, AuthorCodes().encode(ids), unwanted)
+        if len(unwanted):
+            dropped = lies_at(points, unwanted)
             log.info("%d posts lie at a dropped point.", dropped.sum())
             points[dropped] = np.nan
 
@@ -116,7 +136,6 @@ class Geolocator(Estimator, ABC):
         self._describe(corpus, len(corpus), stand_ins, getattr(labels, "name", None))
         self._fit(corpus)
         self.label_map_ = self._fit_label_map(corpus) if corpus.label_names else None
-        return self
 
     def predict(self, texts: Any) -> Floats:
         """Latitude and longitude for each text, of shape (n, 2)."""

@@ -27,6 +27,8 @@ def as_strings(column: Any, name: str, length: int | None = None) -> list[str | 
 def _as_string(value: Any) -> str | None:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
+    if isinstance(value, float) and value.is_integer():  # as pandas holds ids beside a missing one
+        return str(int(value))
     # NaN, and pandas' NA and NaT, are the values that do not plainly equal themselves.
     equal = value == value
     is_missing = value is None or not (equal is True or equal is np.True_)
@@ -38,12 +40,19 @@ def as_texts(column: Any) -> list[str]:
     return [text or "" for text in as_strings(column, "texts")]
 
 
-def as_points(columns: Any, length: int) -> Floats:
-    """Latitudes and longitudes as an array of shape (length, 2), with NaN for a missing point."""
+def as_floats(columns: Any) -> Floats:
+    """A copy of coordinates as an array, with NaN for each missing value."""
     try:
-        points = np.array(columns, dtype=np.float64, order="C")
+        if hasattr(columns, "iloc"):  # pandas' own NA is no number
+            columns = columns.to_numpy(np.float64, na_value=np.nan)
+        return np.array(columns, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise GeolectError(f"points must be numbers, latitude then longitude ({error})") from None
+
+
+def as_points(columns: Any, length: int) -> Floats:
+    """Latitudes and longitudes as an array of shape (length, 2), with NaN for a missing point."""
+    points = as_floats(columns)
     if points.size == 0 == length:
         return points.reshape(0, 2)
     if points.shape != (length, 2):

@@ -66,6 +66,13 @@ class Corpus:
         names = sorted(set(filter(None, given))) if label_names is None else list(label_names)
         if labels is not None and not names:
             raise GeolectError("no post has a label")
+        if names and label_names is None:
+            writers = [named.names[code] for code in codes] if ids else None
+            if given in (texts, writers) or len(names) > max(100, len(texts) / 2):
+                raise GeolectError(
+                    "labels must be classes that many posts share, such as districts. These are "
+                    "texts, authors or ids, which a model may not hold"
+                )
         positions: dict[str | None, int] = {name: code for code, name in enumerate(names)}
         label_codes = np.array([positions.get(label, -1) for label in given], np.int32)
 
@@ -84,7 +91,19 @@ class Corpus:
 
     def vocabulary(self, *, min_posts: int, size: int | None = None) -> Vocabulary:
         """The words of `min_posts` posts or more; the most frequent `size` of them if given."""
-        return Vocabulary.frequent(self.tokens, self.private_keys, min_posts=min_posts, size=size)
+        return Vocabulary.frequent(
+            self.tokens, self.unspelled_keys(), min_posts=min_posts, size=size
+        )
+
+    def unspelled_keys(self) -> Ints:
+        """The sorted keys of words that point to a person: ids, and one author's own words."""
+        words, ids = self.tokens.words, self.tokens.posts.ids
+        writers = self.authors[self.tokens.owners].repeat(self.tokens.posts.lengths)
+        a_writer = np.zeros(len(words), np.int32)
+        a_writer[ids] = writers
+        is_shared = np.bincount(ids[a_writer[ids] != writers], minlength=len(words)) > 0
+        is_own = ~is_shared & (np.bincount(ids, minlength=len(words)) > 1)
+        return np.union1d(self.private_keys, words.keys[is_own])
 
     def take(self, documents: Ints) -> "Corpus":
         """The given distinct documents."""

@@ -5,10 +5,18 @@ counts as lying its own spread further off, because its posts are scattered arou
 """
 
 import math
+from numbers import Real
 
 import numpy as np
 
-from geolect.geo.sphere import chord_to_km, km_to_chord, to_points, to_vectors
+from geolect.geo.sphere import (
+    EARTH_RADIUS_KM,
+    chord_to_km,
+    distance_km,
+    km_to_chord,
+    to_points,
+    to_vectors,
+)
 from geolect.methods.distribution import Distribution
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
@@ -24,7 +32,7 @@ _DISTINCT = 1 / 16  # runners-up lie at least this far apart
 
 
 def check_objective(objective: str | float) -> None:
-    is_radius = isinstance(objective, int | float) and 0 < objective < math.inf
+    is_radius = isinstance(objective, Real) and 0 < float(objective) < math.inf
     if not is_radius and objective not in ("balanced", "mean"):
         raise GeolectError(
             f"objective must be balanced, mean, or a radius in km above 0, not {objective!r}"
@@ -34,18 +42,23 @@ def check_objective(objective: str | float) -> None:
 def best_points(distribution: Distribution, objective: str | float) -> Floats:
     """The points with the least expected loss, of shape (texts, 2)."""
     places = distribution.places
+    weights, rows = distribution.probabilities, np.arange(len(distribution))
     if isinstance(objective, str):
         loss, km = _MEAN if objective == "mean" else _BALANCED, places.scale_km * _NEGLIGIBLE
     else:
-        loss, km = _WITHIN, objective
-    weights = distribution.probabilities
+        loss, km = _WITHIN, float(objective)
+    units = np.full(len(rows), km_to_chord(km) ** 2, np.float32)
+    if loss == _BALANCED:
+        # In a model of several cities, a text that is sure of its city still aims for the venue.
+        likeliest = places.all_points[distribution.candidates[rows, weights.argmax(axis=1)]]
+        reach = radii_km(distribution, likeliest, 0.75) / EARTH_RADIUS_KM
+        np.minimum(units, (reach / 2) ** 2, out=units)
     tried = min(_OPTIONS_TRIED, weights.shape[1])
     least_likely = np.partition(weights, -tried, axis=1)[:, -tried].copy()
     chosen = np.empty(len(distribution), np.int32)
     moved = np.zeros((len(distribution), 3), np.float32)
-    unit = np.float32(km_to_chord(km) ** 2)
     candidates = places.geometry, distribution.candidates
-    _decide(*candidates, weights, least_likely, loss, unit, chosen, moved)
+    _decide(*candidates, weights, least_likely, loss, units, chosen, moved)
     refined = to_points(moved.astype(np.float64))
     return np.where(moved.any(axis=1, keepdims=True), refined, places.all_points[chosen])
 
@@ -55,15 +68,15 @@ def radii_km(distribution: Distribution, points: Floats, level: float | Floats) 
     squared = np.empty(len(distribution), np.float32)
     levels = np.full(len(distribution), level, np.float64)
     _quantiles(_squared_chords(distribution, points), distribution.probabilities, levels, squared)
-    return np.maximum(chord_to_km(np.sqrt(squared, dtype=np.float64)), _SMALLEST_RADIUS_KM)
+    return _as_radius(squared)
 
 
 def levels_needed(distribution: Distribution, points: Floats, truth: Floats) -> Floats:
     """The probability that lies nearer to each point than the truth does: above this level,
     `radii_km` reaches the truth."""
-    missed_by = ((to_vectors(points) - to_vectors(truth)) ** 2).sum(axis=1, keepdims=True)
-    reach = np.maximum(_squared_chords(distribution, points), km_to_chord(_SMALLEST_RADIUS_KM) ** 2)
-    levels: Floats = (distribution.probabilities * (reach < missed_by)).sum(axis=1)
+    missed_by = distance_km(points, truth)[:, None]
+    is_short = _as_radius(_squared_chords(distribution, points)) < missed_by
+    levels: Floats = (distribution.probabilities * is_short).sum(axis=1)
     return levels
 
 
@@ -88,6 +101,11 @@ def runners_up(distribution: Distribution, count: int) -> tuple[Floats, Floats]:
     points[shares == 0] = np.nan
     order = np.argsort(-shares, axis=1, kind="stable")
     return points[rows[:, None], order], np.minimum(shares[rows[:, None], order], 1)
+
+
+def _as_radius(squared: Floats) -> Floats:
+    """With a metre to spare, so that rounding never decides whether a venue lies inside."""
+    return np.maximum(chord_to_km(np.sqrt(squared, dtype=np.float64)) + 0.001, _SMALLEST_RADIUS_KM)
 
 
 def _squared_chords(distribution: Distribution, points: Floats) -> Floats:
@@ -132,14 +150,14 @@ def _decide(
     probabilities: Floats,
     least_likely: Floats,
     loss: int,
-    unit: np.float32,
+    units: Floats,
     chosen: Ints,
     moved: Floats,
 ) -> None:
     """Try the likeliest candidates, then let the best one slide downhill if that pays."""
     around = np.empty((5, candidates.shape[1]), np.float32)  # x, y, z, spread, scratch
     for row in range(len(candidates)):
-        weights = probabilities[row]
+        weights, unit = probabilities[row], units[row]
         for column in range(candidates.shape[1]):
             for axis in range(4):
                 around[axis, column] = geometry[np.uint32(candidates[row, column]), axis]

@@ -17,6 +17,7 @@ from geolect.store import stored
 STAND_IN_SHARE = 0.05
 _STAND_IN_POSTS = 10  # in a handful of posts, every point holds 5%
 _SAMPLE = 2000
+_NO_POINTS = np.zeros((0, 2))
 _TYPED_WITHIN_KM = 0.015  # four decimals are enough to name a point
 
 
@@ -39,18 +40,21 @@ class Footprint:
         return cls(documents, describe_area(sample), sample, stand_ins)
 
 
-def find_stand_ins(points: Floats, authors: Ints) -> Floats:
+def find_stand_ins(points: Floats, authors: Ints, dropped: Floats = _NO_POINTS) -> Floats:
     """Name the points that hold over 5% of posts. Returns those that a model may hold."""
     located = ~np.isnan(points[:, 0])
     distinct, which = distinct_points(points[located])
     sharing = authors_per_group(which, authors[located], len(distinct))
-    return stand_ins_among(distinct, np.bincount(which), sharing)
+    return stand_ins_among(distinct, np.bincount(which), sharing, dropped)
 
 
-def stand_ins_among(distinct: Floats, posts: Ints | Floats, authors: Ints | Floats) -> Floats:
+def stand_ins_among(
+    distinct: Floats, posts: Ints | Floats, authors: Ints | Floats, dropped: Floats = _NO_POINTS
+) -> Floats:
     """`find_stand_ins`, given how many posts and authors each distinct point has."""
     heavy = np.flatnonzero((posts > STAND_IN_SHARE * posts.sum()) & (posts >= _STAND_IN_POSTS))
-    for point in heavy[np.argsort(-posts[heavy], kind="stable")]:
+    kept = heavy[~lies_at(distinct[heavy], dropped)]
+    for point in kept[np.argsort(-posts[kept], kind="stable")]:
         named = "{:.6f},{:.6f}".format(*distinct[point])
         log.info(
             "%.1f%% of posts lie at %s. If that point stands in for a whole city, "

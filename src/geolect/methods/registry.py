@@ -44,7 +44,11 @@ def create(name: str, settings: Iterable[str] = (), **parameters: Any) -> "Geolo
     from geolect.methods.settings import parse_settings
 
     estimator = method_class(name)
-    return estimator().set_params(**parameters | parse_settings(estimator, settings))
+    model, typed = estimator().set_params(**parameters), parse_settings(estimator, settings)
+    for key, value in model.changed_params().items():
+        if key in typed and typed[key] != value:
+            raise GeolectError(f"{key} is given twice, as {value} and as {typed[key]}")
+    return model.set_params(**typed)
 
 
 def load(source: str | os.PathLike[str] | bytes) -> "Geolocator":

@@ -24,10 +24,12 @@ from geolect.methods.fusion.tables import Tables
 from geolect.methods.probabilistic import RADIUS_LEVEL, ProbabilisticGeolocator
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log
 from geolect.runtime.threads import spans
 from geolect.text.ragged import Counts
 from geolect.text.tokenizer import Tokens
 
+_ENOUGH_AUTHORS = 100
 _TEXTS_PER_BATCH = 32  # so that their evidence stays in the processor's cache
 
 
@@ -52,7 +54,7 @@ class Fusion(ProbabilisticGeolocator):
     glossary_: Glossary = field(init=False)
 
     def fit_shards(self, shards: Shards, label_column: str | None = None) -> Self:
-        """`fit` for posts that lie in parts, such as those of a cluster."""
+        """`fit`, on a new model, for posts that lie in parts, such as those of a cluster."""
         survey, sample = self._learn(shards)
         stand_ins = stand_ins_among(survey.points, survey.documents_at, survey.authors_at)
         self._describe(sample, survey.documents, stand_ins, label_column)
@@ -74,6 +76,8 @@ class Fusion(ProbabilisticGeolocator):
                 "fusion learns only what two authors or more have in common, and these posts "
                 "have one. Add other authors' posts, or use --method lockde-scop"
             )
+        if survey.authors < _ENOUGH_AUTHORS:
+            log.warning("%d authors are too few for radius_km to be relied on.", survey.authors)
         knowledge = Knowledge.count(shards, survey)
         sample = shards.sample(self.seed)
         share = len(sample) / survey.documents
@@ -84,7 +88,6 @@ class Fusion(ProbabilisticGeolocator):
         self.tables_, telling = tables.without_silent_features()
         self.lexicon_, self.familiar_ = knowledge.lexicon[telling], knowledge.familiar
         self.atlas_, self.places_ = knowledge.atlas, knowledge.atlas.places
-        self.__dict__.pop("_witness", None)
         return survey, sample
 
     def _count(self, tokens: Tokens) -> Counts:

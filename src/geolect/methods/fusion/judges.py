@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from geolect.methods.corpus import Corpus
 from geolect.methods.decision import best_points, levels_needed
 from geolect.methods.distribution import Distribution
 from geolect.methods.fusion.examples import Examples
-from geolect.methods.fusion.folds import held_out_examples
+from geolect.methods.fusion.folds import CALIBRATING, held_out_examples
 from geolect.methods.fusion.knowledge import Knowledge
 from geolect.methods.fusion.network import Network
 from geolect.methods.probabilistic import RADIUS_LEVEL
@@ -37,19 +38,22 @@ def fit_judges(
     """The judges of posts and of authors, from a sample that holds `share` of the documents."""
     rng = np.random.default_rng(seed)
     posts, authors = held_out_examples(knowledge, sample, share, rng)
-    places = knowledge.atlas.places
-    of_posts = _fit_judge(posts, None, places, objective, rng)
+    fit = partial(
+        _fit_judge, knowledge.atlas.places, objective, len(np.unique(sample.authors)), rng
+    )
+    of_posts = fit(posts, None)
     if len(authors) < _FEWEST_AUTHORS:
         return of_posts, of_posts
-    return of_posts, _fit_judge(authors, of_posts.network, places, objective, rng)
+    return of_posts, fit(authors, of_posts.network)
 
 
 def _fit_judge(
-    examples: Examples,
-    start: Network | None,
     places: Places,
     objective: str | float,
+    authors: int,
     rng: np.random.Generator,
+    examples: Examples,
+    start: Network | None,
 ) -> Judge:
     network = Network.fit(examples, np.flatnonzero(~examples.calibrating), start, rng)
     held_out = np.flatnonzero(examples.calibrating)
@@ -60,7 +64,9 @@ def _fit_judge(
         points = best_points(distribution, objective)
         return levels_needed(distribution, points, examples.points[held_out[span]])
 
-    # Split conformal calibration. With too few examples for the rank, the radius holds everything.
+    # Split conformal calibration, in which an author's posts are one piece of evidence. With too
+    # few of those for the rank, the radius holds everything.
+    independent = max(min(len(held_out), CALIBRATING * authors), 1)
     needed = np.sort(np.concatenate([*parallel_map(levels, spans(len(held_out), 64)), [1]]))
-    rank = math.ceil(RADIUS_LEVEL * len(needed)) - 1
+    rank = min(math.ceil(RADIUS_LEVEL * (1 + 1 / independent) * len(held_out)), len(needed)) - 1
     return Judge(network, float(np.clip(needed[rank] + 1e-6, _LOWEST_LEVEL, 1)))

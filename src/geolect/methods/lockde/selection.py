@@ -111,7 +111,7 @@ class TermGeolocator(GridGeolocator):
                 "Lower min_posts, or train on more.",
                 self.min_posts,
             )
-        vocabulary = Vocabulary.of(tokens.words, chosen, corpus.private_keys)
+        vocabulary = Vocabulary.of(tokens.words, chosen, corpus.unspelled_keys())
         posts = vocabulary.encode(tokens)
         holders = corpus.pool(posts.counts(len(vocabulary))).presence()
         igr, documents = gain_ratios(holders, cells), np.bincount(holders.ids, None, holders.width)
