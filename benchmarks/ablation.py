@@ -75,6 +75,10 @@ def with_town_names(train, test):
 
 
 VARIANTS = {
+    "Another seed": (
+        lambda: patch.object(geolect, "Fusion", functools.partial(geolect.Fusion, seed=1)),
+        unchanged,
+    ),
     "No phrases": (lambda: patch.object(features, "PHRASE_LENGTHS", NONE), unchanged),
     "No character n-grams": (lambda: patch.object(features, "NGRAM_LENGTHS", NONE), unchanged),
     "N-grams of common words too": (

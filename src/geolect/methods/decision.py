@@ -52,7 +52,7 @@ def best_points(distribution: Distribution, objective: str | float) -> Floats:
         # In a model of several cities, a text that is sure of its city still aims for the venue.
         likeliest = places.all_points[distribution.candidates[rows, weights.argmax(axis=1)]]
         reach = radii_km(distribution, likeliest, 0.75) / EARTH_RADIUS_KM
-        np.minimum(units, (reach / 2) ** 2, out=units)
+        np.minimum(units, (reach / 4) ** 2, out=units)
     tried = min(_OPTIONS_TRIED, weights.shape[1])
     least_likely = np.partition(weights, -tried, axis=1)[:, -tried].copy()
     chosen = np.empty(len(distribution), np.int32)
