@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-_WORD = re.compile(r"[#@]?\w+|[^\w\s]")
+_WORD = re.compile(r"[\u4e00-\u9fff]|[#@]?\w+|[^\w\s]")  # a Chinese character is a word
 
 
 def _cells(points, side):
@@ -56,7 +56,9 @@ class LogisticRegression:
         from sklearn.pipeline import make_pipeline
 
         classes, self.centres = _cells(np.asarray(points), self.side)
-        features = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+        features = TfidfVectorizer(
+            token_pattern=_WORD.pattern, ngram_range=(1, 2), min_df=2, sublinear_tf=True
+        )
         self.model = make_pipeline(features, linear_model.LogisticRegression(C=10))
         self.model.fit(texts, classes)
         return self

@@ -7,9 +7,9 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 import polars as pl
 
-from geolect.methods.base import Columns
+from geolect.methods.base import Columns, Query
 from geolect.methods.corpus import Corpus
-from geolect.methods.decision import best_points, check_objective, radii_km
+from geolect.methods.decision import best_points, check_objective, radii_km, runners_up
 from geolect.methods.distribution import Distribution
 from geolect.methods.footprint import stand_ins_among
 from geolect.methods.fusion.atlas import Atlas
@@ -101,6 +101,17 @@ class Fusion(ProbabilisticGeolocator):
 
     def _plain_answer(self, counts: Counts) -> Columns:
         return self._answer_from(self._distribution(counts), counts)
+
+    def _full_answer(self, counts: Counts, query: Query) -> Columns:
+        if query.within is not None:
+            return super()._full_answer(counts, query)
+        distribution = self._distribution(counts)  # once, and not by way of every site
+        answer = self._answer_from(distribution, counts)
+        if self.label_map_ is not None:
+            answer["labels"] = self.label_map_.likeliest(distribution.dense())
+        if query.top:
+            answer["top_points"], answer["top_shares"] = runners_up(distribution, query.top)
+        return answer
 
     def _answer_from(self, distribution: Distribution, counts: Counts) -> Columns:
         of_posts, of_authors = self.judges_
