@@ -1,4 +1,4 @@
-"""What each part of fusion is worth, and two ideas that were left out. No test split is read.
+"""What each part of fusion is worth, and four ideas that were left out. No test split is read.
 
 Each cell is the change in the geometric mean error of held-out training authors.
 Usage: ablation.py [CORPUS]...
@@ -15,13 +15,16 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 from harness import RADIUS_KM, corpus, header, row
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import geolect
 from geolect.evaluation.outcomes import outcomes
 from geolect.geo.clusters import nearest, typical_distance_km
 from geolect.geo.sphere import chord_to_km, to_vectors
 from geolect.geo.towns import towns
-from geolect.methods.fusion import estimator, features, knowledge, network
+from geolect.methods.fusion import estimator, features, judges, knowledge, network, survey
+from geolect.methods.fusion.features import PHRASE
+from geolect.text.keys import span_keys
 
 MOST_POSTS = 100_000
 NONE = np.zeros(0, np.int64)
@@ -74,27 +77,69 @@ def with_town_names(train, test):
     return pl.concat([train, extra, extra], how="diagonal"), test
 
 
+def only_scop_bigrams(train):
+    """Fusion keeps no phrase but the bigrams that SCoP selects."""
+    points = train["lat", "lon"].to_numpy()
+    scop = geolect.LocKDESCoP(delta_km=typical_distance_km(points) / 20)
+    terms = scop.fit(train["text"], points).terms_
+    selected = terms.pairs.words[terms.pairs.replaces.any(axis=1)]
+    words = terms.vocabulary.words.keys[selected].ravel()
+    starts = np.arange(0, len(words), 2)
+    kept = features.in_family(span_keys(words, starts, starts + 2, PHRASE), PHRASE)
+
+    def lexicon(self, whole=survey.Survey.lexicon):
+        keys = whole(self)
+        return keys[(features.family_of(keys) != PHRASE) | np.isin(keys, kept)]
+
+    return patch.object(survey.Survey, "lexicon", lexicon)
+
+
+class NetworkThenTrees:
+    """Boosted trees learn to tell the true candidate from eight that the network draws, so their
+    odds are the correction to its probabilities."""
+
+    @classmethod
+    def fit(cls, examples, rows, start, rng):
+        self = cls()
+        self.network = network.Network.fit(examples, rows, start and start.network, rng)
+        evidence = examples.evidence(rows)
+        believed = self.network.probabilities(evidence)
+        drawn = (believed.cumsum(axis=1)[:, None, :-1] < rng.random((len(rows), 8, 1))).sum(axis=2)
+        chosen = np.column_stack([examples.truth[rows], drawn])
+        table = self._table(evidence, believed)[np.arange(len(rows))[:, None], chosen]
+        self.trees = HistGradientBoostingClassifier(
+            learning_rate=0.05, min_samples_leaf=100, max_features=0.3, random_state=0
+        ).fit(np.concatenate(table), np.tile(np.arange(9) == 0, len(rows)))
+        return self
+
+    def probabilities(self, evidence):
+        believed = self.network.probabilities(evidence)
+        odds = np.exp(self.trees.decision_function(np.concatenate(self._table(evidence, believed))))
+        believed *= odds.reshape(believed.shape)
+        return believed / believed.sum(axis=1, keepdims=True)
+
+    @staticmethod
+    def _table(evidence, believed):
+        lengths = evidence.context[:, -4:, None].repeat(believed.shape[1], axis=2)
+        return np.hstack([evidence.inputs, lengths, believed[:, None]]).transpose(0, 2, 1)
+
+
+def replacing(*what):
+    return lambda _: patch.object(*what), unchanged
+
+
+# Each variant is a patch, made from the training posts, and a change to the posts.
 VARIANTS = {
-    "Another seed": (
-        lambda: patch.object(geolect, "Fusion", functools.partial(geolect.Fusion, seed=1)),
-        unchanged,
-    ),
-    "No phrases": (lambda: patch.object(features, "PHRASE_LENGTHS", NONE), unchanged),
-    "No character n-grams": (lambda: patch.object(features, "NGRAM_LENGTHS", NONE), unchanged),
-    "N-grams of common words too": (
-        lambda: patch.object(knowledge, "FAMILIAR_AUTHORS", math.inf),
-        unchanged,
-    ),
+    "Another seed": replacing(geolect, "Fusion", functools.partial(geolect.Fusion, seed=1)),
+    "No phrases": replacing(features, "PHRASE_LENGTHS", NONE),
+    "No character n-grams": replacing(features, "NGRAM_LENGTHS", NONE),
+    "N-grams of common words too": replacing(knowledge, "FAMILIAR_AUTHORS", math.inf),
     "Posts counted, not authors": (nullcontext, without_authors),
-    "No hidden layer": (lambda: patch.object(network, "HIDDEN", 1), unchanged),
-    "No network: the quick score": (
-        lambda: patch.object(network, "_batches", lambda *_: []),
-        unchanged,
-    ),
-    "The likeliest site as the answer": (
-        lambda: patch.object(estimator, "best_points", likeliest_site),
-        unchanged,
-    ),
+    "No hidden layer": replacing(network, "HIDDEN", 1),
+    "No network: the quick score": replacing(network, "_batches", lambda *_: []),
+    "The likeliest site as the answer": replacing(estimator, "best_points", likeliest_site),
+    "SCoP's bigrams as the only phrases": (only_scop_bigrams, unchanged),
+    "Boosted trees after the network": replacing(judges, "Network", NetworkThenTrees),
     "Hashtags split into words": (nullcontext, with_hashtags_split),
     "GeoNames' towns as extra posts": (nullcontext, with_town_names),
 }
@@ -112,7 +157,7 @@ def halves(name):
 
 def typical_error(name, changed=nullcontext, prepare=unchanged):
     train, test = prepare(*halves(name))
-    with changed():
+    with changed(train):
         model = geolect.Fusion().fit(train["text"], train["lat", "lon"], authors=train["author"])
         errors = pl.concat(outcomes(model, [test], by_author=name == "geotext"))["error_km"]
     floor = typical_distance_km(test["lat", "lon"].to_numpy()) / 100  # an exact hit has no log
