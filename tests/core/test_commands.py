@@ -116,6 +116,8 @@ def test_a_stand_in_is_named_scored_apart_and_can_be_dropped(table, cli, tmp_pat
     assert "25.0% of posts lie at 38.700000,-9.100000" in cli("train", path, "-o", "s")[2]
     assert table("evaluate", "s", path, "--json")["without_stand_ins"]["n"] == 600
     assert "from 600 posts" in cli("train", path, "-o", "s", "--drop-point", "38.7,-9.1")[2]
+    rounded = table("evaluate", "s", path, "--json", "--drop-point", "38.70003,-9.1")
+    assert rounded["without_stand_ins"]["n"] == 600
 
 
 @pytest.mark.parametrize(
@@ -137,6 +139,7 @@ def test_a_stand_in_is_named_scored_apart_and_can_be_dropped(table, cli, tmp_pat
         ("locate m test.csv --within -10,-10,-5,-5", "knows no place"),
         ("locate m --text a --by-author", "author column"),
         ("evaluate m test.csv --per-class", "--label"),
+        ("evaluate m test.csv --drop-point 1,1", "no post lies there"),
         ("evaluate m missing.csv", "missing.csv"),
     ],
 )

@@ -61,13 +61,11 @@ def run(
     words_near
         Add the words with the smallest error near LAT,LON.
     """
-    import numpy as np
     import polars as pl
 
     from geolect.evaluation import analysis
-    from geolect.evaluation.outcomes import outcomes
+    from geolect.evaluation.outcomes import outcomes, with_stand_in
     from geolect.evaluation.scoring import RADII_KM, summarise
-    from geolect.geo.sphere import parse_point
     from geolect.io import check_output, located_batches
 
     check_output(report, [model, *data, reading.join, regions])
@@ -90,8 +88,9 @@ def run(
     if words_near:
         texts = pl.concat(posts)
         posts = texts.iter_slices()
-    stand_ins = np.vstack([fitted.footprint_.stand_ins, *map(parse_point, drop_point)])
-    judged = outcomes(fitted, posts, by_author=pooled, stand_ins=stand_ins)
+    judged = outcomes(fitted, posts, by_author=pooled)
+    for point in drop_point:
+        judged = with_stand_in(judged, point)
 
     tables = {}
     if report or per_class or words_near:

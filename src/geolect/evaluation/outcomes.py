@@ -10,7 +10,7 @@ from geolect.evaluation.posts import as_posts, column_names
 from geolect.geo.clusters import central_points
 from geolect.geo.sphere import distance_km
 from geolect.methods.base import Geolocator, Query
-from geolect.methods.footprint import lies_at
+from geolect.methods.footprint import could_be, lies_at, nothing_to_drop
 from geolect.methods.pooling import AuthorPool
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
@@ -40,6 +40,17 @@ def outcomes(
         located = (batch.with_columns(model.locate(batch["text"])) for batch in with_points)
     for table in located:
         yield judge(table, model, stand_ins)
+
+
+def with_stand_in(batches: Iterable[pl.DataFrame], typed: str) -> Iterator[pl.DataFrame]:
+    """Batches of outcomes, in which a typed point is one more stand-in."""
+    is_found = False
+    for batch in batches:
+        there = pl.Series(could_be(batch.select("lat", "lon").to_numpy(), typed))
+        is_found |= there.any()
+        yield batch.with_columns(pl.col("at_stand_in") | there)
+    if not is_found:
+        raise nothing_to_drop(typed)
 
 
 def outcomes_of_table(model: Geolocator, posts: Any, by_author: bool) -> pl.DataFrame:

@@ -105,7 +105,8 @@ def runners_up(distribution: Distribution, count: int) -> tuple[Floats, Floats]:
 
 def _as_radius(squared: Floats) -> Floats:
     """With a metre to spare, so that rounding never decides whether a venue lies inside."""
-    return np.maximum(chord_to_km(np.sqrt(squared, dtype=np.float64)) + 0.001, _SMALLEST_RADIUS_KM)
+    km = chord_to_km(np.sqrt(squared, dtype=np.float64))
+    return (km + 0.001).clip(min=_SMALLEST_RADIUS_KM)
 
 
 def _squared_chords(distribution: Distribution, points: Floats) -> Floats:

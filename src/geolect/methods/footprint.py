@@ -68,12 +68,21 @@ def resolve_points(typed: Sequence[str | Sequence[float]], points: Floats) -> Fl
     """For each typed point, the most used of `points` that it could be a rounding of."""
     resolved = np.empty((len(typed), 2))
     for row, given in enumerate(typed):
-        near = points[distance_km(points, parse_point(given)) <= _TYPED_WITHIN_KM]
+        near = points[could_be(points, given)]
         if not len(near):
-            raise GeolectError(f"cannot drop the point {given}: no post lies there")
+            raise nothing_to_drop(given)
         distinct, which = distinct_points(near)
         resolved[row] = distinct[np.bincount(which).argmax()]
     return resolved
+
+
+def could_be(points: Floats, typed: str | Sequence[float]) -> Bools:
+    """Which points a typed one could be a rounding of."""
+    return distance_km(points, parse_point(typed)) <= _TYPED_WITHIN_KM
+
+
+def nothing_to_drop(typed: str | Sequence[float]) -> GeolectError:
+    return GeolectError(f"cannot drop the point {typed}: no post lies there")
 
 
 def lies_at(points: Floats, targets: Floats) -> Bools:
