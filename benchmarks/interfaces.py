@@ -24,7 +24,7 @@ TEXTS = ("short-latin", "long-latin", "short-chinese", "long-chinese")
 ON_EVERY_TEXT = ("fusion", "lockde-scop")
 PEERS = {"fastText library": peers.FastText, "TF-IDF + logistic": peers.LogisticRegression}
 PEER_GRID = 12  # a classifier's time grows with its classes, so a coarse grid favours these
-HTTP_BATCH = 4000
+HTTP_BATCH = 2000  # of long Chinese texts, many more would pass the server's 5 MB
 
 
 @functools.cache
