@@ -158,12 +158,12 @@ class Scan:
         """A file's batches with every column in place, and their points as the options ask."""
         types = {**SCHEMA, **dict.fromkeys(map(carried_as, self._carried), pl.String())}
         joined = [carried_as(name) for name in self.join.columns] if self.join else []
-        layout = self._layout(given)
+        layout, blank = self._layout(given), pl.DataFrame(schema=types)
         for batch in read_file(given, layout, self.options, self.report, whole=self._whole):
             absent = [name for name in types if name not in [*batch.frame.columns, *joined]]
-            frame = batch.frame.hstack(
-                [pl.Series(name, dtype=types[name]).clear(len(batch.frame)) for name in absent]
-            )
+            if len(blank) < len(batch.frame):  # batches share their empty columns
+                blank = blank.clear(len(batch.frame))
+            frame = batch.frame.hstack([blank[name][: len(batch.frame)] for name in absent])
             if "text" in absent:
                 frame = frame.with_columns(pl.col("text").fill_null(""))
             if self.join:

@@ -1,5 +1,7 @@
 """Ids and coordinates, from the many ways in which they are written."""
 
+import math
+
 import polars as pl
 
 # What people and programs write where they have no value.
@@ -77,8 +79,9 @@ def as_degrees(column: pl.Series) -> pl.Series:
 
 
 def _finite(numbers: pl.Series) -> pl.Series:
-    is_finite = numbers.is_finite()
-    return numbers if is_finite.all() else numbers.set(~is_finite.fill_null(False), None)
+    if math.isfinite(numbers.sum()):
+        return numbers
+    return numbers.set(~numbers.is_finite().fill_null(False), None)
 
 
 def as_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
