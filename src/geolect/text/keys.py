@@ -8,6 +8,8 @@ import numpy as np
 from geolect.runtime.arrays import Ints
 from geolect.runtime.kernels import kernel, subkernel
 
+_KEYS_AT_ONCE = 128  # searched side by side, so that their waits for memory overlap
+
 
 @subkernel
 def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
@@ -60,17 +62,22 @@ def intern(keys: Ints) -> tuple[Ints, Ints]:
 @kernel
 def _find(known: Ints, keys: Ints, found: Ints) -> None:
     last, density = len(known) - 1, len(known) / 2.0**63
-    for query in range(len(keys)):
-        key = keys[query]
+    for first in range(0, len(keys), _KEYS_AT_ONCE):
+        queries = range(first, min(first + _KEYS_AT_ONCE, len(keys)))
         # Keys are spread evenly, so interpolating lands within a step or two of the answer.
-        at = min(int(key * density), last)
-        for _ in range(3):
-            at = max(0, min(at + int((key - known[at]) * density), last))
-        while at < last and known[at] < key:
-            at += 1
-        while at > 0 and known[at] > key:
-            at -= 1
-        found[query] = at if known[at] == key else -1
+        for query in queries:
+            found[query] = 0
+        for _ in range(5):
+            for query in queries:
+                step = int((keys[query] - known[np.uint32(found[query])]) * density)
+                found[query] = max(0, min(found[query] + step, last))
+        for query in queries:
+            key, at = keys[query], found[query]
+            while at < last and known[at] < key:
+                at += 1
+            while at > 0 and known[at] > key:
+                at -= 1
+            found[query] = at if known[at] == key else -1
 
 
 def find(known: Ints, keys: Ints) -> Ints:

@@ -30,7 +30,7 @@ from geolect.text.ragged import Counts
 from geolect.text.tokenizer import Tokens
 
 _ENOUGH_AUTHORS = 100
-_TEXTS_PER_BATCH = 32  # so that their evidence stays in the processor's cache
+_TEXTS_PER_BATCH = 64  # so that their evidence stays in the processor's cache
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -125,6 +125,7 @@ def _gather(
     for row in range(len(candidates)):
         about, chosen, left = context[row], candidates[row], log_prior[row]
         span, sizes = slice(offsets[row], offsets[row + 1]), about[_CHANNELS:]
+        passing[0] = _touch(ids[span], families, entry_offsets, entries)
         _add_up(ids[span], values[span], families, entry_offsets, entries, sums, sizes)
         mean, scale = _score_sites(sums, lineage, prior, site_log_prior, quick, scores)
         _choose_best(scores, chosen[:shortlist], passing, sums[_PER_LEVEL + 2])
@@ -168,6 +169,22 @@ def _look_up(source: Floats, positions: Ints, count: int, values: Floats) -> Non
         values[at] = source[positions[at]]
     for at in range(len(values) - count):
         values[np.uint64(count + at)] = 0
+
+
+@subkernel
+def _touch(features: Ints, families: Ints, entry_offsets: Ints, entries: Ints) -> int:
+    """Read the start of every feature's entries, so that the waits for memory overlap.
+
+    The result means nothing, but unless it is stored the compiler drops the reads.
+    """
+    touched = 0
+    for at in range(len(features)):
+        feature = np.uint32(features[at])
+        first, last = entry_offsets[feature], entry_offsets[feature + 1]
+        if last > first:
+            for line in range(4):
+                touched ^= entries[np.uint64(min(first + 16 * line, last - 1))] + families[feature]
+    return touched
 
 
 @subkernel
