@@ -2,6 +2,6 @@
 
 import sys
 
-from geolect.cli import main
+from geolect.cli import program
 
-sys.exit(main())
+sys.exit(program())

@@ -3,6 +3,7 @@
 Command modules import the library inside their functions, so that `--help` stays quick.
 """
 
+import gc
 import logging
 import os
 import signal
@@ -76,3 +77,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         log.removeHandler(handler)
     return 0
+
+
+def program() -> int:
+    """`main` as a whole process. Collecting garbage among the imports, and again at exit, would
+    take a quarter of a short command's time."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status
