@@ -8,6 +8,9 @@ from geolect.io.posts import SCHEMA
 from geolect.methods.base import Geolocator, Query
 from geolect.methods.pooling import AuthorPool
 from geolect.runtime.errors import GeolectError
+from geolect.runtime.threads import spans
+
+_POSTS_AT_ONCE = 16_384  # larger batches are no quicker, and leave the heap ever more ragged
 
 
 def typed_posts(texts: Sequence[str], kept: Sequence[str]) -> pl.DataFrame:
@@ -36,8 +39,8 @@ def chosen(
 def locate_posts(
     model: Geolocator, batches: Iterable[pl.DataFrame], query: Query, carried: Sequence[str]
 ) -> Iterator[pl.DataFrame]:
-    """For each batch, its `carried` columns beside the predictions."""
-    for batch in batches:
+    """In batches, the `carried` columns beside the predictions."""
+    for batch in (given[span] for given in batches for span in spans(len(given), _POSTS_AT_ONCE)):
         located = model.locate(batch["text"], **vars(query))
         yield beside([batch[name] for name in dict.fromkeys(carried)], located)
 

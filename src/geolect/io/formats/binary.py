@@ -14,7 +14,7 @@ from geolect.io.source import LINE, MEGABYTE, NotPostsError, Source
 from geolect.runtime.errors import GeolectError
 
 MAX_WORKBOOK_BYTES = 2048 * MEGABYTE
-PARQUET_SLICE_ROWS = 262_144
+PARQUET_SLICE_ROWS = 65_536
 
 
 def is_parquet(source: Source) -> bool:
