@@ -4,11 +4,12 @@ Numba's own threading layer is not safe for concurrent callers, so kernels relea
 run here instead. Work is cut up by its size alone, so results never depend on the thread count.
 """
 
+import functools
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from geolect.runtime.errors import GeolectError
@@ -46,10 +47,20 @@ def parallel_map(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
 def _run_ahead(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     # Few tasks wait at a time, which bounds memory and lets an interrupt end the work promptly.
     waiting: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(threads, thread_name_prefix=_WORKER) as pool:
+    pool = _pool(os.getpid(), thread_count())
+    try:
         for item in items:
             waiting.append(pool.submit(work, item))
             if len(waiting) > 2 * threads:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+    finally:
+        wait([task for task in waiting if not task.cancel()])
+
+
+@functools.cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    """Threads are kept, since new ones would each leave freed memory in another of the C
+    allocator's arenas. A forked process has none of them, and needs its own."""
+    return ThreadPoolExecutor(threads, thread_name_prefix=_WORKER)
