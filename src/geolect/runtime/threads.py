@@ -38,8 +38,8 @@ def spans(length: int, size: int) -> list[slice]:
 
 def parallel_map(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """`map` in order on all cores. Inside another parallel map it runs on the calling thread."""
-    threads = min(thread_count(), len(items))
-    if threads <= 1 or threading.current_thread().name.startswith(_WORKER):
+    threads = thread_count()
+    if min(threads, len(items)) <= 1 or threading.current_thread().name.startswith(_WORKER):
         return map(work, items)
     return _run_ahead(work, items, threads)
 
@@ -47,7 +47,7 @@ def parallel_map(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
 def _run_ahead(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     # Few tasks wait at a time, which bounds memory and lets an interrupt end the work promptly.
     waiting: deque[Future[R]] = deque()
-    pool = _pool(os.getpid(), thread_count())
+    pool = _pool(os.getpid(), threads)
     try:
         for item in items:
             waiting.append(pool.submit(work, item))
