@@ -55,7 +55,7 @@ def dense_epoch(recipe, examples, goal):
 
 def epochs(cases, authors=None, repeat=3):
     from geolect import GeoNN
-    from geolect.methods.corpus import Corpus
+    from geolect.core.corpus import Corpus
     from geolect.methods.geonn.inputs import inverse_document_frequencies, weighted
     from geolect.methods.geonn.network import Frame
     from geolect.methods.geonn.recipe import Recipe

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from geolect.core.decision import best_points, levels_needed, radii_km, runners_up
+from geolect.core.distribution import Distribution, within
 from geolect.geo.places import Places
 from geolect.geo.sphere import Bounds, distance_km
-from geolect.methods.decision import best_points, levels_needed, radii_km, runners_up
-from geolect.methods.distribution import Distribution, within
 
 
 def places_at(points, areas=None):

@@ -6,7 +6,7 @@ import lisbon
 import numpy as np
 import pytest
 
-from geolect.methods.corpus import Corpus
+from geolect.core.corpus import Corpus
 from geolect.methods.fusion import tables
 from geolect.methods.fusion.evidence import Witness
 from geolect.methods.fusion.examples import Examples, examine

@@ -56,7 +56,7 @@ def run(
     """
     from geolect.io import check_output, read_batches, write_table
     from geolect.methods.base import Query
-    from geolect.methods.locating import chosen, locate_authors, locate_posts, typed_posts
+    from geolect.workflows.locate import chosen, locate_authors, locate_posts, typed_posts
 
     if bool(data) == bool(text):
         hint = f", not both. Does {data[0]!r} belong inside quotes?" if data else ""

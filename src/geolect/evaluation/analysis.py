@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from geolect.core.columns import as_texts
 from geolect.geo.clusters import typical_distance_km
 from geolect.geo.sphere import distance_km, parse_point
-from geolect.methods.columns import as_texts
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.text.tokenizer import tokenize

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from geolect.core.footprint import find_stand_ins
 from geolect.evaluation import leaderboard
 from geolect.evaluation.entrants import Entrant, describe, running_many, scored
 from geolect.evaluation.scoring import RADII_KM, summarise
@@ -16,7 +17,6 @@ from geolect.evaluation.splits import Sides, Split, author_groups
 from geolect.evaluation.uncertainty import LEVEL, intervals, mcnemar
 from geolect.geo.clusters import typical_distance_km
 from geolect.geo.towns import nearest_towns
-from geolect.methods.footprint import find_stand_ins
 from geolect.methods.registry import METHODS
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError

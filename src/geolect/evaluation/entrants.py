@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from geolect.core.columns import as_points
+from geolect.core.estimator import Estimator
+from geolect.core.settings import parse_settings, split_setting
 from geolect.evaluation.outcomes import judge, outcomes
 from geolect.evaluation.splits import Sides, author_groups
 from geolect.geo.clusters import central_points
 from geolect.methods.base import Geolocator
-from geolect.methods.columns import as_points
-from geolect.methods.estimator import Estimator
 from geolect.methods.registry import METHODS, method_class
-from geolect.methods.settings import parse_settings, split_setting
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from geolect.core.footprint import could_be, lies_at, nothing_to_drop
+from geolect.core.pooling import AuthorPool
 from geolect.evaluation.posts import as_posts, column_names
 from geolect.geo.clusters import central_points
 from geolect.geo.sphere import distance_km
 from geolect.methods.base import Geolocator, Query
-from geolect.methods.footprint import could_be, lies_at, nothing_to_drop
-from geolect.methods.pooling import AuthorPool
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 

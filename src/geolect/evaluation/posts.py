@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geolect.methods.columns import as_floats, as_points, as_strings
+from geolect.core.columns import as_floats, as_points, as_strings
 from geolect.runtime.errors import GeolectError
 
 

@@ -8,9 +8,9 @@ from typing import Any, Literal, get_args
 import numpy as np
 import polars as pl
 
+from geolect.core.estimator import check_seed
+from geolect.core.footprint import lies_at, resolve_points
 from geolect.evaluation.posts import as_posts
-from geolect.methods.estimator import check_seed
-from geolect.methods.footprint import lies_at, resolve_points
 from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log

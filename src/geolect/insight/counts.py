@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from geolect.core.pooling import AuthorPool
 from geolect.geo.regions import Regions
 from geolect.geo.sphere import Bounds
 from geolect.insight.areas import Areas
@@ -12,7 +13,6 @@ from geolect.insight.nearby import needing_probabilities
 from geolect.insight.shift import shift_factors
 from geolect.insight.tally import Tally
 from geolect.methods.base import Geolocator
-from geolect.methods.pooling import AuthorPool
 from geolect.runtime.arrays import Floats
 from geolect.runtime.feedback import log
 from geolect.text.ragged import Counts

@@ -1,1 +1,1 @@
-"""The estimators, and the steps that they share."""
+"""The estimators: their base classes, the registry, and a folder for each family."""

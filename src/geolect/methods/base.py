@@ -11,16 +11,16 @@ import numpy as np
 import polars as pl
 
 from geolect import store
+from geolect.core.columns import AuthorCodes, as_points, as_strings, as_texts
+from geolect.core.corpus import Corpus
+from geolect.core.estimator import Estimator, check_seed
+from geolect.core.footprint import Footprint, find_stand_ins, lies_at, resolve_points
+from geolect.core.labels import LabelMap
+from geolect.core.pooling import AuthorPool
 from geolect.geo.clusters import distinct_points
 from geolect.geo.privacy import publishable
 from geolect.geo.sphere import Bounds, distance_km
 from geolect.geo.towns import nearest_towns
-from geolect.methods.columns import AuthorCodes, as_points, as_strings, as_texts
-from geolect.methods.corpus import Corpus
-from geolect.methods.estimator import Estimator, check_seed
-from geolect.methods.footprint import Footprint, find_stand_ins, lies_at, resolve_points
-from geolect.methods.labels import LabelMap
-from geolect.methods.pooling import AuthorPool
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
@@ -59,12 +59,14 @@ class Geolocator(Estimator, ABC):
     """The base of all methods. A method implements `_fit`, `_count` and `_predict`.
 
     by_author: learn from each author's pooled posts, at the author's most central point.
+    private: hold no person's point or words. False keeps them exactly, as the papers do.
     seed: fixes everything random.
     """
 
     method: ClassVar[str]
 
     by_author: bool = False
+    private: bool = True
     seed: int = 0
 
     footprint_: Footprint = field(init=False)

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, get_args, get_type_hints
 
 import numpy as np
 
+from geolect.core.corpus import Corpus
+from geolect.core.distribution import dense_rows
 from geolect.geo.grid import Grid, study_area
 from geolect.geo.sphere import Bounds
-from geolect.methods.corpus import Corpus
-from geolect.methods.distribution import dense_rows
 from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError

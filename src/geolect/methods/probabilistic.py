@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from geolect.core.columns import as_texts
+from geolect.core.corpus import Corpus
+from geolect.core.decision import radii_km, runners_up
+from geolect.core.distribution import Distribution, dense_rows, within
+from geolect.core.labels import LabelMap
+from geolect.core.pooling import AuthorPool
 from geolect.geo.places import Places
 from geolect.methods.base import Columns, Geolocator, Query
-from geolect.methods.columns import as_texts
-from geolect.methods.corpus import Corpus
-from geolect.methods.decision import radii_km, runners_up
-from geolect.methods.distribution import Distribution, dense_rows, within
-from geolect.methods.labels import LabelMap
-from geolect.methods.pooling import AuthorPool
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.threads import parallel_map, spans

@@ -41,7 +41,7 @@ def method_class(name: str) -> "type[Geolocator]":
 
 def create(name: str, settings: Iterable[str] = (), **parameters: Any) -> "Geolocator":
     """An unfitted estimator, from `KEY=VALUE` settings as `--set` takes them."""
-    from geolect.methods.settings import parse_settings
+    from geolect.core.settings import parse_settings
 
     estimator = method_class(name)
     model, typed = estimator().set_params(**parameters), parse_settings(estimator, settings)

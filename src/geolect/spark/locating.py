@@ -90,8 +90,8 @@ def _locate_authors(
     shipped: "Broadcast[bytes]", query: dict[str, Any], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     model = _opened(shipped)
+    from geolect.core.pooling import AuthorPool
     from geolect.methods.base import Query
-    from geolect.methods.pooling import AuthorPool
 
     pool = AuthorPool(model.count)
     for batch in batches:

@@ -15,7 +15,7 @@ from geolect.runtime.errors import GeolectError
 from geolect.spark.tasks import author_or_post, column, context_of, find_column, keep_to_own_cores
 
 if TYPE_CHECKING:
-    from geolect.methods.corpus import Corpus
+    from geolect.core.corpus import Corpus
     from geolect.methods.fusion.estimator import Fusion
 
 R = TypeVar("R")
@@ -150,7 +150,7 @@ def _reduce_partition(
 def _corpus(table: pa.Table, by_author: bool) -> "Corpus | None":
     import numpy as np
 
-    from geolect.methods.corpus import Corpus
+    from geolect.core.corpus import Corpus
 
     if table["lat"].null_count == len(table):
         return None

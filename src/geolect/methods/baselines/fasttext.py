@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from geolect.methods.corpus import Corpus
+from geolect.core.corpus import Corpus
 from geolect.methods.gridded import GridGeolocator
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError, import_extra

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from geolect.core.corpus import Corpus
 from geolect.geo.sphere import distance_km
 from geolect.methods.baselines.cell_models import CellModels
-from geolect.methods.corpus import Corpus
 from geolect.methods.lockde.igr import gain_ratios, top_share
 from geolect.methods.lockde.selection import TermGeolocator
 from geolect.methods.lockde.terms import Terms

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from geolect.methods.corpus import Corpus
+from geolect.core.corpus import Corpus
 from geolect.methods.gridded import GridGeolocator
 from geolect.runtime.arrays import Floats, Ints
 from geolect.text.ragged import Counts

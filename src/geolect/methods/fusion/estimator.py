@@ -7,11 +7,11 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 import polars as pl
 
+from geolect.core.corpus import Corpus
+from geolect.core.decision import best_points, check_objective, radii_km, runners_up
+from geolect.core.distribution import Distribution
+from geolect.core.footprint import stand_ins_among
 from geolect.methods.base import Columns, Query
-from geolect.methods.corpus import Corpus
-from geolect.methods.decision import best_points, check_objective, radii_km, runners_up
-from geolect.methods.distribution import Distribution
-from geolect.methods.footprint import stand_ins_among
 from geolect.methods.fusion.atlas import Atlas
 from geolect.methods.fusion.evidence import Witness
 from geolect.methods.fusion.features import count_features, posts_in

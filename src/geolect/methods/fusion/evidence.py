@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geolect.core.distribution import SHORTLIST, with_areas
 from geolect.geo.sphere import EARTH_RADIUS_KM
-from geolect.methods.distribution import SHORTLIST, with_areas
 from geolect.methods.fusion.atlas import AREA_LEVEL, LEVELS, Atlas
 from geolect.methods.fusion.features import FAMILIES, POST, family_of
 from geolect.methods.fusion.tables import RATIOS, SHARES, Tables

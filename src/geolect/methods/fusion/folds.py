@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from geolect.core.corpus import Corpus
 from geolect.geo.clusters import central_points
-from geolect.methods.corpus import Corpus
 from geolect.methods.fusion.evidence import Witness
 from geolect.methods.fusion.examples import Examples, examine
 from geolect.methods.fusion.features import count_features

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from geolect.core.corpus import Corpus
+from geolect.core.decision import best_points, levels_needed
+from geolect.core.distribution import Distribution
 from geolect.geo.places import Places
-from geolect.methods.corpus import Corpus
-from geolect.methods.decision import best_points, levels_needed
-from geolect.methods.distribution import Distribution
 from geolect.methods.fusion.examples import Examples
 from geolect.methods.fusion.folds import CALIBRATING, held_out_examples
 from geolect.methods.fusion.knowledge import Knowledge

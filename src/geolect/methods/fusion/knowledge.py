@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from geolect.methods.corpus import Corpus
+from geolect.core.corpus import Corpus
 from geolect.methods.fusion.atlas import Atlas
 from geolect.methods.fusion.features import POST, WORD, count_features, family_of
 from geolect.methods.fusion.shards import Shards

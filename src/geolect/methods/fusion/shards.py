@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from geolect.methods.corpus import Corpus
+from geolect.core.corpus import Corpus
 from geolect.runtime.arrays import Ints
 from geolect.runtime.feedback import progress
 from geolect.runtime.threads import parallel_map

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geolect.core.corpus import Corpus
 from geolect.geo.clusters import distinct_points
 from geolect.geo.privacy import authors_per_group, coarsen_unless_shared
-from geolect.methods.corpus import Corpus
 from geolect.methods.fusion.atlas import Atlas
 from geolect.methods.fusion.features import MOST_SIGHTINGS, POST, sightings
 from geolect.methods.fusion.tally import author_weights

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from geolect.core.corpus import Corpus
 from geolect.geo.clusters import central_points
 from geolect.geo.privacy import publishable
 from geolect.methods.base import Columns, Geolocator, Query
-from geolect.methods.corpus import Corpus
 from geolect.methods.geonn.inputs import inverse_document_frequencies, read_embeddings, weighted
 from geolect.methods.geonn.network import Frame, Layer, forward
 from geolect.methods.geonn.recipe import (

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from geolect.methods.corpus import Corpus
+from geolect.core.corpus import Corpus
 from geolect.methods.lockde.densities import Densities
 from geolect.methods.lockde.kernels import Sites
 from geolect.methods.lockde.selection import PairChoice, TermGeolocator

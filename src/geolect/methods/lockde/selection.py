@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import polars as pl
 
-from geolect.methods.corpus import Corpus
+from geolect.core.corpus import Corpus
 from geolect.methods.gridded import GridGeolocator
 from geolect.methods.lockde import scop
 from geolect.methods.lockde.igr import gain_ratios, top_share

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
+from geolect.core.pooling import AuthorPool
 from geolect.io.posts import SCHEMA
 from geolect.methods.base import Geolocator, Query
-from geolect.methods.pooling import AuthorPool
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.threads import spans
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from geolect.core.columns import AuthorCodes, as_points, as_strings, as_texts
 from geolect.geo.clusters import best_of_each, central_points
-from geolect.methods.columns import AuthorCodes, as_points, as_strings, as_texts
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from geolect.methods.columns import AuthorCodes, as_strings, as_texts
+from geolect.core.columns import AuthorCodes, as_strings, as_texts
 from geolect.runtime.arrays import Ints
 from geolect.runtime.threads import parallel_map
 from geolect.text.ragged import Counts

@@ -9,6 +9,7 @@ from numbers import Real
 
 import numpy as np
 
+from geolect.core.distribution import Distribution
 from geolect.geo.sphere import (
     EARTH_RADIUS_KM,
     chord_to_km,
@@ -17,7 +18,6 @@ from geolect.geo.sphere import (
     to_points,
     to_vectors,
 )
-from geolect.methods.distribution import Distribution
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.kernels import kernel, subkernel

@@ -6,7 +6,7 @@ import typing
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
-from geolect.methods.estimator import Estimator
+from geolect.core.estimator import Estimator
 from geolect.runtime.errors import GeolectError
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

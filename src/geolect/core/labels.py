@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geolect.core.corpus import Corpus
 from geolect.geo.clusters import distinct_points, nearest
 from geolect.geo.sphere import to_vectors
-from geolect.methods.corpus import Corpus
 from geolect.runtime.arrays import Floats, Ints
 from geolect.store import stored
 from geolect.text.ragged import Counts, Ragged

@@ -1,0 +1,1 @@
+"""What all methods share: posts, distributions, decisions, results and the model file."""

@@ -1,0 +1,1 @@
+"""Whole jobs, from batches of posts to tables."""
