@@ -44,7 +44,7 @@ def run(
     """
     import_extra("fastapi", "serve")
     uvicorn = import_extra("uvicorn", "serve")
-    from geolect.views.server import OPEN_STREET_MAP, create_app
+    from geolect.views.server.app import OPEN_STREET_MAP, create_app
 
     if not 0 <= port < 65536:
         raise GeolectError(f"a port is a number from 0 to 65535, not {port}")

@@ -11,14 +11,15 @@ from geolect.views.palette import km_text
 ASSETS = Path(__file__).with_name("assets")
 
 
-def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+def render(template: str, folder: Path = ASSETS, /, **values: Any) -> str:
+    """Fill a template of `folder`, which may extend and include those of `ASSETS`."""
+    return _environment(folder).get_template(template).render(values)
 
 
 @functools.cache
-def _environment() -> Environment:
+def _environment(folder: Path) -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(ASSETS),
+        loader=FileSystemLoader([folder, ASSETS]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -14,7 +14,7 @@ class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Options(_Request):
+class LocateOptions(_Request):
     top: int = Field(0, ge=0, le=MAX_TOP, description="Add this many candidate places.")
     within: tuple[float, float, float, float] | None = Field(
         None, description="Assume that the posts come from this box: south, west, north, east."
@@ -24,18 +24,18 @@ class Options(_Request):
     )
 
     def query(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in Options.model_fields}
+        return {name: getattr(self, name) for name in LocateOptions.model_fields}
 
 
-class Text(_Request):
+class ExplainRequest(_Request):
     text: str = Field(description="The post.", examples=["sunset from the harbour"])
 
 
-class Post(Options, Text):
+class LocateRequest(LocateOptions, ExplainRequest):
     """One post."""
 
 
-class Batch(Options):
+class BatchRequest(LocateOptions):
     """Many posts."""
 
     texts: list[str | None] = Field(
@@ -66,11 +66,11 @@ class Prediction(BaseModel):
     nearest_town_km: float | None = Field(description="How far off that town is.")
 
 
-class Predictions(BaseModel):
+class BatchResponse(BaseModel):
     predictions: list[Prediction] = Field(description="One for each text, in order.")
 
 
-class Word(BaseModel):
+class WordPull(BaseModel):
     """A row of geolect explain."""
 
     word: str = Field(description="As the tokeniser reads it.")
@@ -85,8 +85,8 @@ class Word(BaseModel):
     nearest_town: str | None = Field(description="The town nearest to that place.")
 
 
-class Explanation(BaseModel):
-    words: list[Word] = Field(description="The strongest pull first.")
+class ExplainResponse(BaseModel):
+    words: list[WordPull] = Field(description="The strongest pull first.")
 
 
 class Health(BaseModel):
@@ -95,11 +95,11 @@ class Health(BaseModel):
     area: str = Field(description="Where its training posts lay.")
 
 
-class Problem(BaseModel):
+class Refusal(BaseModel):
     detail: str = Field(description="What is wrong with the request.")
 
 
-class View(_Request):
+class MapView(_Request):
     """What the page's map shows. Longitudes run on past 180."""
 
     south: float = Field(ge=-90, le=90)
@@ -110,7 +110,7 @@ class View(_Request):
     text: str = ""
 
     @model_validator(mode="after")
-    def _has_an_area(self) -> "View":
+    def _has_an_area(self) -> "MapView":
         if not (1e-4 < self.east - self.west <= 361 and self.north - self.south > 1e-5):
             raise ValueError("the view must have an area, and go round the globe once at most")
         return self

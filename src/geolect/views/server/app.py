@@ -6,6 +6,7 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from anyio import to_thread
@@ -19,10 +20,11 @@ from geolect.insight.nearby import needing_probabilities
 from geolect.methods.base import Geolocator
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.threads import thread_count
-from geolect.views import messages, scenes
-from geolect.views.pages import ASSETS, render
+from geolect.views.pages import render
 from geolect.views.palette import CREDIT
+from geolect.views.server import page_data, schemas
 
+ASSETS = Path(__file__).with_name("assets")
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 MAX_REQUEST_BYTES = 5_000_000
 OPEN_STREET_MAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
@@ -31,7 +33,7 @@ _TILE_ADDRESS = re.compile(r"(https?://[\w.-]+(?::\d+)?)/(?=.*\{z\})(?=.*\{x\})(
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     400: {"description": "The Host header is not one that the server was told to answer to."},
     413: {"description": "The request is too large."},
-    422: {"description": "The request is not valid.", "model": messages.Problem},
+    422: {"description": "The request is not valid.", "model": schemas.Refusal},
 }
 
 
@@ -65,31 +67,33 @@ def create_app(
     _add_api(app, model)
     _add_pages(app, model, tiles, tile_credit)
     # The first call loads compiled code and town names, which no request should wait for.
-    scenes.answer(model, "warm up")
+    page_data.answer(model, "warm up")
     return app
 
 
 def _add_api(app: FastAPI, model: Geolocator) -> None:
-    @app.post("/locate", response_model=messages.Prediction, responses=_REFUSALS)
-    def locate(post: messages.Post) -> Response:
+    @app.post("/locate", response_model=schemas.Prediction, responses=_REFUSALS)
+    def locate(post: schemas.LocateRequest) -> Response:
         """Locate one post."""
         return _json(model.locate([post.text], **post.query()).write_json()[1:-1])
 
-    @app.post("/locate/batch", response_model=messages.Predictions, responses=_REFUSALS)
-    def locate_batch(batch: messages.Batch) -> Response:
+    @app.post("/locate/batch", response_model=schemas.BatchResponse, responses=_REFUSALS)
+    def locate_batch(batch: schemas.BatchRequest) -> Response:
         """Locate many posts, or their authors."""
         table = model.locate(batch.texts, authors=batch.authors, **batch.query())
         return _json(f'{{"predictions":{table.write_json()}}}')
 
-    @app.post("/explain", name="explain", response_model=messages.Explanation, responses=_REFUSALS)
-    def explain_post(post: messages.Text) -> Response:
+    @app.post(
+        "/explain", name="explain", response_model=schemas.ExplainResponse, responses=_REFUSALS
+    )
+    def explain_post(post: schemas.ExplainRequest) -> Response:
         """Say which words drew a post's prediction where."""
         return _json(f'{{"words":{explain(model, post.text).write_json()}}}')
 
     @app.get("/health")
-    async def health() -> messages.Health:
+    async def health() -> schemas.Health:
         """Say that the server is up, and which model it holds."""
-        return messages.Health(status="ok", method=model.method, area=model.footprint_.area)
+        return schemas.Health(status="ok", method=model.method, area=model.footprint_.area)
 
 
 def _add_pages(app: FastAPI, model: Geolocator, tiles: str | None, tile_credit: str) -> None:
@@ -107,8 +111,10 @@ def _add_pages(app: FastAPI, model: Geolocator, tiles: str | None, tile_credit: 
 
     @functools.cache
     def page_html() -> str:
-        setting = scenes.setting(model) | {"tiles": tiles}
-        return render("page.html", model=model, setting=setting, credits=[CREDIT, tile_credit])
+        setting = page_data.setting(model) | {"tiles": tiles}
+        return render(
+            "page.html", ASSETS, model=model, setting=setting, credits=[CREDIT, tile_credit]
+        )
 
     @get("/")
     def page() -> Response:
@@ -116,7 +122,9 @@ def _add_pages(app: FastAPI, model: Geolocator, tiles: str | None, tile_credit: 
 
     @get("/docs")
     def docs(request: Request) -> Response:
-        html = render("api.html", api=app.openapi(), address=str(request.base_url).rstrip("/"))
+        html = render(
+            "api.html", ASSETS, api=app.openapi(), address=str(request.base_url).rstrip("/")
+        )
         return HTMLResponse(html, headers=headers)
 
     @get("/page.js")
@@ -126,17 +134,17 @@ def _add_pages(app: FastAPI, model: Geolocator, tiles: str | None, tile_credit: 
         return Response(source, media_type="text/javascript", headers=headers)
 
     @post("/page/answer")
-    def answer(asked: messages.Text) -> Response:
-        return _json(json.dumps(scenes.answer(model, asked.text)))
+    def answer(asked: schemas.ExplainRequest) -> Response:
+        return _json(json.dumps(page_data.answer(model, asked.text)))
 
     @post("/page/ground")
-    def ground(view: messages.View) -> Response:
-        return _json(json.dumps(scenes.ground(view.frame(), view.pixels)))
+    def ground(view: schemas.MapView) -> Response:
+        return _json(json.dumps(page_data.ground(view.frame(), view.pixels)))
 
     @post("/page/surface")
-    def surface(view: messages.View) -> Response:
+    def surface(view: schemas.MapView) -> Response:
         scored = needing_probabilities(model, "draw a surface")
-        return _json(json.dumps(scenes.surface(scored, view.text, view.frame())))
+        return _json(json.dumps(page_data.surface(scored, view.text, view.frame())))
 
 
 @asynccontextmanager
