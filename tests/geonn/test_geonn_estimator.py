@@ -9,6 +9,7 @@ import geolect
 from geolect import GeolectError, GeoNN
 from geolect.geo.sphere import distance_km
 from geolect.methods.geonn.recipe import Recipe
+from geolect.runtime.records import RECORDS
 
 torch = pytest.importorskip("torch")
 
@@ -76,7 +77,8 @@ def test_a_saved_model_predicts_the_same_without_pytorch(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     for name in [name for name in sys.modules if name.startswith("geolect.methods.geonn.")]:
         monkeypatch.delitem(sys.modules, name)
-    monkeypatch.setattr(geolect.store, "_RECORDS", dict(geolect.store._RECORDS))
+    for tag, record in RECORDS.items():  # importing again registers new classes
+        monkeypatch.setitem(RECORDS, tag, record)
     loaded = geolect.load(tmp_path / "model")
     assert (loaded.predict(texts) == model.predict(texts)).all()
     assert (loaded.predict(texts[3:4]) == model.predict(texts)[3]).all()

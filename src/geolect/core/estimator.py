@@ -6,10 +6,11 @@ by `fit`, and are what a model file holds.
 
 import dataclasses
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+from geolect.core.migrations import Migration
 from geolect.runtime.errors import GeolectError
 
 
@@ -21,6 +22,9 @@ def check_seed(seed: object) -> None:
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
 class Estimator:
     """The constructor only stores, so that `clone`, `Pipeline` and `GridSearchCV` work."""
+
+    # A method's own steps for older model files, by the version that each starts from.
+    migrations: ClassVar[Mapping[int, Migration]] = {}
 
     @classmethod
     def parameter_names(cls) -> list[str]:
@@ -74,6 +78,9 @@ class Estimator:
             regressor_tags=RegressorTags(),
             input_tags=InputTags(one_d_array=True, two_d_array=False, string=True),
         )
+
+    def _check_learned(self) -> None:
+        """On loading, `require` that the learned fields agree. Each record has checked itself."""
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

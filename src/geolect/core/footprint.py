@@ -12,7 +12,7 @@ from geolect.geo.towns import describe_area
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
-from geolect.store import stored
+from geolect.runtime.records import stored
 
 STAND_IN_SHARE = 0.05
 _STAND_IN_POSTS = 10  # in a handful of posts, every point holds 5%
@@ -21,7 +21,7 @@ _NO_POINTS = np.zeros((0, 2))
 _TYPED_WITHIN_KM = 0.015  # four decimals are enough to name a point
 
 
-@stored
+@stored("footprint")
 @dataclass(frozen=True, eq=False)
 class Footprint:
     """area: in words. sample: coarsened training points. stand_ins: those with over 5% of posts."""

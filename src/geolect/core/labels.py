@@ -8,11 +8,11 @@ from geolect.core.corpus import Corpus
 from geolect.geo.clusters import distinct_points, nearest
 from geolect.geo.sphere import to_vectors
 from geolect.runtime.arrays import Floats, Ints
-from geolect.store import stored
+from geolect.runtime.records import stored
 from geolect.text.ragged import Counts, Ragged
 
 
-@stored
+@stored("label_map")
 @dataclass(frozen=True, eq=False)
 class LabelMap:
     """`shares` has a row for each of `points`: the share of each label among the posts there."""

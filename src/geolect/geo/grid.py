@@ -16,7 +16,7 @@ from geolect.geo.sphere import (
     wrap_longitude,
 )
 from geolect.runtime.arrays import Floats, Ints
-from geolect.store import stored
+from geolect.runtime.records import stored
 
 SMALLEST_CELL_KM = 0.1  # a finer cell would give away where a lone author posted
 _AREAS_A_SIDE = 10
@@ -24,7 +24,7 @@ _STRAY_SHARE = 0.02
 _STRAY_FACTOR = 4
 
 
-@stored
+@stored("grid")
 @dataclass(frozen=True)
 class Grid:
     """Cells are numbered row by row, from the south-west corner."""

@@ -9,10 +9,10 @@ from geolect.geo.clusters import centroids
 from geolect.geo.sphere import EARTH_RADIUS_KM, Bounds, to_points, to_vectors
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
-from geolect.store import stored
+from geolect.runtime.records import stored
 
 
-@stored
+@stored("places")
 @dataclass(frozen=True, eq=False)
 class Places:
     """Candidate places, grouped into one or two hundred areas.

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from geolect import store
+from geolect.core import model_file
 from geolect.core.columns import AuthorCodes, as_points, as_strings, as_texts
 from geolect.core.corpus import Corpus
 from geolect.core.estimator import Estimator, check_seed
@@ -200,7 +200,7 @@ class Geolocator(Estimator, ABC):
         """Write the model file, whole or not at all. `geolect.load` opens it."""
         self._check_fitted()
         learned = {name: getattr(self, name) for name in self.learned_names()}
-        store.write(path, self.method, {"parameters": self.get_params(), "learned": learned})
+        model_file.write(path, self.method, {"parameters": self.get_params(), "learned": learned})
 
     @property
     def feature_count(self) -> int:

@@ -53,19 +53,11 @@ def create(name: str, settings: Iterable[str] = (), **parameters: Any) -> "Geolo
 
 def load(source: str | os.PathLike[str] | bytes) -> "Geolocator":
     """Open a model that `save` or `geolect train` wrote, from its path or its bytes."""
-    from geolect.store import ModelFile
+    from geolect.core.model_file import ModelFile
 
     file = ModelFile(source)
     if file.method not in METHODS:
         raise GeolectError(
             f"the model's method, {file.method!r}, is unknown to this release. Upgrade geolect."
         )
-    estimator = method_class(file.method)
-    try:
-        model = estimator(**file.part("parameters"))
-        learned = file.part("learned")
-        for name in estimator.learned_names():
-            setattr(model, name, learned[name])
-    except (KeyError, TypeError) as error:
-        raise file.damaged(repr(error)) from error
-    return model
+    return file.restore(method_class(file.method))

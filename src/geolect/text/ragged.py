@@ -8,7 +8,7 @@ import numpy as np
 
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel
-from geolect.store import stored
+from geolect.runtime.records import stored
 
 
 def offsets_of(lengths: Ints) -> Ints:
@@ -25,7 +25,7 @@ def positions_of(starts: Ints, lengths: Ints) -> Ints:
     return positions
 
 
-@stored
+@stored("ragged")
 @dataclass(frozen=True, eq=False)
 class Ragged:
     """Row `i` is `ids[offsets[i]:offsets[i + 1]]`. Ids are int32 and offsets int64."""
@@ -79,7 +79,7 @@ class Ragged:
         return Ragged(offsets, np.concatenate([part.ids for part in parts]))
 
 
-@stored
+@stored("sparse_rows")
 @dataclass(frozen=True, eq=False)
 class Counts:
     """A sparse matrix of rows by features, in CSR form, whose ids are not sorted within a row.

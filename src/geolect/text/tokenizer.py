@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from geolect.runtime.arrays import Bools, Ints
+from geolect.runtime.records import stored
 from geolect.runtime.threads import parallel_map
-from geolect.store import stored
 from geolect.text.characters import LETTER, PUNCTUATION, characters
 from geolect.text.keys import intern, span_keys
 from geolect.text.ragged import Ragged, offsets_of, positions_of
@@ -17,7 +17,7 @@ from geolect.text.scanner import scan
 _CHARACTERS_PER_TASK = 800_000
 
 
-@stored
+@stored("words")
 @dataclass(frozen=True, eq=False)
 class Words:
     """Distinct tokens: their keys, their code points, and which are lone letters or punctuation."""

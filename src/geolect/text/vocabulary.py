@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geolect.runtime.arrays import Ints
-from geolect.store import stored
+from geolect.runtime.records import stored
 from geolect.text.keys import find
 from geolect.text.ragged import Ragged
 from geolect.text.tokenizer import Tokens, Words
@@ -13,7 +13,7 @@ from geolect.text.tokenizer import Tokens, Words
 WITHHELD = "@…"
 
 
-@stored
+@stored("vocabulary")
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     """Words, numbered in the order of their keys.

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 import geolect
-from geolect.store import FORMAT_VERSION
+from geolect.core.migrations import FORMAT_VERSION
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 import lisbon

@@ -7,13 +7,13 @@ import numpy as np
 
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel
-from geolect.store import stored
+from geolect.runtime.records import stored
 from geolect.text.ragged import Counts
 
 _DENSE_SHARE = 1 / 12  # from this share of the cells, adding a whole row is quicker than picking
 
 
-@stored
+@stored("cell_models")
 @dataclass(frozen=True, eq=False)
 class CellModels:
     """P(feature | cell) is (f + α) / (Σf + α|T|). Its logarithm is held as log(1 + f / α), which is

@@ -9,7 +9,7 @@ from geolect.geo.clusters import best_of_each, centroids, cluster, nearest, typi
 from geolect.geo.places import Places
 from geolect.geo.sphere import chord_to_km, to_vectors
 from geolect.runtime.arrays import Floats, Ints
-from geolect.store import stored
+from geolect.runtime.records import stored
 from geolect.text.ragged import offsets_of
 
 MAX_SITES = 4096
@@ -19,7 +19,7 @@ TAPS = 3
 _MOST_POINTS = 100_000  # a sample of this many places the sites as well as all would
 
 
-@stored
+@stored("fusion.atlas")
 @dataclass(frozen=True, eq=False)
 class Atlas:
     """Sites and clusters are all nodes, numbered level by level from the sites up.

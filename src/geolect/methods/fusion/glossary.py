@@ -9,7 +9,7 @@ from geolect.geo.privacy import MIN_AUTHORS
 from geolect.methods.fusion.features import WORD, in_family, phrase_keys
 from geolect.methods.fusion.knowledge import Knowledge
 from geolect.runtime.arrays import Floats, Ints
-from geolect.store import stored
+from geolect.runtime.records import stored
 from geolect.text.keys import find
 from geolect.text.tokenizer import Tokens
 from geolect.text.vocabulary import Vocabulary
@@ -17,7 +17,7 @@ from geolect.text.vocabulary import Vocabulary
 _MOST_TERMS = 100_000
 
 
-@stored
+@stored("fusion.glossary")
 @dataclass(frozen=True, eq=False)
 class Glossary:
     """words: (terms, 2), ids into `vocabulary`, the second of which is -1 for a single word.

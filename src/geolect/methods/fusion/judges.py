@@ -16,14 +16,14 @@ from geolect.methods.fusion.knowledge import Knowledge
 from geolect.methods.fusion.network import Network
 from geolect.methods.probabilistic import RADIUS_LEVEL
 from geolect.runtime.arrays import Floats
+from geolect.runtime.records import stored
 from geolect.runtime.threads import parallel_map, spans
-from geolect.store import stored
 
 _FEWEST_AUTHORS = 50  # with fewer, the network for posts also judges authors
 _LOWEST_LEVEL = 0.5  # where nearly all posts are hit exactly, an unsure one still gets a radius
 
 
-@stored
+@stored("fusion.judge")
 @dataclass(frozen=True, eq=False)
 class Judge:
     """A network, and how much of its probability a radius must hold to be right 90% of the time."""

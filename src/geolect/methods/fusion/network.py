@@ -13,7 +13,7 @@ from geolect.methods.fusion.evidence import BIAS, QUICK_SCORE, Evidence
 from geolect.methods.fusion.examples import Examples
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import progress
-from geolect.store import stored
+from geolect.runtime.records import stored
 
 HIDDEN = 16  # for posts. A network that starts from another gets as many again
 _BATCH = 32
@@ -22,7 +22,7 @@ _RATE = 0.01
 _PULL = 2.0
 
 
-@stored
+@stored("fusion.network")
 @dataclass(frozen=True, eq=False)
 class Network:
     """weights: (hidden, inputs). The first hidden unit is linear, and the rest are rectified.

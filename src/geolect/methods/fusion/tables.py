@@ -14,8 +14,8 @@ from geolect.methods.fusion.atlas import Atlas
 from geolect.methods.fusion.features import POST, family_of
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.records import stored
 from geolect.runtime.threads import parallel_map
-from geolect.store import stored
 from geolect.text.ragged import Counts, Ragged, offsets_of
 
 # What the one-byte codes of an entry stand for. They are part of the file format.
@@ -37,7 +37,7 @@ _SURPRISE = 4  # how much likelier the other authors make a use than expected, l
 _PROMINENCE = 5
 
 
-@stored
+@stored("fusion.tables")
 @dataclass(frozen=True, eq=False)
 class Tables:
     """entries: for each feature, int32s of a node (16 bits), a RATIOS code and a SHARES code.

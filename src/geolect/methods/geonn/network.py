@@ -7,15 +7,15 @@ import numpy as np
 from geolect.geo.privacy import coarsen
 from geolect.geo.sphere import KM_PER_DEGREE, distance_km, to_points, to_vectors, wrap_longitude
 from geolect.runtime.arrays import Floats
+from geolect.runtime.records import stored
 from geolect.runtime.threads import spans
-from geolect.store import stored
 from geolect.text.ragged import Counts
 
 _ROWS_AT_A_TIME = 1024
 _SMALLEST_SPREAD_KM = 0.1
 
 
-@stored
+@stored("geonn.layer")
 @dataclass(frozen=True, eq=False)
 class Layer:
     """`activation(inputs @ weights * scale + shift)`. Scale and shift hold bias and batch norm.
@@ -45,7 +45,7 @@ def forward(layers: list[Layer], inputs: Counts) -> Floats:
     return np.concatenate(parts)
 
 
-@stored
+@stored("geonn.output_scale")
 @dataclass(frozen=True, eq=False)
 class Frame:
     """The two outputs count from the data's centre in units of its spread, so that one learning

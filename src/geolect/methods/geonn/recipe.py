@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, get_args, get_origin
 
 from geolect.runtime.errors import GeolectError
-from geolect.store import stored
+from geolect.runtime.records import stored
 
 Preset = Literal["geotext-states", "geotext-regions", "geotext-regression", "twus", "twworld"]
 Input = Literal["tfidf", "counts", "binary", "embeddings"]
@@ -47,7 +47,7 @@ _LIMITS = {
 }
 
 
-@stored
+@stored("geonn.recipe")
 @dataclass(frozen=True)
 class Recipe:
     """Every choice that training made. `GeoNN` explains the fields."""

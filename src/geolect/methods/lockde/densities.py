@@ -10,14 +10,14 @@ from geolect.methods.lockde.kernels import Kernels, Sites
 from geolect.methods.lockde.masses import SIDE, SLOTS, search, tabulate
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import progress
+from geolect.runtime.records import stored
 from geolect.runtime.threads import parallel_map, spans
-from geolect.store import stored
 from geolect.text.ragged import Counts, offsets_of
 
 _BLOCKS_PER_TASK = 40_000
 
 
-@stored
+@stored("lockde.densities")
 @dataclass(frozen=True, eq=False)
 class Densities:
     """A wide feature with few distinct points keeps its kernels; any other keeps tiles.

@@ -8,7 +8,7 @@ import polars as pl
 
 from geolect.methods.lockde.scop import PATTERNS
 from geolect.runtime.arrays import Bools, Floats, Ints
-from geolect.store import stored
+from geolect.runtime.records import stored
 from geolect.text.keys import find
 from geolect.text.pairs import Pairs, map_pairs
 from geolect.text.ragged import Counts, Ragged
@@ -16,7 +16,7 @@ from geolect.text.tokenizer import Tokens
 from geolect.text.vocabulary import Vocabulary
 
 
-@stored
+@stored("lockde.pairs")
 @dataclass(frozen=True, eq=False)
 class PairList:
     """The pairs that were frequent enough to consider, in the order of their keys.
@@ -39,7 +39,7 @@ class PairList:
         return cls(np.zeros(0, np.int64), words, None, words.astype(np.bool_), ordered=True)
 
 
-@stored
+@stored("lockde.terms")
 @dataclass(frozen=True, eq=False)
 class Terms:
     """Terms are the words, then the pairs. Those that are `used` are the features, in that order.

@@ -10,25 +10,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from geolect.core.estimator import Estimator
+from geolect.core.migrations import FORMAT_VERSION, migrate
 from geolect.runtime.atomic import atomic_write
 from geolect.runtime.errors import GeolectError
+from geolect.runtime.records import RECORDS, TAGS
 
-T = TypeVar("T", bound=type)
+E = TypeVar("E", bound=Estimator)
 
-FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 16 * 2**30
 MAX_MANIFEST_BYTES = 64 * 2**20
 _MANIFEST = "model.json"
-_RECORDS: dict[str, type] = {}
-
-
-def stored(record: T) -> T:
-    """Let a dataclass be part of a model. Its name and its fields' names become file format."""
-    earlier = _RECORDS.get(record.__name__, record)
-    if earlier.__module__ != record.__module__:
-        raise TypeError(f"{earlier.__module__} already stores a {record.__name__}")
-    _RECORDS[record.__name__] = record
-    return record
 
 
 def write(path: str | os.PathLike[str], method: str, content: dict[str, Any]) -> None:
@@ -60,14 +52,24 @@ class ModelFile:
         except (GeolectError, MemoryError):
             raise
         except Exception as error:  # zipfile, zlib, json and NumPy each have errors of their own
-            raise self.damaged(error) from error
+            raise self._damaged(error) from error
 
-    def part(self, key: str) -> Any:
-        """One value given to `write`. The modules that define its records must be imported."""
-        return self._restore(self._manifest[key])
+    def restore(self, estimator: type[E]) -> E:
+        """The fitted model, migrated and checked. `estimator` is the class of `method`."""
+        try:
+            tree = _unflatten(self._manifest, self._arrays)
+            migrate(tree, tree["geolect_format"], estimator.migrations)
+            model = estimator(**_build(tree["parameters"]))
+            for name in estimator.learned_names():
+                setattr(model, name, _build(tree["learned"][name]))
+            model._check_learned()
+        except ValueError as error:
+            raise self._damaged(error) from error
+        except (LookupError, TypeError, AttributeError, ArithmeticError) as error:
+            raise self._damaged(repr(error)) from error
+        return model
 
-    def damaged(self, cause: object) -> GeolectError:
-        """The error for a file that does not hold a whole model."""
+    def _damaged(self, cause: object) -> GeolectError:
         return GeolectError(f"{self._name} is damaged or is not a geolect model ({cause})")
 
     def _read_manifest(self, archive: zipfile.ZipFile) -> dict[str, Any]:
@@ -88,18 +90,6 @@ class ModelFile:
             )
         return manifest
 
-    def _restore(self, node: Any) -> Any:
-        if isinstance(node, list):
-            return [self._restore(item) for item in node]
-        if not isinstance(node, dict):
-            return node
-        if "$array" in node:
-            return self._arrays[node["$array"]]
-        if "$tuple" in node:
-            return tuple(self._restore(node["$tuple"]))
-        fields = {key: self._restore(value) for key, value in node.items() if key != "$record"}
-        return _RECORDS[node["$record"]](**fields) if "$record" in node else fields
-
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     # Packed entries are refused, so that a small file can never claim much memory.
@@ -119,12 +109,40 @@ def _flatten(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
         return {"$array": f"{name}.npy"}
     if isinstance(value, np.generic):
         return value.item()
-    if dataclasses.is_dataclass(value) and type(value).__name__ in _RECORDS:
+    if type(value) in TAGS:
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return {"$record": type(value).__name__, **_flatten(fields, name, arrays)}
+        return {"$record": TAGS[type(value)], **_flatten(fields, name, arrays)}
     if isinstance(value, dict):
         return {key: _flatten(item, f"{name}/{key}", arrays) for key, item in value.items()}
     if isinstance(value, list | tuple):
         items = [_flatten(item, f"{name}/{i}", arrays) for i, item in enumerate(value)]
         return items if isinstance(value, list) else {"$tuple": items}
     return str(value) if isinstance(value, Path) else value
+
+
+def _unflatten(node: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """The plain tree: arrays and tuples are back in place, and records are still dicts."""
+    if isinstance(node, list):
+        return [_unflatten(item, arrays) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if "$array" in node:
+        return arrays[node["$array"]]
+    if "$tuple" in node:
+        return tuple(_unflatten(node["$tuple"], arrays))
+    return {key: _unflatten(value, arrays) for key, value in node.items()}
+
+
+def _build(node: Any) -> Any:
+    """A plain tree with its records made and checked, from the innermost out."""
+    if isinstance(node, list | tuple):
+        return type(node)(map(_build, node))
+    if not isinstance(node, dict):
+        return node
+    fields = {key: _build(value) for key, value in node.items() if key != "$record"}
+    if "$record" not in node:
+        return fields
+    record = RECORDS[node["$record"]](**fields)
+    if hasattr(record, "check"):
+        record.check()
+    return record
