@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geolect import GeolectError
-from geolect.evaluation.splits import Sides, divide
+from geolect.evaluation.splits import Splits, divide
 
 SHARES = st.floats(0.01, 0.99)
 
@@ -26,27 +26,27 @@ def test_a_time_split_tests_only_on_later_posts(times, share):
 
 
 def test_the_author_split_ignores_the_order_of_the_rows(posts):
-    held = [set(Sides.of(table).test["author"]) for table in (posts, posts.reverse())]
-    assert held[0] == held[1] != set(Sides.of(posts, seed=1).test["author"])
+    held = [set(Splits.of(table).test["author"]) for table in (posts, posts.reverse())]
+    assert held[0] == held[1] != set(Splits.of(posts, seed=1).test["author"])
     assert len(held[0]) == 16
 
 
 def test_the_random_split_is_the_papers_and_shares_authors(posts):
-    sides = Sides.of(posts, split="random")
-    assert (len(sides.train), len(sides.test)) == (380, 20)
-    assert sides.report_shared_authors() == {"train_test": sides.test["author"].n_unique()}
+    splits = Splits.of(posts, split="random")
+    assert (len(splits.train), len(splits.test)) == (380, 20)
+    assert splits.report_shared_authors() == {"train_test": splits.test["author"].n_unique()}
 
 
 def test_whole_authors_are_drawn_when_authors_are_located(posts):
-    sides = Sides.of(posts, split="random", by_author=True)
-    assert sides.report_shared_authors() == {"train_test": 0}
+    splits = Splits.of(posts, split="random", by_author=True)
+    assert splits.report_shared_authors() == {"train_test": 0}
 
 
 def test_posts_without_a_point_stay_only_as_an_authors_text(posts):
     first_of_each = pl.int_range(pl.len()) % 5 == 0
     gaps = posts.with_columns(pl.when(first_of_each).then(pl.col("lat")))
-    assert len(Sides.of(gaps).test) == 16
-    assert len(Sides.of(gaps, by_author=True).test) == 80
+    assert len(Splits.of(gaps).test) == 16
+    assert len(Splits.of(gaps, by_author=True).test) == 80
 
 
 def test_a_dropped_point_leaves_every_side(posts):
@@ -54,15 +54,15 @@ def test_a_dropped_point_leaves_every_side(posts):
         lat=pl.when(pl.col("village") == "ash").then(51.0).otherwise("lat"),
         lon=pl.when(pl.col("village") == "ash").then(-1.0).otherwise("lon"),
     )
-    sides = Sides.of(piled, test=piled, dev=piled, drop_points=["51,-1"])
-    assert len(sides.train) == len(sides.test) == len(sides.dev) == 300
+    splits = Splits.of(piled, test=piled, dev=piled, drop_points=["51,-1"])
+    assert len(splits.train) == len(splits.test) == len(splits.dev) == 300
 
 
 def test_a_pandas_table_with_numbered_authors_splits_too(posts):
     pytest.importorskip("pandas")
     numbered = posts.with_columns(pl.col("author").str.slice(4).cast(int))
     for split in ("author", "time"):
-        ours, theirs = (Sides.of(t, split=split).test for t in (numbered, numbered.to_pandas()))
+        ours, theirs = (Splits.of(t, split=split).test for t in (numbered, numbered.to_pandas()))
         assert ours.equals(theirs)
 
 
@@ -82,4 +82,4 @@ def test_a_pandas_table_with_numbered_authors_splits_too(posts):
 )
 def test_a_split_that_cannot_be_made_says_why(posts, change, options, message):
     with pytest.raises(GeolectError, match=message):
-        Sides.of(posts.with_columns(**change), **options)
+        Splits.of(posts.with_columns(**change), **options)

@@ -66,7 +66,12 @@ def run(
         Also write an HTML report.
     """
     from geolect.evaluation import leaderboard
-    from geolect.evaluation.comparison import DEFAULT_METHODS, check_statistics, compare, enter
+    from geolect.evaluation.comparison import (
+        DEFAULT_METHODS,
+        check_statistics,
+        compare,
+        named_specs,
+    )
     from geolect.evaluation.splits import check_split
     from geolect.io import check_output, write_table
 
@@ -78,11 +83,11 @@ def run(
         check_output(path, inputs, table=path.suffix.lower() not in _TEXT_ENDINGS)
     check_split(split, test_share, given=bool(test))
     check_statistics(radius_km, resamples)
-    entrants = enter(method or DEFAULT_METHODS, training.seed)
+    specs = named_specs(method or DEFAULT_METHODS, training.seed)
 
     comparison = compare(
         training.read(data, reading),
-        entrants,
+        specs,
         test=training.read(test, reading) if test else None,
         dev=training.read(training.dev, reading) if training.dev else None,
         split=split,

@@ -58,7 +58,7 @@ def run(
     as_json
         Print JSON.
     """
-    from geolect.evaluation.entrants import Entrant
+    from geolect.evaluation.specs import MethodSpec
     from geolect.evaluation.splits import check_split
     from geolect.evaluation.tuning import Plan, tune
     from geolect.io import check_output
@@ -69,15 +69,15 @@ def run(
     if output is not None and output.resolve() == study.resolve():
         raise GeolectError("the model and the study need different files")
     check_split(None, held_out, given=bool(training.dev))
-    entrant = Entrant.of(method, training.seed, settings)
-    if output is not None and not hasattr(entrant.estimator, "save"):
+    spec = MethodSpec.of(method, training.seed, settings)
+    if output is not None and not hasattr(spec.estimator, "save"):
         raise GeolectError(f"-o cannot write {method}, which has no method save")
-    space = _read_space(type(entrant.estimator), search) or None
-    Plan.of(entrant, space, metric, trials, labelled=bool(training.label_column))
+    space = _read_space(type(spec.estimator), search) or None
+    Plan.of(spec, space, metric, trials, labelled=bool(training.label_column))
 
     found = tune(
         training.read(data, reading),
-        entrant,
+        spec,
         trials=trials,
         space=space,
         metric=metric,
@@ -97,11 +97,11 @@ def run(
         fields = ("method", "metric", "best", "trials")
         print(json.dumps({name: getattr(found, name) for name in fields}, indent=2))
     else:
-        _show(found, entrant.fixed)
+        _show(found, spec.fixed)
 
 
 def _read_space(estimator: type, searches: tuple[str, ...]) -> "Space":
-    from geolect.evaluation.entrants import read_settings
+    from geolect.evaluation.specs import read_settings
 
     space: dict[str, Any] = {}
     for search in searches:

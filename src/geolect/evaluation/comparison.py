@@ -11,9 +11,9 @@ import polars as pl
 
 from geolect.core.footprint import find_stand_ins
 from geolect.evaluation import leaderboard
-from geolect.evaluation.entrants import Entrant, describe, running_many, scored
 from geolect.evaluation.scoring import RADII_KM, summarise
-from geolect.evaluation.splits import Sides, Split, author_groups
+from geolect.evaluation.specs import MethodSpec, describe, running_many, scored
+from geolect.evaluation.splits import SplitKind, Splits, author_groups
 from geolect.evaluation.uncertainty import LEVEL, intervals, mcnemar
 from geolect.geo.clusters import typical_distance_km
 from geolect.geo.towns import nearest_towns
@@ -65,7 +65,7 @@ def compare(
     *,
     test: Any = None,
     dev: Any = None,
-    split: Split | None = None,
+    split: SplitKind | None = None,
     test_share: float | None = None,
     by_author: bool = False,
     label: str | None = None,
@@ -89,10 +89,10 @@ def compare(
         whichever suits the training posts' spread.
     resamples: for the bootstrap intervals; 0 for none.
     """
-    entrants = enter(methods, seed)
+    specs = named_specs(methods, seed)
     check_statistics(radius_km, resamples)
-    by_author = by_author or all(entrant.by_author for entrant in entrants.values())
-    sides = Sides.of(
+    by_author = by_author or all(spec.by_author for spec in specs.values())
+    splits = Splits.of(
         posts,
         test=test,
         dev=dev,
@@ -103,15 +103,15 @@ def compare(
         drop_points=drop_points,
         seed=seed,
     )
-    shared_authors = sides.report_shared_authors()
-    located = sides.train.drop_nulls("lat")
+    shared_authors = splits.report_shared_authors()
+    located = splits.train.drop_nulls("lat")
     points = located["lat", "lon"].to_numpy()
     radius = _suited_radius_km(points) if radius_km is None else float(radius_km)
     radii = sorted({*RADII_KM, radius})
 
     with running_many():
         stand_ins = find_stand_ins(points, author_groups(located))
-        rows, judged, models = _run(entrants, sides, stand_ins, keep_models)
+        rows, judged, models = _run(specs, splits, stand_ins, keep_models)
     if not judged:
         raise GeolectError(
             "; ".join(f"{name} failed: {row['error']}" for name, row in rows.items())
@@ -124,12 +124,12 @@ def compare(
     summary = {
         "split": "given" if test is not None else split or "author",
         "unit": "authors" if by_author else "posts",
-        "n_train": sides.train["author"].n_unique() if by_author else len(sides.train),
+        "n_train": splits.train["author"].n_unique() if by_author else len(splits.train),
         "n_test": len(groups),
         "shared_authors": shared_authors,
         "seed": int(seed),
         "level": LEVEL,
-        "resampled": "authors" if sides.test["author"].count() else "posts",
+        "resampled": "authors" if splits.test["author"].count() else "posts",
         "radius_km": radius,
         "best": _test_against_best(rows, judged, groups, radius),
         "methods": [{"method": name, **row} for name, row in rows.items()],
@@ -137,19 +137,19 @@ def compare(
     return Comparison(summary, judged, models)
 
 
-def enter(methods: Iterable[Any] | Mapping[str, Any], seed: int) -> dict[str, Entrant]:
-    """The entrants under distinct names. A mistyped one is refused before any is trained."""
+def named_specs(methods: Iterable[Any] | Mapping[str, Any], seed: int) -> dict[str, MethodSpec]:
+    """The methods under distinct names. A mistyped one is refused before any is trained."""
     if isinstance(methods, Mapping):
-        entrants = {str(name): Entrant.of(method, seed) for name, method in methods.items()}
+        specs = {str(name): MethodSpec.of(method, seed) for name, method in methods.items()}
     else:
-        entrants = {}
+        specs = {}
         for method in [methods] if isinstance(methods, str) or hasattr(methods, "fit") else methods:
-            entrant = Entrant.of(method, seed)
-            repeats = sum(other.name == entrant.name for other in entrants.values())
-            entrants[f"{entrant.name} ({repeats + 1})" if repeats else entrant.name] = entrant
-    if not entrants:
+            spec = MethodSpec.of(method, seed)
+            repeats = sum(other.name == spec.name for other in specs.values())
+            specs[f"{spec.name} ({repeats + 1})" if repeats else spec.name] = spec
+    if not specs:
         raise GeolectError("there is no method to compare")
-    return entrants
+    return specs
 
 
 def check_statistics(radius_km: float | None, resamples: int) -> None:
@@ -166,7 +166,7 @@ def _suited_radius_km(points: Floats) -> float:
 
 
 def _run(
-    entrants: dict[str, Entrant], sides: Sides, stand_ins: Floats, keep_models: bool
+    specs: dict[str, MethodSpec], splits: Splits, stand_ins: Floats, keep_models: bool
 ) -> tuple[dict[str, dict[str, Any]], dict[str, pl.DataFrame], dict[str, Any]]:
     """By name: each method's costs or error, its outcomes, and its model."""
     # What all methods load on first use must not count against whichever comes first.
@@ -175,13 +175,13 @@ def _run(
 
     rows: dict[str, dict[str, Any]] = {}
     judged, models = {}, {}
-    for name, entrant in entrants.items():
+    for name, spec in specs.items():
         log.info("Training %s.", name)
         try:
             started = time.perf_counter()
-            model = entrant.fitted(sides)
+            model = spec.fitted(splits)
             trained = time.perf_counter()
-            judged[name] = scored(model, sides, stand_ins)
+            judged[name] = scored(model, splits, stand_ins)
         except Exception as error:  # whatever one method does, the others' results are kept
             rows[name] = {"error": describe(error)}
             log.warning("%s failed: %s", name, rows[name]["error"])

@@ -15,14 +15,14 @@ from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 
-Split = Literal["author", "random", "time"]
+SplitKind = Literal["author", "random", "time"]
 
 TEST_SHARES = {"author": 0.2, "random": 0.05, "time": 0.2}  # 5% is the LocKDE paper's
 _SIDE_NAMES = {"train": "training", "dev": "development", "test": "test"}
 
 
 @dataclass(frozen=True, eq=False)
-class Sides:
+class Splits:
     """Tables of `text`, `lat`, `lon`, `author`, and `label` if `label_column` is set."""
 
     train: pl.DataFrame
@@ -38,13 +38,13 @@ class Sides:
         *,
         test: Any = None,
         dev: Any = None,
-        split: Split | None = None,
+        split: SplitKind | None = None,
         test_share: float | None = None,
         by_author: bool = False,
         label: str | None = None,
         drop_points: Sequence[str | Sequence[float]] = (),
         seed: int = 0,
-    ) -> "Sides":
+    ) -> "Splits":
         """Take the given sides, or else split `posts`. `compare` explains the arguments."""
         check_split(split, test_share, given=test is not None)
         check_seed(seed)
@@ -89,8 +89,8 @@ class Sides:
 
 def check_split(split: str | None, test_share: float | None, *, given: bool) -> None:
     """Refuse a split that cannot be made, or that a `given` test side would leave unused."""
-    if split is not None and split not in get_args(Split):
-        raise GeolectError(f"split must be {' or '.join(get_args(Split))}, not {split!r}")
+    if split is not None and split not in get_args(SplitKind):
+        raise GeolectError(f"split must be {' or '.join(get_args(SplitKind))}, not {split!r}")
     if test_share is not None and not 0 < test_share < 1:
         raise GeolectError(f"the share to hold out must lie between 0 and 1, not {test_share}")
     if given and (split is not None or test_share is not None):
@@ -98,7 +98,7 @@ def check_split(split: str | None, test_share: float | None, *, given: bool) -> 
 
 
 def divide(
-    posts: pl.DataFrame, split: Split, share: float, seed: int
+    posts: pl.DataFrame, split: SplitKind, share: float, seed: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rest of the posts, and `share` of the authors, of the posts, or of the latest posts."""
     if split == "time":

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geolect.evaluation.entrants import Entrant, describe, running_many, scored
 from geolect.evaluation.scoring import metrics
-from geolect.evaluation.splits import Sides
+from geolect.evaluation.specs import MethodSpec, describe, running_many, scored
+from geolect.evaluation.splits import Splits
 from geolect.runtime.atomic import atomic_write
 from geolect.runtime.errors import GeolectError, import_extra
 from geolect.runtime.feedback import log
@@ -85,23 +85,23 @@ def tune(
     dev, held_out: the posts to score on, or else the share of authors to hold out (a fifth).
     refit: afterwards fit the best parameters on all of `posts`, as `model`.
     """
-    entrant = Entrant.of(method, seed)
-    plan = Plan.of(entrant, space, metric, trials, labelled=bool(label))
-    by_author = by_author or entrant.by_author
+    spec = MethodSpec.of(method, seed)
+    plan = Plan.of(spec, space, metric, trials, labelled=bool(label))
+    by_author = by_author or spec.by_author
     shared: dict[str, Any] = {"by_author": by_author, "label": label, "drop_points": drop_points}
-    sides = Sides.of(posts, test=dev, test_share=held_out, seed=seed, **shared)
-    sides.report_shared_authors()
+    splits = Splits.of(posts, test=dev, test_share=held_out, seed=seed, **shared)
+    splits.report_shared_authors()
     if dev is not None:
-        sides = replace(sides, dev=sides.test)
+        splits = replace(splits, dev=splits.test)
 
-    search = _fingerprint(entrant, plan, sides, seed)
-    path = None if study is None else _study_path(Path(study), entrant, search)
+    search = _fingerprint(spec, plan, splits, seed)
+    path = None if study is None else _study_path(Path(study), spec, search)
     done = _resume(path, search)
     with running_many():
         while len(done) < trials:
-            done.append(_try(plan.suggest(done, seed) if done else {}, done, entrant, plan, sides))
+            done.append(_try(plan.suggest(done, seed) if done else {}, done, spec, plan, splits))
             if path is not None:
-                record = {"method": entrant.name, "search": search, "trials": done}
+                record = {"method": spec.name, "search": search, "trials": done}
                 with atomic_write(path) as file:
                     file.write(json.dumps(record, indent=1).encode())
             last = done[-1]
@@ -111,9 +111,9 @@ def tune(
         done = [trial | {"parameters": plan.restore(trial["parameters"])} for trial in done]
         best = min((trial for trial in done if "score" in trial), key=plan.rank)
         if dev is None:
-            sides = replace(sides, train=pl.concat([sides.train, sides.test]))
-        model = entrant.fitted(sides, best["parameters"]) if refit else None
-    return Tuning(entrant.name, plan.metric, done, best, model)
+            splits = replace(splits, train=pl.concat([splits.train, splits.test]))
+        model = spec.fitted(splits, best["parameters"]) if refit else None
+    return Tuning(spec.name, plan.metric, done, best, model)
 
 
 def settings_of(trial: Trial) -> str:
@@ -132,7 +132,7 @@ class Plan:
     @classmethod
     def of(
         cls,
-        entrant: Entrant,
+        spec: MethodSpec,
         space: Space | None,
         metric: str | float | None,
         trials: int,
@@ -143,15 +143,15 @@ class Plan:
         if trials < 1:
             raise GeolectError(f"there must be at least 1 trial, not {trials}")
         if space is None:
-            declared = getattr(entrant.estimator, "search_space", {})
-            fixed = {*entrant.fixed, *getattr(entrant.estimator, "unsearched", ())}
+            declared = getattr(spec.estimator, "search_space", {})
+            fixed = {*spec.fixed, *getattr(spec.estimator, "unsearched", ())}
             space = {name: values for name, values in declared.items() if name not in fixed}
         if not space:
-            raise GeolectError(f"{entrant.name} has nothing to search: say what with --search")
-        if not hasattr(entrant.estimator, "set_params"):
-            raise GeolectError(f"to be tuned, {entrant.name} needs a method set_params")
-        if hasattr(entrant.estimator, "check_parameter_names"):
-            entrant.estimator.check_parameter_names(space)
+            raise GeolectError(f"{spec.name} has nothing to search: say what with --search")
+        if not hasattr(spec.estimator, "set_params"):
+            raise GeolectError(f"to be tuned, {spec.name} needs a method set_params")
+        if hasattr(spec.estimator, "check_parameter_names"):
+            spec.estimator.check_parameter_names(space)
         plan = cls(space, *_read_metric(metric, labelled))
         plan._distributions(import_extra("optuna", "tune"))
         return plan
@@ -254,38 +254,38 @@ def _tidy(value: float, bounds: Sequence[Any]) -> float:
 
 
 def _try(
-    parameters: dict[str, Any], done: list[Trial], entrant: Entrant, plan: Plan, sides: Sides
+    parameters: dict[str, Any], done: list[Trial], spec: MethodSpec, plan: Plan, splits: Splits
 ) -> Trial:
     trial: Trial = {"number": len(done) + 1, "parameters": parameters}
     for earlier in done:
         if earlier["parameters"] == parameters:
             return earlier | trial
     try:
-        model = entrant.fitted(sides, plan.restore(parameters))
-        score, figures = plan.score(scored(model, sides, np.empty((0, 2))))
+        model = spec.fitted(splits, plan.restore(parameters))
+        score, figures = plan.score(scored(model, splits, np.empty((0, 2))))
     except Exception as error:  # parameters that cannot be trained are a finding, not the end
         if not done:
-            raise GeolectError(f"{entrant.name} failed: {describe(error)}") from error
+            raise GeolectError(f"{spec.name} failed: {describe(error)}") from error
         return trial | {"error": describe(error)}
     return trial | {"score": score, "figures": figures}
 
 
-def _fingerprint(entrant: Entrant, plan: Plan, sides: Sides, seed: int) -> str:
+def _fingerprint(spec: MethodSpec, plan: Plan, splits: Splits, seed: int) -> str:
     """Equal for searches whose trials may be mixed."""
-    estimator = entrant.estimator
-    given = estimator.get_params() if hasattr(estimator, "get_params") else entrant.fixed
+    estimator = spec.estimator
+    given = estimator.get_params() if hasattr(estimator, "get_params") else spec.fixed
     kinds = {name: isinstance(values, list) for name, values in plan.space.items()}
     terms = [type(estimator).__name__, given, plan.space, kinds, plan.metric, seed]
-    terms += [sides.by_author, sides.dev is None]
+    terms += [splits.by_author, splits.dev is None]
     digest = hashlib.sha256(json.dumps(terms, default=_spelling).encode())
-    for side in (sides.train, sides.test):
+    for side in (splits.train, splits.test):
         for posts in side.iter_slices():
             digest.update(posts.write_csv().encode())
     return digest.hexdigest()
 
 
-def _study_path(study: Path, entrant: Entrant, search: str) -> Path:
-    name = re.sub(r"[^\w-]", "-", entrant.name.partition(":")[0])
+def _study_path(study: Path, spec: MethodSpec, search: str) -> Path:
+    name = re.sub(r"[^\w-]", "-", spec.name.partition(":")[0])
     path = study / f"tune-{name}-{search[:8]}.json" if study.is_dir() else study
     if not os.access(path.resolve().parent, os.W_OK):
         raise GeolectError(f"cannot write the study {path}: choose another place with --study")

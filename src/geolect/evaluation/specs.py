@@ -20,7 +20,7 @@ from geolect.core.columns import as_points
 from geolect.core.estimator import Estimator
 from geolect.core.settings import parse_settings, split_setting
 from geolect.evaluation.outcomes import judge, outcomes
-from geolect.evaluation.splits import Sides, author_groups
+from geolect.evaluation.splits import Splits, author_groups
 from geolect.geo.clusters import central_points
 from geolect.methods.base import Geolocator
 from geolect.methods.registry import METHODS, method_class
@@ -33,7 +33,7 @@ _SETTING_START = re.compile(r"[:,](?=\s*[\w-]+\s*=)")
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class MethodSpec:
     """An unfitted estimator: anything with `fit(texts, points)` and `predict(texts)`.
 
     fixed: the parameters that the user chose, which a search leaves alone.
@@ -44,9 +44,9 @@ class Entrant:
     fixed: dict[str, Any]
 
     @classmethod
-    def of(cls, method: Any, seed: int, settings: Iterable[str] = ()) -> "Entrant":
+    def of(cls, method: Any, seed: int, settings: Iterable[str] = ()) -> "MethodSpec":
         """From an estimator, or from `NAME:KEY=VALUE...` or `package.module:Class:KEY=VALUE...`."""
-        if isinstance(method, Entrant):
+        if isinstance(method, MethodSpec):
             return method
         if isinstance(method, str):
             head, *inline = _SETTING_START.split(method.strip())
@@ -70,35 +70,35 @@ class Entrant:
         """Whether the estimator was itself made to locate authors."""
         return isinstance(self.estimator, Geolocator) and self.estimator.by_author
 
-    def fitted(self, sides: Sides, parameters: Mapping[str, Any] | None = None) -> Any:
+    def fitted(self, splits: Splits, parameters: Mapping[str, Any] | None = None) -> Any:
         """A copy of the estimator that has learned from the training and development sides."""
         model = copy.deepcopy(self.estimator)
         if parameters:
             model.set_params(**parameters)
         ours = isinstance(model, Geolocator)
-        if ours and sides.by_author:
+        if ours and splits.by_author:
             model.set_params(by_author=True)
 
         def columns(posts: pl.DataFrame) -> list[Any]:
-            posts = _whole_authors(posts) if sides.by_author and not ours else posts
-            labels = posts["label"].alias(sides.label_column) if sides.label_column else None
+            posts = _whole_authors(posts) if splits.by_author and not ours else posts
+            labels = posts["label"].alias(splits.label_column) if splits.label_column else None
             points = posts["lat", "lon"].to_numpy(writable=True)
             return [posts["text"].to_list(), points, posts["author"].to_list(), labels]
 
-        texts, points, authors, labels = columns(sides.train)
-        dev = None if sides.dev is None else columns(sides.dev)
+        texts, points, authors, labels = columns(splits.train)
+        dev = None if splits.dev is None else columns(splits.dev)
         offered = {"authors": authors, "labels": labels, "dev": dev}
         taken = inspect.signature(model.fit).parameters
         model.fit(texts, points, **{key: value for key, value in offered.items() if key in taken})
         return model
 
 
-def scored(model: Any, sides: Sides, stand_ins: Floats) -> pl.DataFrame:
+def scored(model: Any, splits: Splits, stand_ins: Floats) -> pl.DataFrame:
     """The outcomes on the test side, with the same rows in the same order for every model."""
     if isinstance(model, Geolocator):
-        batches = outcomes(model, [sides.test], by_author=sides.by_author, stand_ins=stand_ins)
+        batches = outcomes(model, [splits.test], by_author=splits.by_author, stand_ins=stand_ins)
         return pl.concat(batches)
-    posts = _whole_authors(sides.test) if sides.by_author else sides.test
+    posts = _whole_authors(splits.test) if splits.by_author else splits.test
     points = as_points(model.predict(posts["text"].to_list()), len(posts))
     if unlocated := np.isnan(points[:, 0]).sum():
         raise GeolectError(f"predict gave no point for {unlocated} of {len(posts)} texts")
