@@ -11,7 +11,7 @@ from matplotlib.path import Path
 from geolect.geo.outlines import outlines
 from geolect.geo.sphere import Bounds, wrap_longitude
 from geolect.io.results import read_results
-from geolect.views.frame import Frame
+from geolect.views.extent import Extent
 from geolect.views.maps import count_map, prediction_map, term_maps
 from geolect.views.names import place_names
 from geolect.views.surface import LEVELS, bands
@@ -41,20 +41,20 @@ def test_outlines_put_land_where_land_is(box, land, sea):
 
 
 @given(st.floats(-80, 80), st.floats(-180, 180), st.floats(0, 8))
-def test_a_frame_holds_its_points_anywhere_and_ignores_a_stray(lat, lon, size):
+def test_an_extent_holds_its_points_anywhere_and_ignores_a_stray(lat, lon, size):
     points = np.array([lat, lon]) + np.random.default_rng(0).uniform(-size, size, (300, 2))
     points = np.vstack([points, [-lat, lon + 120]])
     points[:, 1] = wrap_longitude(points[:, 1])
-    frame = Frame.fitting(points)
-    assert frame.contains(points).tolist() == [True] * 300 + [False]
+    extent = Extent.fitting(points)
+    assert extent.contains(points).tolist() == [True] * 300 + [False]
 
 
 @pytest.mark.parametrize("method", ["fusion", "lockde"])
 def test_each_band_holds_at_least_about_its_share(trained, method):
     model = trained(method)
-    frame, probabilities = Frame.fitting(model.footprint_.sample), model.distribution(["rain"])[0]
-    xy = frame.place(model.places_.points)
-    found = bands(model.places_, probabilities, frame)
+    extent, probabilities = Extent.fitting(model.footprint_.sample), model.distribution(["rain"])[0]
+    xy = extent.place(model.places_.points)
+    found = bands(model.places_, probabilities, extent)
     held = [probabilities[inside(rings, xy)].sum() for rings in found]
     # Blurring widens a band, so it holds somewhat more of the unblurred places.
     assert np.all(np.subtract(held, LEVELS) > -0.1) and np.all(np.subtract(held, LEVELS) < 0.2)
@@ -62,8 +62,8 @@ def test_each_band_holds_at_least_about_its_share(trained, method):
 
 def test_zooming_in_on_an_unlikely_place_does_not_make_it_likely(fusion):
     lat, lon = lisbon.SPOTS["tower"]
-    frame = Frame(lat - 0.01, lon - 0.01, lat + 0.01, lon + 0.01)
-    found = bands(fusion.places_, fusion.distribution(["airport"])[0], frame)
+    extent = Extent(lat - 0.01, lon - 0.01, lat + 0.01, lon + 0.01)
+    found = bands(fusion.places_, fusion.distribution(["airport"])[0], extent)
     assert found[1:] == [[], [], []]
 
 

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from geolect.geo.outlines import outlines
 from geolect.runtime.arrays import Floats
-from geolect.views.frame import Frame
+from geolect.views.extent import Extent
 from geolect.views.palette import CREDIT, GREY, INK, LAYERS, SEA, km_text
 from geolect.views.paper import MAP_LABELS, Chart
 
@@ -20,7 +20,7 @@ _NAME_POINTS = 6
 
 
 def map_panels(
-    frame: Frame,
+    extent: Extent,
     count: int,
     description: str,
     *,
@@ -28,22 +28,22 @@ def map_panels(
     width: float = 7.0,
     shaded: bool = False,
 ) -> tuple[Chart, list[Axes]]:
-    """A chart `width` inches wide, with `count` maps of `frame` that are ready for data.
+    """A chart `width` inches wide, with `count` maps of `extent` that are ready for data.
 
     `shaded` says that the data will cover the ground, so its lines are drawn over it too.
     """
     rows, inches = -(-count // columns), width / columns - 0.1
-    height = rows * (inches * frame.aspect + 0.28) + 0.7
+    height = rows * (inches * extent.aspect + 0.28) + 0.7
     chart = Chart.sized(width, height, description)
     chart.set_layout_engine("constrained", rect=(0, 0.1 / height, 1, 1 - 0.1 / height))
-    layers = outlines(frame, int(inches * 170))
-    names = [] if frame.is_world else _names(frame, inches)
+    layers = outlines(extent, int(inches * 170))
+    names = [] if extent.is_world else _names(extent, inches)
     # A district's name lies across it. A city is a dot, under a name that hides none of its data.
-    lift = 0 if frame.is_city else 5.5 / 72 / inches * frame.width * frame.squeeze
+    lift = 0 if extent.is_city else 5.5 / 72 / inches * extent.width * extent.squeeze
     panels = [chart.add_subplot(rows, columns, number + 1) for number in range(count)]
     for axes in panels:
-        axes.set(xlim=(frame.west, frame.east), ylim=(frame.south, frame.north), facecolor=SEA)
-        axes.set(xticks=[], yticks=[], aspect=1 / frame.squeeze, gid="map")
+        axes.set(xlim=(extent.west, extent.east), ylim=(extent.south, extent.north), facecolor=SEA)
+        axes.set(xticks=[], yticks=[], aspect=1 / extent.squeeze, gid="map")
         axes.spines[:].set(visible=True, linewidth=0.5)
         for layer, shapes in layers.items():
             colour, weight = LAYERS[layer]
@@ -59,7 +59,7 @@ def map_panels(
         if lift and names:
             _, xs, ys = zip(*names, strict=True)
             axes.plot(xs, ys, "s", markersize=1.3, mew=0, color="#434c56", zorder=MAP_LABELS)
-        _add_scale_bar(axes, frame, inches)
+        _add_scale_bar(axes, extent, inches)
     chart.text(0.995, 0.02 / height, CREDIT, fontsize=4.5, color=GREY, ha="right", va="bottom")
     return chart, panels
 
@@ -87,14 +87,14 @@ def add_key(chart: Chart, colours: Any, label: str, **options: Any) -> Any:
     return key
 
 
-def _names(frame: Frame, inches: float) -> list[tuple[str, float, float]]:
+def _names(extent: Extent, inches: float) -> list[tuple[str, float, float]]:
     """The largest towns whose names fit the map without crowding each other."""
-    width, height = inches * 72, inches * 72 * frame.aspect
+    width, height = inches * 72, inches * 72 * extent.aspect
     taken = [(45.0, 10.0, 45.0)]  # the scale bar: x, y and half its width, in points
     chosen = []
-    for name, x, y in frame.towns(int(width / 22)).select("name", "x", "y").iter_rows():
-        across = (x - frame.west) / frame.width * width
-        up = (y - frame.south) / (frame.north - frame.south) * height
+    for name, x, y in extent.towns(int(width / 22)).select("name", "x", "y").iter_rows():
+        across = (x - extent.west) / extent.width * width
+        up = (y - extent.south) / (extent.north - extent.south) * height
         half = len(name) * _NAME_POINTS * 0.27
         fits = half + 2 < across < width - half - 2 and 6 < up < height - 12
         if fits and all(abs(across - a) > half + h + 12 or abs(up - u) > 22 for a, u, h in taken):
@@ -103,11 +103,11 @@ def _names(frame: Frame, inches: float) -> list[tuple[str, float, float]]:
     return chosen[: int(4 + width * height / 5500)]
 
 
-def _add_scale_bar(axes: Axes, frame: Frame, inches: float) -> None:
+def _add_scale_bar(axes: Axes, extent: Extent, inches: float) -> None:
     rounder = MaxNLocator(nbins=1, steps=[1, 2, 5, 10], min_n_ticks=1)
-    km = float(rounder.tick_values(0, frame.across_km * 0.35 / inches)[1])
-    left, up = 0.12 / inches, 0.1 / (inches * frame.aspect)
-    right = left + km / frame.across_km
+    km = float(rounder.tick_values(0, extent.across_km * 0.35 / inches)[1])
+    left, up = 0.12 / inches, 0.1 / (inches * extent.aspect)
+    right = left + km / extent.across_km
     on_map: dict[str, Any] = {"transform": axes.transAxes}
     bar: dict[str, Any] = {
         "color": INK,
@@ -118,8 +118,8 @@ def _add_scale_bar(axes: Axes, frame: Frame, inches: float) -> None:
     }
     axes.plot([left, right], [up, up], **bar, **on_map)
     label = km_text(km)
-    if frame.north - frame.south > 15:  # the scale changes visibly from south to north
-        lat = frame.true_latitude
+    if extent.north - extent.south > 15:  # the scale changes visibly from south to north
+        lat = extent.true_latitude
         label += f" at {abs(lat):.0f}°{'N' if lat > 0 else 'S'}" if lat else " at the equator"
     _write(axes, left, up * 1.45, label, fontsize=6, ha="left", **on_map)
 

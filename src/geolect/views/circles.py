@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from geolect.runtime.arrays import Floats
-from geolect.views.frame import Frame
+from geolect.views.extent import Extent
 from geolect.views.paper import Chart
 
 _PATCHES_ACROSS = 110
@@ -21,11 +21,11 @@ def finite_points(table: pl.DataFrame, lat: str, lon: str) -> Floats:
     return points.filter(pl.col(lat).abs() <= 90, pl.col(lon).abs() <= 180).to_numpy()
 
 
-def gather(frame: Frame, points: Floats) -> Floats:
-    """Merge the frame's points that are too close to tell apart: rows of x, y and their number."""
-    x, y = frame.place(points[frame.contains(points)]).T
-    side = frame.width / _PATCHES_ACROSS
-    patch = (pl.col("x") / side).floor(), (pl.col("y") / (side * frame.squeeze)).floor()
+def gather(extent: Extent, points: Floats) -> Floats:
+    """Merge the extent's points that are too close to tell apart: rows of x, y and their number."""
+    x, y = extent.place(points[extent.contains(points)]).T
+    side = extent.width / _PATCHES_ACROSS
+    patch = (pl.col("x") / side).floor(), (pl.col("y") / (side * extent.squeeze)).floor()
     patches = pl.DataFrame({"x": x, "y": y}).group_by(i=patch[0], j=patch[1], maintain_order=True)
     return patches.agg(pl.mean("x", "y"), pl.len()).select("x", "y", "len").to_numpy()
 

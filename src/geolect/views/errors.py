@@ -16,7 +16,7 @@ from geolect.views.circles import (
     round_numbers,
     shown_of,
 )
-from geolect.views.frame import Frame
+from geolect.views.extent import Extent
 from geolect.views.names import place_names
 from geolect.views.palette import BLUE, RED, km_text
 from geolect.views.paper import Chart, styled
@@ -30,10 +30,10 @@ def truth_map(outcomes: pl.DataFrame) -> Chart:
     """True places beside predicted ones, as circles whose area is their number."""
     truth = finite_points(outcomes, "lat", "lon")
     predicted = finite_points(outcomes, "pred_lat", "pred_lon")
-    frame = Frame.fitting(_sample(truth))
-    columns = 1 if frame.aspect < 0.6 else 2
-    chart, panels = map_panels(frame, 2, "Maps of true and of predicted places", columns=columns)
-    patches = gather(frame, truth), gather(frame, predicted)
+    extent = Extent.fitting(_sample(truth))
+    columns = 1 if extent.aspect < 0.6 else 2
+    chart, panels = map_panels(extent, 2, "Maps of true and of predicted places", columns=columns)
+    patches = gather(extent, truth), gather(extent, predicted)
     most = float(max(each[:, 2].max(initial=1) for each in patches))
     for axes, circles, points, name, colour in zip(
         panels, patches, (truth, predicted), ("True", "Predicted"), (BLUE, RED), strict=True
@@ -54,7 +54,7 @@ def error_by_area(outcomes: pl.DataFrame) -> pl.DataFrame:
     centres = centroids(vectors, weights, groups, int(groups.max()) + 1)
     # A town's own point, rather than the cluster's mean, which may lie in the sea.
     points = distinct[nearest(vectors, centres)[1][:, 0]]
-    names = place_names(points, Frame.fitting(_sample(truth)).spot_km)
+    names = place_names(points, Extent.fitting(_sample(truth)).spot_km)
     # Clusters that a reader could not tell apart by name become one, at the heaviest's point.
     areas = names.with_columns(
         lat=points[:, 0], lon=points[:, 1], weight=np.bincount(groups, weights)
@@ -73,14 +73,14 @@ def error_by_area(outcomes: pl.DataFrame) -> pl.DataFrame:
 def error_map(areas: pl.DataFrame) -> Chart:
     """The table of `error_by_area`: a circle's area is its number, its colour the median error."""
     points, numbers = areas.select("lat", "lon").to_numpy(), areas["n"].to_numpy()
-    frame = Frame.fitting(points, numbers.astype(np.float64))
-    width = 7 if frame.aspect < 0.65 else 5
-    chart, (axes,) = map_panels(frame, 1, "Map of median error by area", columns=1, width=width)
+    extent = Extent.fitting(points, numbers.astype(np.float64))
+    width = 7 if extent.aspect < 0.65 else 5
+    chart, (axes,) = map_panels(extent, 1, "Map of median error by area", columns=1, width=width)
     km = np.maximum(areas["median_km"].to_numpy(), 0.01)
     low, high = np.quantile(km, [0.04, 0.96]) * (1 / 1.3, 1.3)
     norm = LogNorm(low, high)
     order = np.argsort(-numbers.astype(np.int64), kind="stable")
-    rows = np.column_stack([frame.place(points), numbers])[order]
+    rows = np.column_stack([extent.place(points), numbers])[order]
     circles = add_circles(axes, rows, numbers.max(), c=km[order], norm=norm, cmap="viridis_r")
     circles.set(
         alpha=0.85,

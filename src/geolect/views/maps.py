@@ -28,7 +28,7 @@ from geolect.views.circles import (
     round_numbers,
     shown_of,
 )
-from geolect.views.frame import Frame
+from geolect.views.extent import Extent
 from geolect.views.palette import HEAT, INK, RED
 from geolect.views.paper import Chart, caption, styled
 from geolect.views.surface import LEVELS, bands
@@ -58,10 +58,10 @@ def term_maps(
     scored = {name: needing_probabilities(model, "map terms") for name, model in named.items()}
     if not 1 <= len(terms) * len(scored) <= MAX_PANELS:
         raise GeolectError(f"a figure holds 1 to {MAX_PANELS} maps of terms")
-    frame = _frame(bounds, next(iter(scored.values())).footprint_.sample)
-    columns = min(len(terms), 2 if frame.aspect < 0.6 or len(terms) == 4 else 3)
+    extent = _extent(bounds, next(iter(scored.values())).footprint_.sample)
+    columns = min(len(terms), 2 if extent.aspect < 0.6 or len(terms) == 4 else 3)
     description = f"Maps of the terms {', '.join(terms)}"
-    chart, panels = map_panels(frame, len(terms) * len(scored), description, columns=columns)
+    chart, panels = map_panels(extent, len(terms) * len(scored), description, columns=columns)
     unused = iter(panels)
     for name, model in scored.items():
         rows = model.distribution(["", *terms])
@@ -71,8 +71,10 @@ def term_maps(
                 log.warning("The model knows nothing of %r: its map is that of no text.", term)
                 title += " (unknown)"
             axes.set_title(title)
-            _add_footprint(axes, frame.place(model.footprint_.sample))
-            for rings, colour in zip(bands(model.places_, probabilities, frame), HEAT, strict=True):
+            _add_footprint(axes, extent.place(model.footprint_.sample))
+            for rings, colour in zip(
+                bands(model.places_, probabilities, extent), HEAT, strict=True
+            ):
                 add_shapes(axes, rings, facecolor=colour, linewidth=0, alpha=0.85, zorder=2)
     marks = [Patch(color=colour, alpha=0.85, linewidth=0) for colour in HEAT[::-1]]
     dot = Line2D([], [], ls="", marker="o", ms=2, mew=0, c=INK, alpha=0.5)
@@ -94,12 +96,12 @@ def prediction_map(
     points = finite_points(predictions, "pred_lat", "pred_lon")
     if not len(points):
         raise GeolectError("there is no prediction to draw")
-    frame = _frame(bounds, points)
-    chart, (axes,) = map_panels(frame, 1, "Map of predicted places", columns=1)
+    extent = _extent(bounds, points)
+    chart, (axes,) = map_panels(extent, 1, "Map of predicted places", columns=1)
     axes.set_title(caption(title, 110))
-    _add_regions(axes, frame, regions)
+    _add_regions(axes, extent, regions)
     unit = "Authors" if "posts" in predictions.columns else "Posts"
-    patches = gather(frame, points)
+    patches = gather(extent, points)
     most = float(patches[:, 2].max(initial=1))
     add_circles(axes, patches, most, color=RED)
     add_circle_key(chart, most, f"{unit} ({shown_of(patches, points)})", RED)
@@ -131,17 +133,19 @@ def count_map(
         for rings, centre in zip(shapes, centres, strict=True)
     ]
     weights = [np.full(len(c), max(v, 0) / len(c)) for c, v in zip(corners, values, strict=True)]
-    frame = _frame(bounds, np.concatenate(corners), np.concatenate(weights))
-    chart, (axes,) = map_panels(frame, 1, f"Map of {value} per area", columns=1, shaded=all(shapes))
+    extent = _extent(bounds, np.concatenate(corners), np.concatenate(weights))
+    chart, (axes,) = map_panels(
+        extent, 1, f"Map of {value} per area", columns=1, shaded=all(shapes)
+    )
     axes.set_title(caption(title, 110))
-    _add_regions(axes, frame, regions)
+    _add_regions(axes, extent, regions)
     label = _VALUES.get(value, value)
     if not all(shapes):
-        add_circles(axes, np.column_stack([frame.place(centres), values]), values.max(), color=RED)
+        add_circles(axes, np.column_stack([extent.place(centres), values]), values.max(), color=RED)
         add_circle_key(chart, values.max(), label, RED)
         return chart
 
-    paths = [as_path([_placed(frame, ring) for ring in rings]) for rings in shapes]
+    paths = [as_path([_placed(extent, ring) for ring in rings]) for rings in shapes]
     least = max(values[values > 0].min(), values.max() / 500)
     if value == "lift":
         reach = float(np.clip(max(values.max(), 1 / least), 2, 8))
@@ -163,13 +167,13 @@ def _add_footprint(axes: Axes, xy: Floats) -> None:
     )
 
 
-def _frame(bounds: Box, points: Floats, weights: Floats | None = None) -> Frame:
-    return Frame.fitting(points, weights) if bounds is None else Frame.of(Bounds.parse(bounds))
+def _extent(bounds: Box, points: Floats, weights: Floats | None = None) -> Extent:
+    return Extent.fitting(points, weights) if bounds is None else Extent.of(Bounds.parse(bounds))
 
 
-def _add_regions(axes: Axes, frame: Frame, regions: Regions | None) -> None:
+def _add_regions(axes: Axes, extent: Extent, regions: Regions | None) -> None:
     rings = [ring for shape in (regions.geometries if regions else ()) for ring in _rings(shape)]
-    placed = [_placed(frame, ring) for ring in rings]
+    placed = [_placed(extent, ring) for ring in rings]
     add_shapes(axes, placed, fill=False, color=INK, alpha=0.45, linewidth=0.4, zorder=2.5)
 
 
@@ -205,8 +209,8 @@ def _rings(geometry: dict[str, Any]) -> list[Floats]:
     return rings
 
 
-def _placed(frame: Frame, ring: Floats) -> Floats:
+def _placed(extent: Extent, ring: Floats) -> Floats:
     """A ring moved as a whole, so that the map's far side does not tear it."""
     middle = ring.mean(axis=0)
-    moved: Floats = ring[:, ::-1] + (frame.place(middle) - middle[::-1])
+    moved: Floats = ring[:, ::-1] + (extent.place(middle) - middle[::-1])
     return moved

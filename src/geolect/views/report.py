@@ -18,7 +18,7 @@ from geolect.runtime.atomic import atomic_write
 from geolect.runtime.errors import GeolectError
 from geolect.views import charts
 from geolect.views.errors import error_by_area, error_map, truth_map
-from geolect.views.frame import Frame
+from geolect.views.extent import Extent
 from geolect.views.maps import term_maps
 from geolect.views.names import place_names
 from geolect.views.pages import render
@@ -30,7 +30,7 @@ _POST_CHARACTERS = 400
 
 
 @dataclass(frozen=True)
-class Report:
+class HtmlReport:
     """A finished report, which shows itself in a notebook. `charts` are its figures by name."""
 
     html: str
@@ -42,7 +42,7 @@ class Report:
             file.write(self.html.encode(errors="replace"))
 
     def __repr__(self) -> str:
-        return f"<Report with the charts {', '.join(self.charts)}>"
+        return f"<HtmlReport with the charts {', '.join(self.charts)}>"
 
     def _repr_html_(self) -> str:
         size = "width:100%;height:80vh;border:0"
@@ -53,7 +53,7 @@ class Report:
 
 def report(
     model: Geolocator, posts: pl.DataFrame, *, by_author: bool = False, show_posts: bool = False
-) -> Report:
+) -> HtmlReport:
     """The report of `geolect evaluate --report`, for posts as `geolect.read` gives them."""
     judged = outcomes_of_table(model, posts, by_author)
     return _build({model.method: judged}, {model.method: model}, show_posts)
@@ -79,7 +79,7 @@ def write_comparison_report(
 
 def _build(
     judged: Mapping[str, pl.DataFrame], models: Mapping[str, Any], show_posts: bool
-) -> Report:
+) -> HtmlReport:
     figures = {name: summarise([table]) for name, table in judged.items()}
     best = min(figures, key=lambda name: (figures[name]["median_km"], figures[name]["mean_km"]))
     model, table = models[best], judged[best]
@@ -122,7 +122,7 @@ def _build(
         term_method=source and source.method,
         posts=_examples(table).to_dicts() if show_posts else [],
     )
-    return Report(html, drawn)
+    return HtmlReport(html, drawn)
 
 
 def _without_text(model: Any, table: pl.DataFrame) -> pl.DataFrame:
@@ -158,7 +158,7 @@ def _terms(
 
 
 def _named(terms: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
-    spot_km = Frame.fitting(table.select("lat", "lon").to_numpy()).spot_km
+    spot_km = Extent.fitting(table.select("lat", "lon").to_numpy()).spot_km
     return terms.hstack(place_names(terms.select("lat", "lon").to_numpy(), spot_km))
 
 

@@ -17,16 +17,16 @@ _WHOLE_WORLD_FROM = 240
 _CITY_KM = 300
 
 
-class Frame(Bounds):
+class Extent(Bounds):
     """A box whose longitudes run on past 180 where it crosses that meridian: `east > west`."""
 
     @classmethod
-    def of(cls, box: Bounds) -> "Frame":
+    def of(cls, box: Bounds) -> "Extent":
         return cls(box.south, box.west, box.north, box.west + box.width)
 
     @classmethod
-    def fitting(cls, points: Floats, weights: Floats | None = None) -> "Frame":
-        """A frame with a margin and a pleasant shape, which a few far points do not stretch."""
+    def fitting(cls, points: Floats, weights: Floats | None = None) -> "Extent":
+        """An extent with a margin and a pleasant shape, which a few far points do not stretch."""
         weights = np.ones(len(points)) if weights is None else weights
         radians = np.radians(points[:, 1])
         middle = math.degrees(math.atan2(weights @ np.sin(radians), weights @ np.cos(radians)))
@@ -81,12 +81,12 @@ class Frame(Bounds):
         return (self.north - self.south) / (self.width * self.squeeze)
 
     def place(self, points: Floats) -> Floats:
-        """Points as x and y: the longitude nearest to the frame, then the latitude."""
+        """Points as x and y: the longitude nearest to the extent, then the latitude."""
         lon = wrap_longitude(points[..., 1], (self.west + self.east) / 2)
         return np.stack([lon, points[..., 0]], axis=-1)
 
     def towns(self, across: int) -> pl.DataFrame:
-        """`name`, `x`, `y` and `population` of the largest town in each patch of the frame, where
+        """`name`, `x`, `y` and `population` of the largest town in each patch of the extent, where
         `across` patches make its width. The largest come first."""
         table, points = _towns_by_size()
         inside = np.flatnonzero(self.contains(points))
