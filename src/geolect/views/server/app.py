@@ -139,12 +139,12 @@ def _add_pages(app: FastAPI, model: Geolocator, tiles: str | None, tile_credit: 
 
     @post("/page/ground")
     def ground(view: schemas.MapView) -> Response:
-        return _json(json.dumps(page_data.ground(view.frame(), view.pixels)))
+        return _json(json.dumps(page_data.ground(view.extent(), view.pixels)))
 
     @post("/page/surface")
     def surface(view: schemas.MapView) -> Response:
         scored = needing_probabilities(model, "draw a surface")
-        return _json(json.dumps(page_data.surface(scored, view.text, view.frame())))
+        return _json(json.dumps(page_data.surface(scored, view.text, view.extent())))
 
 
 @asynccontextmanager

@@ -14,7 +14,7 @@ from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.text.tokenizer import tokenize
-from geolect.views.frame import Frame
+from geolect.views.extent import Extent
 from geolect.views.names import place_names
 from geolect.views.palette import HEAT, LAYERS, SEA
 from geolect.views.surface import LEVELS, bands
@@ -28,7 +28,7 @@ _WORDS_SHOWN = 300
 
 def setting(model: Geolocator) -> dict[str, Any]:
     """What the page needs once: the first view, the colours, examples, and what marks the city."""
-    frame, dots = Frame.fitting(model.footprint_.sample), model.footprint_.sample
+    extent, dots = Extent.fitting(model.footprint_.sample), model.footprint_.sample
     if isinstance(model, ProbabilisticGeolocator) and model.cell_of(dots) is None:
         # Sites trace the streets, which a grid's cells do not.
         dots = np.concatenate([dots, model.places_.points])[:_DOTS]
@@ -38,9 +38,9 @@ def setting(model: Geolocator) -> dict[str, Any]:
         terms = varied_terms(model, _LANDMARKS, apart=0.06)
         examples = varied_terms(model, 3)["term"].to_list()
     return {
-        "home": list(frame),
-        "dots": _flat(frame.place(dots), 5),
-        "landmarks": terms.select("term", "lon", "lat").rows() if frame.is_city else [],
+        "home": list(extent),
+        "dots": _flat(extent.place(dots), 5),
+        "landmarks": terms.select("term", "lon", "lat").rows() if extent.is_city else [],
         "examples": examples,
         "has_surface": isinstance(model, ProbabilisticGeolocator),
         "sea": SEA,
@@ -49,27 +49,27 @@ def setting(model: Geolocator) -> dict[str, Any]:
     }
 
 
-def ground(frame: Frame, pixels: int) -> dict[str, Any]:
+def ground(extent: Extent, pixels: int) -> dict[str, Any]:
     """The outlines and the towns of one view."""
-    layers = outlines(frame, pixels)
+    layers = outlines(extent, pixels)
     return {
         "layers": {
-            layer: [_flat(shape[:, ::-1], _decimals(frame)) for shape in shapes]
+            layer: [_flat(shape[:, ::-1], _decimals(extent)) for shape in shapes]
             for layer, shapes in layers.items()
         },
-        "towns": frame.towns(max(pixels // 45, 4)).head(600).rows(),
+        "towns": extent.towns(max(pixels // 45, 4)).head(600).rows(),
     }
 
 
-def surface(model: ProbabilisticGeolocator, text: str, frame: Frame) -> list[list[list[float]]]:
+def surface(model: ProbabilisticGeolocator, text: str, extent: Extent) -> list[list[list[float]]]:
     """The rings of each band of a text's probabilities."""
-    found = bands(model.places_, model.distribution([text])[0], frame)
-    return [[_flat(ring, _decimals(frame)) for ring in rings] for rings in found]
+    found = bands(model.places_, model.distribution([text])[0], extent)
+    return [[_flat(ring, _decimals(extent)) for ring in rings] for rings in found]
 
 
 def answer(model: Geolocator, text: str) -> dict[str, Any]:
     """The prediction, the likeliest places, and the text's words in order with their pulls."""
-    spot_km = Frame.fitting(model.footprint_.sample).spot_km
+    spot_km = Extent.fitting(model.footprint_.sample).spot_km
 
     def named(
         table: pl.DataFrame, reach_km: float = min(spot_km, _NEAR_KM)
@@ -92,8 +92,8 @@ def answer(model: Geolocator, text: str) -> dict[str, Any]:
     }
 
 
-def _decimals(frame: Frame) -> int:
-    return int(np.ceil(np.log10(8000 / frame.width)))
+def _decimals(extent: Extent) -> int:
+    return int(np.ceil(np.log10(8000 / extent.width)))
 
 
 def _flat(xy: Floats, decimals: int) -> list[float]:

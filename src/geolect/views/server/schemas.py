@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from geolect.methods.base import MAX_TOP
-from geolect.views.frame import Frame
+from geolect.views.extent import Extent
 
 MAX_BATCH = 50_000
 
@@ -115,5 +115,5 @@ class MapView(_Request):
             raise ValueError("the view must have an area, and go round the globe once at most")
         return self
 
-    def frame(self) -> Frame:
-        return Frame(self.south, self.west, self.north, self.east)
+    def extent(self) -> Extent:
+        return Extent(self.south, self.west, self.north, self.east)
