@@ -39,6 +39,7 @@ def _from_format_1(model: Tree) -> None:
     for record in records_in(model):
         record["$record"] = _TAGS_OF_CLASSES[record["$record"]]
     model["parameters"]["private"] = False  # it was trained under a weaker rule
+    model["learned"] |= {"held_out_": None, "sketch_": None}
 
 
 # What changed for every method, by the version that it starts from.

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from geolect.core.held_out import RADII_KM as RADII_KM
 from geolect.evaluation.outcomes import outcomes_of_table
 from geolect.methods.base import Geolocator
 from geolect.runtime.errors import GeolectError
 
-RADII_KM = (0.5, 1.0, 5.0, 30.0, 161.0)
 SHARES = {
     "same_cell": "cell_accuracy",
     "same_label": "label_accuracy",

@@ -15,8 +15,10 @@ from geolect.core.columns import AuthorCodes, as_points, as_strings, as_texts
 from geolect.core.corpus import Corpus
 from geolect.core.estimator import Estimator, check_seed
 from geolect.core.footprint import Footprint, find_stand_ins, lies_at, resolve_points
+from geolect.core.held_out import HeldOut
 from geolect.core.labels import LabelMap
 from geolect.core.pooling import AuthorPool
+from geolect.core.sketch import Sketch, fingerprints
 from geolect.geo.clusters import distinct_points
 from geolect.geo.privacy import publishable
 from geolect.geo.sphere import Bounds, distance_km
@@ -24,6 +26,7 @@ from geolect.geo.towns import nearest_towns
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
+from geolect.runtime.records import require
 from geolect.runtime.threads import parallel_map, spans
 from geolect.text.ragged import Counts
 from geolect.text.tokenizer import Tokens, text_spans, tokenize
@@ -73,6 +76,8 @@ class Geolocator(Estimator, ABC):
     label_column_: str = field(init=False)
     label_names_: list[str] = field(init=False)
     label_map_: LabelMap | None = field(init=False)
+    held_out_: HeldOut | None = field(init=False, default=None)
+    sketch_: Sketch | None = field(init=False, default=None)
 
     @abstractmethod
     def _fit(self, corpus: Corpus) -> None:
@@ -136,6 +141,8 @@ class Geolocator(Estimator, ABC):
         if dev is not None:
             corpus = corpus.with_dev(dev, self.by_author)
         self._describe(corpus, len(corpus), stand_ins, getattr(labels, "name", None))
+        is_used = ~np.isnan(points[:, 0]) | self.by_author
+        self.sketch_ = Sketch.of(fingerprints(texts)[is_used])
         self._fit(corpus)
         self.label_map_ = self._fit_label_map(corpus) if corpus.label_names else None
 
@@ -210,6 +217,10 @@ class Geolocator(Estimator, ABC):
     def cell_of(self, points: Floats) -> Ints | None:
         """Each point's cell, -1 outside the grid; None for a method that has no grid."""
         return None
+
+    def _check_learned(self) -> None:
+        if self.label_map_ is not None:
+            require(self.label_map_.shares.width == len(self.label_names_), "a label has no name")
 
     def _describe(self, sample: Corpus, documents: int, stand_ins: Floats, label: object) -> None:
         """Note and say what the training data are like."""
