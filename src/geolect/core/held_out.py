@@ -41,6 +41,6 @@ class HeldOut:
     def check(self) -> None:
         shares = [*self.within_km.values(), self.radius_coverage or 0]
         require(
-            self.n > 0 and min(self.mean_km, self.median_km) >= 0, "a held-out error is below 0"
+            self.n > 0 and min(self.mean_km, self.median_km) >= 0, "a held-out error is negative"
         )
         require(all(0 <= share <= 1 for share in shares), "a held-out share is not from 0 to 1")
