@@ -1,11 +1,59 @@
 """Turning callers' columns, from any dataframe library, into plain lists and arrays."""
 
-from typing import Any
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def is_pandas(value: Any) -> bool:
+    """Whether `value` is a pandas or GeoPandas frame."""
+    return hasattr(value, "iloc") and hasattr(value, "columns")
+
+
+def is_frame(value: Any) -> bool:
+    """Whether `value` is a table of pandas, GeoPandas, polars or Arrow."""
+    return is_pandas(value) or hasattr(type(value), "columns")
+
+
+def as_polars(frame: Any) -> "pl.DataFrame":
+    """Any frame as polars'. Named levels of an index become columns, and shapes keep their CRS."""
+    import polars as pl
+
+    if not is_pandas(frame):
+        return frame.collect() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame)
+    columns: dict[str, pl.Series] = {}
+    levels = [(name, frame.index.get_level_values(name)) for name in frame.index.names if name]
+    for name, column in [*frame.items(), *levels]:
+        if str(name) not in columns:
+            columns[str(name)] = _from_pandas(column)
+    return pl.DataFrame(columns)
+
+
+def _from_pandas(column: Any) -> "pl.Series":
+    import polars as pl
+
+    from geolect.geo.geometry import geometry_of
+
+    if str(column.dtype) == "geometry":
+        crs = column.array.crs
+        return geometry_of(column.array, "", crs and crs.to_json_dict())
+    is_plain = isinstance(column.dtype, np.dtype)
+    if column.dtype != object and (is_plain or find_spec("pyarrow")):  # objects may be of any kind
+        with suppress(TypeError, ValueError, pl.exceptions.PolarsError):
+            return pl.Series(pl.from_pandas(column))
+    strings = as_strings(column, "column")
+    try:
+        return pl.Series(strings, dtype=pl.String)
+    except (UnicodeError, TypeError):  # half an emoji
+        return pl.Series([s and s.encode(errors="replace").decode() for s in strings])
 
 
 def as_strings(column: Any, name: str, length: int | None = None) -> list[str | None]:
@@ -29,6 +77,8 @@ def _as_string(value: Any) -> str | None:
         return value.decode(errors="replace")
     if isinstance(value, float) and value.is_integer():  # as pandas holds ids beside a missing one
         return str(int(value))
+    if isinstance(value, np.ndarray):  # as pandas holds a list from Parquet
+        return str(value.tolist())
     # NaN, and pandas' NA and NaT, are the values that do not plainly equal themselves.
     equal = value == value
     is_missing = value is None or not (equal is True or equal is np.True_)

@@ -13,7 +13,7 @@ from geolect.io.terminal import printable
 
 if TYPE_CHECKING:
     from geolect.io.located import located_batches, read_located
-    from geolect.io.posts import read, read_batches
+    from geolect.io.posts import read, read_batches, read_whole
     from geolect.io.writers import check_output, write_table
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "read",
     "read_batches",
     "read_located",
+    "read_whole",
     "write_table",
 ]
 
@@ -33,6 +34,7 @@ _MODULES = {
     "read": "posts",
     "read_batches": "posts",
     "read_located": "located",
+    "read_whole": "posts",
     "write_table": "writers",
 }
 

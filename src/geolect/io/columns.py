@@ -11,12 +11,19 @@ from geolect.runtime.errors import GeolectError
 POST_COLUMNS = ("id", "author", "time", "text", "lat", "lon")
 POINT_ROLES = ("lat", "lon", "point")
 BOX_ROLES = ("box_west", "box_south", "box_east", "box_north")
+# What else a post tells of its place. Posts have these columns only where their input does.
+CONTEXT_COLUMNS = ("profile_location", "lang", "author_handle", "mentions", "reply_to")
 CLEANING_ROLES = ("friends", "followers", "app")
 
 
 def _within_place(names: str) -> str:
     holders = ("geo", "location", "coordinates", "coords", "position", "point", "gps", "geometry")
     return " ".join([names, *(holder + name for holder in holders for name in names.split())])
+
+
+def _of_author(names: str) -> str:
+    owners = ("profile", "user", "author", "account", "userprofile", "authorprofile")
+    return " ".join(owner + name for name in names.split() for owner in owners)
 
 
 # The usual names for each role, best first, as `plain` leaves them.
@@ -44,6 +51,15 @@ USUAL_NAMES = {
         "followers": "followerscount userfollowerscount authorpublicmetricsfollowerscount "
         "followers",
         "app": "source app",
+        "profile_location": _of_author("location"),
+        "lang": "lang language tweetlang tweetlanguage postlang postlanguage languagecode langs",
+        "author_handle": _of_author("handle screenname username") + " screenname username handle",
+        "mentions": "mentions usermentions mentionedusers mentionsuserid mentionsscreenname "
+        "entitiesusermentions entitiesmentions",
+        "replied_author": "inreplytouseridstr inreplytouserid replytouserid inreplytoaccountid "
+        "inreplytoscreenname replytoscreenname",
+        "reply_to": "inreplytostatusidstr inreplytostatusid inreplytotweetid inreplytoid "
+        "replytostatusid replytoid replyto inreplyto referencedtweetsrepliedtoid parentid",
     }.items()
 }
 
@@ -74,14 +90,21 @@ class Layout:
         roles: Collection[str],
         carried: Sequence[str],
         optional: Collection[str] = (),
+        *,
+        keeps_cells: bool = False,
     ) -> None:
-        """`carried` names further columns. `optional` roles and columns may be absent."""
+        """`carried` names further columns. `optional` roles and columns may be absent.
+
+        With `keeps_cells`, the reader of a table adds all its columns, untouched, under `CELLS`.
+        """
+        self.keeps_cells = keeps_cells
         self.file, self._wanted, self._optional = file, roles, optional
         self._given: dict[str, str] = {
             role: name for role in roles if (name := getattr(options, f"{role}_column", None))
         }
         self._carried = carried
         self._own_names: Mapping[str, str] = {}
+        self._predicted: str | None = None
         self.point_order = ""  # "lat" or "lon", where the format says which comes first
         self.names: list[str] = []
         self.roles: dict[str, str] = {}
@@ -91,9 +114,21 @@ class Layout:
         """Take a format's own columns for roles, unless the user has named others."""
         self._own_names = names
 
+    def prefer_shapes(self, name: str | None, names: Collection[str]) -> None:
+        """Take points from the main shapes of a GIS table, unless those are predictions."""
+        if "pred_lat" in names:
+            self._predicted = name
+        elif name is not None and name in names:
+            self.prefer({"point": name})
+
     def order_hint(self) -> str:
         """A name for the point column that says which coordinate comes first, if any does."""
-        return ("" if "point" in self._given else self.point_order) or plain(self.roles["point"])
+        name = plain(self.roles["point"])
+        # Twitter's `geo` is latitude first. Elsewhere a type beside the pair makes it GeoJSON.
+        beside = set(map(plain, self.names))
+        if name == "geocoordinates" and ("geotype" not in beside or "idstr" in beside):
+            return "lat"
+        return ("" if "point" in self._given else self.point_order) or name
 
     def named_by_user(self) -> list[str]:
         """The columns that the options name."""
@@ -158,6 +193,9 @@ class Layout:
         if role in self._own_names:
             return self._own_names[role] if self._own_names[role] in self.names else None
         taken = {find_column(name, self.names) for name in self._given.values()}
+        taken.add(self._predicted)
+        if role == "author_handle":
+            taken.add(self.roles.get("author"))
         free = {plain(name): name for name in reversed(self.names) if name not in taken}
         usual = USUAL_NAMES.get(role, [])
         if role == "text" and "hostid" in free:  # Inside Airbnb keeps a listing's title in `name`
@@ -169,5 +207,5 @@ class Layout:
             if role not in self.roles and role not in self._optional:
                 raise GeolectError(self.lacks(f"column {name!r}", f"Check --{role}-column"))
         for name in self._carried:
-            if name not in self.carried and name not in self._optional:
+            if name not in [*self.carried, *self.roles, *self._optional]:
                 raise GeolectError(self.lacks(f"column {name!r}", "Name one of those"))

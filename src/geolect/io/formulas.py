@@ -11,7 +11,7 @@ import polars as pl
 from geolect.io.columns import POST_COLUMNS
 
 _FORMULA = r"'*(?:[\t\r\n]|\s*[-=+@＝＋－＠])"
-_NUMBER = r"^[-+][0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
+_NUMBER = r"^[-+][0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?$"
 
 
 def disarm(cells: pl.Expr) -> pl.Expr:

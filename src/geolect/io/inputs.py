@@ -10,12 +10,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, Any
 
+from geolect.core.columns import is_frame
 from geolect.runtime.errors import GeolectError
 
 PathLike = str | os.PathLike[str]
-Sources = PathLike | Iterable[PathLike]
+Sources = PathLike | Iterable[Any]  # paths, or a frame
 
 _MODEL_PART = "model.json"
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
@@ -29,10 +30,13 @@ class Input:
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     is_pipe: bool = False
     folder: str | None = None  # where it was found, if the user did not name the file itself
+    frame: Any = None  # a caller's table, which stands in for a file
 
 
 def find_inputs(sources: Sources) -> list[Input]:
     """The files that `sources` stand for, in order. A folder's files are sorted by name."""
+    if is_frame(sources):
+        return [Input("the frame", partial(_open_nameless, Path(os.devnull)), frame=sources)]
     named = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     if not named:
         raise GeolectError("name at least one file of posts")

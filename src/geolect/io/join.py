@@ -8,10 +8,10 @@ import polars as pl
 from geolect.io.columns import POINT_ROLES, Layout
 from geolect.io.inputs import find_inputs
 from geolect.io.options import ReadOptions
-from geolect.io.report import Report, counted, listed
+from geolect.io.report import RowReport, counted, listed
 from geolect.io.source import LINE
-from geolect.io.tables import Batch, carried_as, read_file
-from geolect.io.values import as_ids
+from geolect.io.tables import FileBatch, carried_as, read_file
+from geolect.io.values import as_key
 from geolect.runtime.errors import GeolectError
 
 _KEY = "#key"
@@ -21,7 +21,7 @@ _KEY_ROLES = ("id", "author")
 class Join:
     """The `--join` table, with one row for each key."""
 
-    def __init__(self, options: ReadOptions, carried: Sequence[str], report: Report) -> None:
+    def __init__(self, options: ReadOptions, carried: Sequence[str], report: RowReport) -> None:
         assert options.join is not None and options.on is not None
         self._name, self._report = str(options.join), report
         self.posts_key, _, table_key = options.on.partition("=")
@@ -51,7 +51,7 @@ class Join:
         self._rows = self._rows.sort(_KEY)
         self._used = pl.repeat(False, len(self._rows), eager=True)
 
-    def apply(self, batch: Batch) -> pl.DataFrame:
+    def apply(self, batch: FileBatch) -> pl.DataFrame:
         """The posts with the table's columns. A post's own point and columns come first."""
         frame, keys = batch.frame, _keys(batch, self.posts_key)
         at = self._positions(keys)
@@ -87,16 +87,14 @@ class Join:
         return at.set((known.gather(at) != keys).fill_null(True), None)
 
 
-def _keys(batch: Batch, name: str) -> pl.Series:
+def _keys(batch: FileBatch, name: str) -> pl.Series:
     """The column of that name, or else the one that has that role."""
     role = next(
         (r for r, c in batch.layout.roles.items() if c == batch.layout.carried.get(name)), None
     )
     for column in (role if role in _KEY_ROLES else carried_as(name), name.casefold()):
         if column in (*map(carried_as, batch.layout.carried), *batch.layout.roles):
-            # pandas writes whole numbers as 7.0 once their column has a gap.
-            keys = as_ids(batch.frame[column]).str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")
-            return keys.alias(_KEY)
+            return as_key(batch.frame[column]).alias(_KEY)
     if batch.frame.is_empty():
         return pl.Series(_KEY, dtype=pl.String)
     advice = "Check --on, which also takes POSTS_COLUMN=TABLE_COLUMN"

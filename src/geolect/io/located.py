@@ -9,9 +9,9 @@ from geolect.io.columns import CLEANING_ROLES
 from geolect.io.inputs import Sources
 from geolect.io.options import ReadOptions
 from geolect.io.points import BoxTally
-from geolect.io.posts import SCHEMA, Scan
+from geolect.io.posts import SCHEMA, Scan, stacked
 from geolect.io.source import LINE
-from geolect.io.tables import Batch
+from geolect.io.tables import FileBatch
 from geolect.io.values import as_text
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
@@ -40,7 +40,7 @@ def read_located(
     scan = Scan(
         sources, options, check_points=True, whole=True, extra=extra, optional=optional, roles=roles
     )
-    posts = pl.concat(_usable(scan, by_author, [*extra, *optional], roles))
+    posts = stacked(list(_usable(scan, by_author, [*extra, *optional], roles)))
     if clean:
         posts = cleaning.clean(posts).drop(f"#{role}" for role in roles)
         if posts["lat"].null_count() == len(posts):
@@ -94,7 +94,7 @@ def _usable(
         raise GeolectError(f"no post in {names}{', ...' * (len(scan.inputs) > 3)} has {needs}")
 
 
-def _require_columns(scan: Scan, batch: Batch, by_author: bool) -> None:
+def _require_columns(scan: Scan, batch: FileBatch, by_author: bool) -> None:
     """Refuse a file that lacks a column outright. In a folder, its rows are skipped instead."""
     layout = batch.layout
     if len(scan.inputs) > 1 and any(given.folder for given in scan.inputs):
@@ -106,7 +106,7 @@ def _require_columns(scan: Scan, batch: Batch, by_author: bool) -> None:
         raise GeolectError(layout.lacks("author column", "Name it with --author-column"))
 
 
-def _screened(batch: Batch, by_author: bool) -> pl.DataFrame:
+def _screened(batch: FileBatch, by_author: bool) -> pl.DataFrame:
     """The batch without its unusable rows. Each is reported under the first fault that it has."""
     roles = batch.layout.roles
     text, lat, lon = (roles.get(role, role) for role in ("text", "lat", "lon"))

@@ -1,7 +1,8 @@
 """Any number of files as one stream of posts."""
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -9,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from geolect.io import points
-from geolect.io.columns import BOX_ROLES, POINT_ROLES, POST_COLUMNS, Layout
+from geolect.io.columns import BOX_ROLES, CONTEXT_COLUMNS, POINT_ROLES, POST_COLUMNS, Layout
 from geolect.io.inputs import Input, Sources, find_inputs
 from geolect.io.join import Join
 from geolect.io.options import ReadOptions
-from geolect.io.report import Report, counted, listed
-from geolect.io.source import LINE, NotPostsError
-from geolect.io.tables import Batch, carried_as, read_file
+from geolect.io.report import RowReport, counted, listed
+from geolect.io.source import CELLS, LINE, NotPostsError
+from geolect.io.tables import FileBatch, carried_as, read_file
 from geolect.io.times import TIME
 from geolect.io.values import as_text
 from geolect.runtime.arrays import Floats
@@ -28,15 +29,55 @@ SCHEMA = pl.Schema(
 
 
 def read(sources: Sources, **options: Any) -> pl.DataFrame:
-    """Read posts from files or folders in any supported format, or `-` for standard input.
+    """Read posts from files or folders in any supported format, standard input (`-`) or a frame.
 
     Returns every post, in order, even one with no text or no point. The columns are `id` and
     `author` (strings), `time` (UTC), `text`, `lat` and `lon` (degrees), then any named in `keep`.
-    What the input lacks is null, but a missing text is "". `options` are those of
-    `geolect.io.ReadOptions`, such as `text_column="body"` or `keep=["district"]`.
+    What the input lacks is null, but a missing text is "". Last come `profile_location`, `lang`,
+    `author_handle`, `mentions` and `reply_to`, only where the input has them. `options` are those
+    of `geolect.io.ReadOptions`, such as `text_column="body"` or `keep=["district"]`.
     """
-    scan = Scan(sources, ReadOptions(**options), check_points=True, whole=True)
-    return pl.concat([scan.posts(batch.frame) for batch in scan])
+    return read_posts(sources, ReadOptions(**options))
+
+
+def read_posts(sources: Sources, options: ReadOptions, extra: Sequence[str] = ()) -> pl.DataFrame:
+    """The posts that `read` gives, with the `extra` columns."""
+    scan = Scan(sources, options, check_points=True, whole=True, extra=extra)
+    return stacked([scan.posts(batch.frame) for batch in scan])
+
+
+def read_whole(
+    sources: Sources, options: ReadOptions, extra: Sequence[str] = ()
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Every input row as it is, and row for row the posts with the `extra` columns.
+
+    A table keeps all its columns, with their names and values. Other input gives those of `read`.
+    """
+    scan = Scan(sources, options, check_points=True, whole=True, extra=extra, keeps_cells=True)
+    tables, posts = [], []
+    for frame, _, _ in scan:
+        posts.append(scan.posts(frame))
+        tables.append(frame[CELLS].struct.unnest() if CELLS in frame.columns else posts[-1])
+    return stacked(tables), stacked(posts)
+
+
+def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Tables end to end, with the columns of all. One whose types disagree becomes text."""
+    types: dict[str, set[pl.DataType]] = {}
+    for column in (column for table in tables for column in table if column.count()):
+        types.setdefault(column.name, set()).add(column.dtype)
+
+    def agreed(column: pl.Series) -> pl.Series:
+        found = types.setdefault(column.name, {column.dtype})
+        if len(found) > 1:
+            return as_text(column)
+        return (
+            column
+            if column.count()
+            else pl.Series(column.name, dtype=next(iter(found))).clear(len(column))
+        )
+
+    return pl.concat([pl.DataFrame({c.name: agreed(c) for c in t}) for t in tables], how="diagonal")
 
 
 def read_batches(
@@ -57,7 +98,7 @@ class PostBatches(Iterator[pl.DataFrame]):
         for first in batches:
             if len(first.frame):
                 break
-        self._layout = first.layout
+        self._first = first
         self._batches = chain([first], (batch for batch in batches if len(batch.frame)))
 
     def __next__(self) -> pl.DataFrame:
@@ -67,7 +108,9 @@ class PostBatches(Iterator[pl.DataFrame]):
 
     def has(self, role: str) -> bool:
         """Whether any of the files has a column for `role`, such as "id" or "author"."""
-        return role in self._layout.roles or self._scan.others_have(role)
+        if role in CONTEXT_COLUMNS:
+            return role in self._scan.posts(self._first.frame).columns
+        return role in self._first.layout.roles or role in self._scan.roles_of_others
 
 
 class Scan:
@@ -83,17 +126,21 @@ class Scan:
         extra: Sequence[str] = (),
         optional: Sequence[str] = (),
         roles: Sequence[str] = (),
+        keeps_cells: bool = False,
     ) -> None:
         """`extra` and `optional` columns are carried, and further `roles` are looked for."""
-        self.inputs, self.options, self.report = find_inputs(sources), options, Report()
+        self.inputs, self.options, self.report = find_inputs(sources), options, RowReport()
         self._check_points, self._whole = check_points, whole
+        self._keeps_cells = keeps_cells
+        self._context: list[str] | None = None
         self._roles = [*POST_COLUMNS, "full_text", "point", *BOX_ROLES, *roles]
+        self._roles += [*CONTEXT_COLUMNS, "replied_author"]
         carried = dict.fromkeys([*options.keep, *extra, *optional])
         self._carried = [name for name in carried if name not in SCHEMA]
         self._optional = [name for name in optional if name not in [*options.keep, *extra]]
         self.join = Join(options, self._carried, self.report) if options.join else None
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[FileBatch]:
         used: list[str] = []
         passed_over: list[str] = []
         for given in self.inputs:
@@ -130,36 +177,61 @@ class Scan:
         carried = (frame[carried_as(name)].alias(name) for name in self._carried)
         if len(self.inputs) > 1:  # Parquet keeps its types, which the next file may not share
             carried = (as_text(column) for column in carried)
-        return pl.DataFrame([*map(frame.get_column, SCHEMA), *carried])
+        context = (
+            frame.get_column(name, default=pl.Series(name, dtype=pl.String).clear(len(frame)))
+            for name in self._context_of(frame)
+            if name not in self._carried
+        )
+        return pl.DataFrame([*map(frame.get_column, SCHEMA), *carried, *context])
 
-    def others_have(self, role: str) -> bool:
-        """Whether a file after the first has `role`. A pipe cannot be tried, so it may."""
+    def _context_of(self, frame: pl.DataFrame) -> list[str]:
+        """The context columns. A stream keeps one schema, which its files' first rows settle."""
+        if self._whole:
+            return [name for name in CONTEXT_COLUMNS if name in frame.columns]
+        if self._context is None:
+            self._context = [
+                name
+                for name in CONTEXT_COLUMNS
+                if name in frame.columns or name in self.roles_of_others
+            ]
+        return self._context
+
+    @cached_property
+    def roles_of_others(self) -> set[str]:
+        """The roles in the files after the first. A pipe cannot be tried, so it may have any."""
+        roles: set[str] = set()
         for given in self.inputs[1:]:
-            layout = self._layout(given)
             if given.is_pipe:
-                return True
-            with closing(read_file(given, layout, self.options, Report(), whole=False)) as batches:
-                try:
-                    next(batches)
-                except NotPostsError:
-                    continue
-            if role in layout.roles:
-                return True
-        return False
+                roles.update(POST_COLUMNS)
+                continue
+            batches = read_file(given, self._layout(given), self.options, RowReport(), whole=False)
+            with closing(batches), suppress(NotPostsError):
+                roles.update(next(batches).frame.columns)
+        return roles
 
     def _layout(self, given: Input) -> Layout:
-        if self.join is None:
-            return Layout(given.name, self.options, self._roles, self._carried, self._optional)
-        key = self.join.posts_key
-        optional = [key, *self._optional, *self.join.columns, *(POINT_ROLES * self.join.has_points)]
-        return Layout(given.name, self.options, self._roles, [*self._carried, key], optional)
+        carried, optional = self._carried, self._optional
+        if self.join:
+            carried = [*carried, self.join.posts_key]
+            optional = [*optional, self.join.posts_key, *self.join.columns]
+            optional += POINT_ROLES if self.join.has_points else ()
+        return Layout(
+            given.name, self.options, self._roles, carried, optional, keeps_cells=self._keeps_cells
+        )
 
-    def _file(self, given: Input) -> Generator[Batch]:
+    def _file(self, given: Input) -> Generator[FileBatch]:
         """A file's batches with every column in place, and their points as the options ask."""
         types = {**SCHEMA, **dict.fromkeys(map(carried_as, self._carried), pl.String())}
         joined = [carried_as(name) for name in self.join.columns] if self.join else []
         layout, blank = self._layout(given), pl.DataFrame(schema=types)
         for batch in read_file(given, layout, self.options, self.report, whole=self._whole):
+            found = (name for name in self._carried if name in CONTEXT_COLUMNS)
+            by_role = [
+                batch.frame[name].alias(carried_as(name))
+                for name in found
+                if name in batch.frame.columns and name not in layout.carried
+            ]
+            batch = batch._replace(frame=batch.frame.hstack(by_role))
             absent = [name for name in types if name not in [*batch.frame.columns, *joined]]
             if len(blank) < len(batch.frame):  # batches share their empty columns
                 blank = blank.clear(len(batch.frame))
@@ -174,7 +246,7 @@ class Scan:
                 frame = points.with_box_centres(frame, self.options.place_box_km)
             yield batch._replace(frame=frame)
 
-    def _checked(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+    def _checked(self, batches: Iterator[FileBatch]) -> Iterator[FileBatch]:
         """Check one file's points as soon as there are enough of them, or no more."""
         seen, pending = np.empty((0, 2)), self._check_points
         for batch in batches:
@@ -189,7 +261,7 @@ class Scan:
         if pending:
             self._judge(seen, batch)
 
-    def _judge(self, seen: Floats, batch: Batch) -> None:
+    def _judge(self, seen: Floats, batch: FileBatch) -> None:
         names = [batch.layout.roles[role] for role in POINT_ROLES if role in batch.layout.roles]
         columns = ", ".join(names) or f"from {self.options.join}"
         points.check_points(seen, batch.source.name, columns, self.options)

@@ -27,7 +27,7 @@ class _Tally:
     firsts: list[tuple[str, str]] = field(default_factory=list)
 
 
-class Report:
+class RowReport:
     """Counts of rows by cause, each with the first few places where it occurred."""
 
     def __init__(self) -> None:

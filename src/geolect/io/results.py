@@ -5,7 +5,7 @@ import polars as pl
 from geolect.io.columns import Layout
 from geolect.io.inputs import find_inputs
 from geolect.io.options import ReadOptions
-from geolect.io.report import Report
+from geolect.io.report import RowReport
 from geolect.io.tables import carried_as, read_file
 from geolect.io.values import as_degrees
 from geolect.runtime.errors import GeolectError
@@ -17,7 +17,7 @@ _TEXTS = ("area", "geometry")
 
 def read_results(source: str, value: str = "count") -> pl.DataFrame:
     """The columns that a map needs: of predictions, or else of counts with their `value`."""
-    options, report, frames = ReadOptions(), Report(), []
+    options, report, frames = ReadOptions(), RowReport(), []
     names = list(dict.fromkeys([*_OF_PREDICTIONS, *_OF_COUNTS, value]))
     for given in find_inputs(source):
         layout = Layout(given.name, options, (), names, optional=names)

@@ -20,7 +20,7 @@ from xopen import xopen
 
 from geolect.io.inputs import Input
 from geolect.io.options import ReadOptions
-from geolect.io.report import Report, describe_rows
+from geolect.io.report import RowReport, describe_rows
 from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.errors import GeolectError
 
@@ -32,6 +32,7 @@ HEAD_BYTES = 64 * 1024
 PIPE_PATIENCE_S = 0.25
 
 LINE = "#line"  # the column in which readers give each row's line number
+CELLS = "#cells"  # and, on request, a table's whole row as a struct
 
 
 class NotPostsError(GeolectError):
@@ -70,9 +71,10 @@ class Source:
     """One open input. `head` and `lines` show its start without using it up."""
 
     def __init__(
-        self, given: Input, raw: IO[bytes], options: ReadOptions, report: Report, whole: bool
+        self, given: Input, raw: IO[bytes], options: ReadOptions, report: RowReport, whole: bool
     ) -> None:
         self.name, self.options, self.report = given.name, options, report
+        self.given = given
         self.whole = whole  # the caller keeps every row, so batches need not be small
         self.format, self.unit, self.flawed_rows = "", "line", 0
         self.first_values: list[Any] | None = None  # JSON that has been parsed to recognise it

@@ -9,15 +9,23 @@ from geolect.io.columns import BOX_ROLES, Layout
 from geolect.io.formats import FORMATS, choose_format
 from geolect.io.inputs import Input
 from geolect.io.options import ReadOptions
-from geolect.io.report import Report
-from geolect.io.source import LINE, MAX_POST_BYTES, NotPostsError, Source
+from geolect.io.report import RowReport
+from geolect.io.source import CELLS, LINE, MAX_POST_BYTES, NotPostsError, Source
 from geolect.io.times import TimeParser
-from geolect.io.values import as_degrees, as_ids, as_points, as_text, unreadable
+from geolect.io.values import (
+    as_accounts,
+    as_degrees,
+    as_ids,
+    as_key,
+    as_text,
+    split_points,
+    unreadable,
+)
 
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
 
 
-class Batch(NamedTuple):
+class FileBatch(NamedTuple):
     """Rows of one file. `frame` has line numbers, roles, and carried columns under `carried_as`."""
 
     frame: pl.DataFrame
@@ -31,12 +39,12 @@ def carried_as(name: str) -> str:
 
 
 def read_file(
-    given: Input, layout: Layout, options: ReadOptions, report: Report, *, whole: bool
-) -> Generator[Batch]:
+    given: Input, layout: Layout, options: ReadOptions, report: RowReport, *, whole: bool
+) -> Generator[FileBatch]:
     """At least one batch. `whole` says that the caller keeps them all."""
     with given.open() as raw:
         source = Source(given, raw, options, report, whole)
-        if source.ended and not source.head.strip():
+        if source.ended and not source.head.strip() and given.frame is None:
             raise NotPostsError(f"{source.name} is empty")
         name = source.format = choose_format(source, layout)
         if given.folder and name == "text" and not options.format:
@@ -47,9 +55,13 @@ def read_file(
             for role in layout.roles:
                 columns += _typed(source, layout, frame, role, parse_times)
             for wanted, column in layout.carried.items():
-                values = frame[column] if name == "parquet" else as_text(frame[column])
+                values = frame[column] if FORMATS[name].has_types else as_text(frame[column])
                 columns.append(values.alias(carried_as(wanted)))
-            yield Batch(pl.DataFrame({column.name: column for column in columns}), source, layout)
+            if CELLS in frame.columns:
+                columns.append(frame[CELLS])
+            yield FileBatch(
+                pl.DataFrame({column.name: column for column in columns}), source, layout
+            )
 
 
 def _typed(
@@ -65,8 +77,15 @@ def _typed(
         if "full_text" in layout.roles:  # beside it, `text` is cut short
             text = as_text(frame[layout.roles["full_text"]]).replace("", None).fill_null(text)
         return [_checked_text(source, text, frame[LINE]).alias(role)]
-    if role == "app":
-        return [as_text(given).alias(role)]
+    if role in ("mentions", "replied_author"):
+        lists = (
+            frame[layout.roles[r]] for r in ("mentions", "replied_author") if r in layout.roles
+        )
+        return [as_accounts(*lists).alias("mentions")]
+    if role in ("app", "profile_location", "lang"):
+        return [as_text(given).str.strip_chars().replace("", None).alias(role)]
+    if role in ("author_handle", "reply_to"):
+        return [as_key(given).alias(role)]
     if role in ("friends", "followers", *BOX_ROLES):
         return [as_degrees(given).alias(role)]
 
@@ -78,7 +97,7 @@ def _typed(
             "is ambiguous or no time (--time-format says how to read it)",
         )
     elif role == "point":
-        (typed, lon), flaw = as_points(given, layout.order_hint()), "is not a point"
+        (typed, lon), flaw = split_points(given, layout.order_hint()), "is not a point"
         role, others = "lat", [lon.alias("lon")]
     else:
         typed, flaw = as_degrees(given), "is not a number"

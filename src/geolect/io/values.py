@@ -1,8 +1,11 @@
 """Ids and coordinates, from the many ways in which they are written."""
 
 import math
+import uuid
 
 import polars as pl
+
+from geolect.geo.geometry import as_geometry, in_degrees, is_geometry, lat_lon_of, shapes_of
 
 # What people and programs write where they have no value.
 _NOTHING = r"(?i)^[\s\[\](){},]*((n/?a|nan|null|none|point\s+empty|-)[\s\[\](){},]*)*$"
@@ -10,14 +13,16 @@ _NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
 _TWO = rf"[\s'\"]*{_NUMBER}[\s'\",;|]+{_NUMBER}"
 # Four numbers, or a list of lists, are a box or an outline.
 _PAIR = (
-    r"(?i)^\s*(?:(?:SRID=\d+;)?\s*POINT\s*Z?\s*\(|c?\(|\[|\w+:|\{[^\[]*coordinates[^\w\[]+\[)?"
-    rf"{_TWO}(?:[\s'\",]+{_NUMBER})?[\s'\"]*(?:\)|\][^\[]*)?\s*$"
+    r"(?i)^\s*(?:(?:SRID=\d+;)?\s*POINT\s*Z?M?\s*\(|c?\(|\[|\w+:|\{[^\[]*coordinates[^\w\[]+\[)?"
+    rf"{_TWO}(?:[\s'\",]+{_NUMBER})?(?: {_NUMBER})?[\s'\"]*(?:\)|\][^\[]*)?\s*$"
 )
 _DEGREES = (
     r"^(?<sign>[-+NSEW(])?\s*(?<degrees>\d+\.?\d*)\s*(?:°\s*(?:(?<minutes>\d+\.?\d*)\s*['′’]\s*"
     r"(?:(?<seconds>\d+\.?\d*)\s*(?:\"|''|′′|”)\s*)?)?)?(?<side>[-NSEW)])?$"
 )
-_WKB_POINT = r"(?i)^01010000(?:00|20E6100000)([0-9A-F]{32})$"  # in hexadecimal, as PostGIS has it
+_HEX_WKB = r"^(?:\\x)?(0[01](?:[0-9A-Fa-f]{2}){20,})$"  # as PostGIS writes it
+_ACCOUNT = r"[\w.:@-]*\w"
+_ACCOUNT_KEY = r"""["'](?:screen_name|username|acct|handle)["']:\s*["'][^"']+"""
 
 
 def unreadable(given: pl.Series, parsed: pl.Series) -> pl.Series | None:
@@ -28,14 +33,34 @@ def unreadable(given: pl.Series, parsed: pl.Series) -> pl.Series | None:
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Any column as strings. Lists and structs become JSON."""
+    """Any column as strings. Lists and structs become JSON, and shapes WKT in WGS 84."""
+    if is_geometry(column):
+        import shapely
+
+        wkt = shapely.to_wkt(shapes_of(column), rounding_precision=-1)
+        return pl.Series(column.name, wkt.tolist(), pl.String)
+    if isinstance(column.dtype, pl.Extension):
+        column = column.ext.storage()
     if column.dtype.is_nested():
         encoded = pl.struct(v=column).struct.json_encode().str.slice(5).str.head(-1)
         return pl.select(pl.when(column.is_not_null()).then(encoded).alias(column.name)).to_series()
     if column.dtype == pl.Binary:
-        decoded = [value and value.decode(errors="replace") for value in column]
-        return pl.Series(column.name, [value or None for value in decoded], pl.String)
+        return _spelled_bytes(column)
     return column.dt.to_string() if column.dtype == pl.Duration else column.cast(pl.String)
+
+
+def _spelled_bytes(column: pl.Series) -> pl.Series:
+    """Bytes that are text as that text. Others are UUIDs if all have 16, or else hexadecimal."""
+    try:
+        text = column.cast(pl.String)
+        if not text.str.contains(r"[\x00-\x08]").any():
+            return text.replace("", None)
+    except pl.exceptions.PolarsError:
+        pass
+    if (column.bin.size() == 16).all():
+        uuids = [value and str(uuid.UUID(bytes=value)) for value in column]
+        return pl.Series(column.name, uuids, pl.String)
+    return column.bin.encode("hex")
 
 
 def as_ids(column: pl.Series) -> pl.Series:
@@ -52,6 +77,32 @@ def as_ids(column: pl.Series) -> pl.Series:
         return ids
     useless = ids.str.contains(r"^(\d([.,]\d+)?[eE]\+\d\d)?$")
     return ids.set(useless.fill_null(False), None)
+
+
+def as_key(column: pl.Series) -> pl.Series:
+    """Ids that refer to others. pandas writes whole numbers as 7.0 once their column has a gap."""
+    keys = as_ids(column).str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")
+    return keys.replace(["", "NA", "nan", "None", "null"], None)
+
+
+def as_accounts(*columns: pl.Series) -> pl.Series:
+    """The ids and handles in lists of any spelling, such as `['@a', 'b']`, joined by spaces."""
+    found = []
+    for keys in map(as_key, columns):
+        if keys.str.contains("{", literal=True).any():  # whole objects, of which one key names each
+            named = keys.str.extract_all(_ACCOUNT_KEY).list.join(" ")
+            keys = named.str.replace_all(r"""["']\w+["']:""", "")
+        if keys.str.contains(r"[^\w .:-]").any():
+            keys = keys.str.strip_prefix("c(").str.extract_all(_ACCOUNT).list.join(" ")
+            keys = keys.str.replace_all(r"(^| )@", "$1")
+        found.append(keys.replace("", None))
+    if len(found) == 1:
+        return found[0]
+    return (
+        pl.select(pl.concat_str(found, separator=" ", ignore_nulls=True))
+        .to_series()
+        .replace("", None)
+    )
 
 
 def as_degrees(column: pl.Series) -> pl.Series:
@@ -84,24 +135,26 @@ def _finite(numbers: pl.Series) -> pl.Series:
     return numbers.set(~numbers.is_finite().fill_null(False), None)
 
 
-def as_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
+def split_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
     """Latitudes and longitudes from one column, whose `name` may give their order.
 
-    Otherwise WKT, WKB and JSON arrays are longitude first, and a bare pair latitude first.
+    WKT, WKB and GeoJSON are longitude first under any name. Where the name says nothing, so are
+    `[a, b]` and R's `c(a, b)`, while a bare pair is latitude first.
     """
-    text = column.bin.encode("hex") if column.dtype == pl.Binary else as_text(column)
-    if (packed := text.str.extract(_WKB_POINT)).count():
-        both = packed.str.decode("hex")
-        lat, lon = (both.bin.slice(at, 8).bin.reinterpret(dtype=pl.Float64) for at in (8, 0))
-        return _finite(lat), _finite(lon)
+    if is_geometry(column):
+        return lat_lon_of(shapes_of(column))
+    if column.dtype == pl.Binary:
+        return _from_wkb(column)
+    text = as_text(column)
+    if (packed := text.str.extract(_HEX_WKB)).count():
+        return _from_wkb(packed.str.decode("hex"))
     pair = text.str.extract_groups(_PAIR).struct.unnest()
     first, second = (pair.to_series(at).cast(pl.Float64, strict=False) for at in (0, 1))
-    if name.startswith("lat") or name == "geocoordinates":  # the latter is Twitter's
-        lat, lon = first, second
-    elif name.startswith(("lon", "lng")):
+    if name.startswith(("lon", "lng")):
         lat, lon = second, first
     else:
-        lon_first = text.str.contains(r"(?i)point|\[").fill_null(False)
+        form = r"(?i)point" if name.startswith("lat") else r"(?i)point|\[|c\("
+        lon_first = text.str.contains(form).fill_null(False)
         lat, lon = second.zip_with(lon_first, first), first.zip_with(lon_first, second)
     if lat.null_count() == text.null_count():
         return lat, lon
@@ -114,3 +167,14 @@ def as_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
         for word in ("lat|latitude", "lon|lng|long|longitude")
     )
     return lat.fill_null(named_lat), lon.fill_null(named_lon)
+
+
+def _from_wkb(wkb: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """PostGIS puts the number of the CRS into each value."""
+    import shapely
+
+    shapes = shapes_of(as_geometry(wkb))
+    numbers = shapely.get_srid(shapes)
+    for number in set(numbers[numbers > 0].tolist()):
+        shapes[numbers == number] = in_degrees(shapes[numbers == number], f"EPSG:{number}")
+    return lat_lon_of(shapes)

@@ -103,7 +103,8 @@ def _compressing(file: IO[bytes], compression: str | None) -> Any:
 def _with_text_for(batch: pl.DataFrame, kinds: cs.Selector) -> pl.DataFrame:
     """Times in ISO 8601, and columns of the given kinds as strings."""
     zoned = cs.datetime(time_zone="*").dt.convert_time_zone("UTC")
-    return batch.with_columns(
+    extended = [column for column in batch if isinstance(column.dtype, pl.Extension)]
+    return batch.with_columns(map(as_text, extended)).with_columns(
         zoned.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"),
         cs.binary().bin.encode("hex"),
         *map(as_text, batch.select(kinds)),

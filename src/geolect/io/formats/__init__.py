@@ -21,11 +21,12 @@ class Format(NamedTuple):
     recognise: Callable[[Source], bool] | None
     read: Callable[[Source, Layout], Iterator[pl.DataFrame]]
     has_entities: bool = False  # its texts spell &, < and > as HTML does
+    has_types: bool = False  # and so carried columns need not be strings
 
 
 # The first that recognises a file reads it. Tables and plain text are what is left.
 FORMATS = {
-    "parquet": Format(binary.is_parquet, binary.read_parquet),
+    "parquet": Format(binary.is_parquet, binary.read_parquet, has_types=True),
     "excel": Format(binary.is_workbook, binary.read_workbook),
     "snscrape": Format(twitter.is_snscrape, twitter.read_snscrape, True),
     "twitter-v1": Format(twitter.is_twitter_v1, twitter.read_twitter_v1, True),
@@ -42,6 +43,7 @@ FORMATS = {
     "user-info": Format(corpora.USER_INFO.recognise, corpora.USER_INFO.read, True),
     "vardial": Format(corpora.VARDIAL.recognise, corpora.VARDIAL.read, True),
     "geoloc": Format(corpora.is_geoloc, corpora.read_geoloc),
+    "frame": Format(None, binary.read_frame, has_types=True),
     "csv": Format(None, read_delimited),
     "text": Format(None, corpora.read_plain_text),
 }
@@ -52,6 +54,8 @@ _ALIASES |= dict.fromkeys(("jsonl", "ndjson", "geojson"), "json")
 
 def choose_format(source: Source, layout: Layout) -> str:
     """The name of the format that `--format` gives, or else that the file's start shows."""
+    if source.given.frame is not None:
+        return "frame"
     if given := source.options.format:
         name = _ALIASES.get(given.lower(), given.lower())
         if name not in FORMATS:

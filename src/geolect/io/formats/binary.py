@@ -1,16 +1,19 @@
-"""Parquet files and workbooks."""
+"""Parquet files, workbooks and callers' frames."""
 
 import zipfile
-from collections.abc import Iterator
-from functools import partial
-from typing import IO
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial, reduce
+from typing import IO, Any
 
 import polars as pl
 
+from geolect.core.columns import as_polars
+from geolect.geo.geometry import is_geometry
+from geolect.geo.layers import GeoParquet
 from geolect.io.columns import Layout
-from geolect.io.formats.headers import find_header, unique_names
+from geolect.io.formats.headers import as_cells, find_header, unique_names
 from geolect.io.report import listed
-from geolect.io.source import LINE, MEGABYTE, NotPostsError, Source
+from geolect.io.source import CELLS, LINE, MEGABYTE, NotPostsError, Source
 from geolect.runtime.errors import GeolectError
 
 MAX_WORKBOOK_BYTES = 2048 * MEGABYTE
@@ -23,33 +26,64 @@ def is_parquet(source: Source) -> bool:
 
 
 def read_parquet(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
-    """The chosen columns with their own types. A struct's fields go by dotted paths."""
+    """Parquet, with GeoParquet's shapes in the CRS that it declares."""
     with source.seekable() as file:
         try:
-            scan = pl.scan_parquet(file)
-            columns = dict(_leaves(scan.collect_schema(), "", None))
-            chosen = {name: columns[name] for name in layout.choose(columns)}
-            count = scan.select(pl.len()).collect().item()
-            # Polars' own batches read far ahead, so that memory would grow with the file.
-            step = max(count, 1) if source.whole else PARQUET_SLICE_ROWS
-            for start in range(0, max(count, 1), step):
-                frame = scan.slice(start, step).select(**chosen).collect()
-                frame = frame.with_row_index(LINE, offset=start + 1)
-                whole = source.whole or frame.is_empty()
-                yield from [frame] if whole else frame.iter_slices(PARQUET_SLICE_ROWS // 4)
+            geo = GeoParquet(file)
+            file.seek(0)
+            yield from read_typed(source, layout, pl.scan_parquet(file), geo.primary, geo)
         except pl.exceptions.PolarsError as error:
             raise GeolectError(f"{source.name} is damaged, or is not Parquet: {error}") from None
 
 
-def _leaves(
-    schema: pl.Schema, prefix: str, parent: pl.Expr | None
-) -> Iterator[tuple[str, pl.Expr]]:
+def read_frame(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+    """A caller's frame."""
+    table, source.unit = as_polars(source.given.frame), "row"
+    active = getattr(source.given.frame, "active_geometry_name", None)
+    shapes = active or next((column.name for column in table if is_geometry(column)), None)
+    return read_typed(source, layout, table.lazy(), shapes)
+
+
+def read_typed(
+    source: Source,
+    layout: Layout,
+    scan: pl.LazyFrame,
+    shapes: str | None,
+    geo: GeoParquet | None = None,
+) -> Iterator[pl.DataFrame]:
+    """The chosen columns with their own types. A struct's fields go by dotted paths."""
+    schema = scan.collect_schema()
+    paths = {".".join(path): path for path in _leaves(schema, geo.columns if geo else ())}
+
+    def rows(start: int, length: int, names: Collection[str]) -> pl.DataFrame:
+        tops = {paths[name][0] for name in names}
+        needed = [at for at, name in enumerate(schema) if layout.keeps_cells or name in tops]
+        table = scan.slice(start, length).select(pl.nth(needed)).collect()
+        table = geo.with_geometry(table) if geo else table
+        columns = {name: reduce(_field, paths[name][1:], table[paths[name][0]]) for name in names}
+        return pl.DataFrame(columns | ({CELLS: table.to_struct()} if layout.keeps_cells else {}))
+
+    layout.prefer_shapes(shapes, paths)
+    chosen = layout.choose(paths)
+    count = scan.select(pl.len()).collect().item()
+    # Polars' own batches read far ahead, so that memory would grow with the file.
+    step = max(count, 1) if source.whole else PARQUET_SLICE_ROWS
+    for start in range(0, max(count, 1), step):
+        frame = rows(start, step, chosen).with_row_index(LINE, offset=start + 1)
+        whole = source.whole or frame.is_empty()
+        yield from [frame] if whole else frame.iter_slices(PARQUET_SLICE_ROWS // 4)
+
+
+def _leaves(schema: Mapping[str, Any], unsplit: Collection[str]) -> Iterator[tuple[str, ...]]:
     for name, dtype in schema.items():
-        column = pl.col(name) if parent is None else parent.struct.field(name)
-        if isinstance(dtype, pl.Struct):
-            yield from _leaves(pl.Schema(dtype.to_schema()), f"{prefix}{name}.", column)
+        if isinstance(dtype, pl.Struct) and name not in unsplit:
+            yield from ((name, *path) for path in _leaves(dtype.to_schema(), ()))
         else:
-            yield prefix + name, column
+            yield (name,)
+
+
+def _field(column: pl.Series, name: str) -> pl.Series:
+    return column.struct.unnest()[name]
 
 
 def is_workbook(source: Source) -> bool:
@@ -84,9 +118,12 @@ def read_workbook(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         )
 
     header = find_header(_top_rows(sheet), layout, source)
-    sheet.columns = unique_names(_top_rows(sheet)[header])
+    headings = _top_rows(sheet)[header]
+    sheet.columns = unique_names(headings)
     filled = sheet.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     chosen = sheet[layout.choose(sheet.columns)].with_row_index(LINE, offset=1)
+    if layout.keeps_cells:
+        chosen = chosen.with_columns(as_cells(sheet, headings))
     for column in {layout.roles[role] for role in ("id", "author") if role in layout.roles}:
         if (is_long := chosen[column].str.contains(r"^\d{16,}$")).any():
             # A cell that holds a number keeps 15 digits. Only such a cell reads as a boolean.

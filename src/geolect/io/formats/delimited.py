@@ -6,7 +6,7 @@ a stray quote, so any other block goes to Python's `csv`, where a flaw costs no 
 
 import csv
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from geolect.io.columns import Layout
-from geolect.io.formats.headers import find_header, unique_names
+from geolect.io.formats.headers import as_cells, find_header, unique_names
 from geolect.io.formats.irregular_rows import Table, parse_irregular
 from geolect.io.formats.spreadsheet_text import saved_blocks
 from geolect.io.formulas import has_bare_formula, restore, written_by_geolect
@@ -69,7 +69,10 @@ def read_delimited(
     for frame in _frames(source, table, block, blocks):
         is_ours = is_ours and not has_bare_formula(frame)
         frame = _without_repeated_header(source, table, frame)
-        yield restore(frame) if is_ours else frame
+        frame = restore(frame) if is_ours else frame
+        if layout.keeps_cells:
+            frame = frame.with_columns(as_cells(frame[table.names], table.headings))
+        yield frame
 
 
 def _without_repeated_header(source: Source, table: Table, frame: pl.DataFrame) -> pl.DataFrame:
@@ -117,9 +120,12 @@ def _describe(
         cells = [""] * (len(fields) == len(cells) + 1) + cells
     names = unique_names(cells)
     chosen = [derived.get(name, name) for name in layout.choose([*names, *derived])]
-    as_given = [*layout.carried.values(), layout.roles.get("text")]
+    as_given: Sequence[str | None] = [*layout.carried.values(), layout.roles.get("text")]
+    if layout.keeps_cells:
+        chosen = as_given = names
     return Table(
         names=names,
+        headings=cells,
         chosen=list(dict.fromkeys(chosen)),
         text=layout.roles.get("text"),
         numbers={layout.roles.get(role) for role in ("lat", "lon")} - {*as_given},

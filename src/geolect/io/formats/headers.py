@@ -1,10 +1,13 @@
 """Finding a table's header among titles and blank rows."""
 
+from collections import Counter
 from collections.abc import Sequence
+
+import polars as pl
 
 from geolect.io.columns import Layout
 from geolect.io.report import counted
-from geolect.io.source import Source
+from geolect.io.source import CELLS, Source
 
 
 def find_header(rows: Sequence[Sequence[str]], layout: Layout, source: Source) -> int:
@@ -36,3 +39,14 @@ def unique_names(cells: Sequence[str]) -> list[str]:
         name = cell if cell and cell not in names else f"{cell or 'column'}_{position}"
         names[name + "_" * (name in names)] = None
     return list(names)
+
+
+def as_cells(table: pl.DataFrame, headings: Sequence[str]) -> pl.Series:
+    """A table's rows, under its very headings where those tell the columns apart."""
+    counts = Counter(headings)
+    own = {
+        name: heading
+        for name, heading in zip(table.columns, headings, strict=True)
+        if counts[heading] == 1 and heading not in table.schema
+    }
+    return table.rename(own).to_struct(CELLS)

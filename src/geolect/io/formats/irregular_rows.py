@@ -16,6 +16,7 @@ class Table:
     """What is known of a file once its header has been read."""
 
     names: list[str]
+    headings: list[str]  # the names as the file spells them
     chosen: list[str]
     text: str | None
     numbers: Set[str | None]

@@ -1,0 +1,43 @@
+"""Frames of polars, pandas and GeoPandas in, and the same kind of frame out."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import polars as pl
+
+from geolect.core.columns import is_frame, is_pandas
+from geolect.io.options import ReadOptions
+from geolect.io.posts import read_posts
+from geolect.runtime.errors import GeolectError
+
+
+def posts_of(frame: Any, extra: Sequence[str] = (), **options: Any) -> pl.DataFrame:
+    """A frame's posts row for row, as `read` gives a file's, with its `extra` columns."""
+    if not is_frame(frame):
+        raise GeolectError(f"give a polars, pandas or GeoPandas frame, not {type(frame).__name__}")
+    return read_posts(frame, ReadOptions(**options), extra)
+
+
+def with_columns(frame: Any, added: pl.DataFrame) -> Any:
+    """A copy of `frame` with the `added` columns. One of its own so named becomes input_NAME."""
+    if not is_pandas(frame):
+        frame = frame.collect() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame)
+        return frame.rename(_making_way(frame.columns, added.columns)).hstack(added)
+    renamed = _making_way(list(frame.columns), added.columns)
+    return frame.rename(columns=renamed).assign(**{c.name: _for_pandas(c) for c in added})
+
+
+def _making_way(names: Collection[str], added: Collection[str]) -> dict[str, str]:
+    def free(name: str) -> str:
+        return free(f"input_{name}") if name in names or name in added else name
+
+    return {name: free(name) for name in names if name in added}
+
+
+def _for_pandas(column: pl.Series) -> Any:
+    """Values without an index, so that they are placed by position. This needs no pyarrow."""
+    import pandas as pd
+
+    if column.dtype.is_float() or not (column.has_nulls() or column.dtype.is_temporal()):
+        return column.to_numpy()
+    return pd.array(column.to_list()) if column.dtype != pl.String else column.to_numpy()
