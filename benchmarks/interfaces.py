@@ -73,7 +73,8 @@ def through_command(path, text, count):
 
 def through_http(port, text, count):
     texts, post = posts_of(text, MILLION, 1)["text"][:count].to_list(), client(port)
-    batches = [{"texts": texts[at : at + HTTP_BATCH]} for at in range(0, count, HTTP_BATCH)]
+    starts = range(0, count, HTTP_BATCH)
+    batches = [{"texts": texts[at : at + HTTP_BATCH], "layout": "columns"} for at in starts]
     return timed(lambda: [len(post("/locate/batch", body)["predictions"]) for body in batches])[0]
 
 

@@ -19,6 +19,7 @@ from harness import GEOLECT, corpus, header, row, timed
 
 import geolect
 
+BATCHES = 5
 CLIENTS = 32
 SINGLE_REQUESTS = 2000
 
@@ -57,6 +58,19 @@ def load(port, texts, expected, first, until):
     return requests, errors, wrong
 
 
+def batch_rate(port, body, connections):
+    """Posts a second, with the client's own writing and parsing of JSON."""
+
+    def send(post):
+        for _ in range(BATCHES):
+            post("/locate/batch", body)["predictions"]
+
+    clients = [client(port) for _ in range(connections)]
+    with ThreadPoolExecutor(connections) as pool:
+        seconds = timed(lambda: list(pool.map(send, clients)), repeat=3)[0]
+    return connections * BATCHES * len(body["texts"]) / seconds
+
+
 def measure(model, server, port, seconds):
     texts = pl.read_parquet(corpus("london", "test"))["text"].to_list()
     expected, post = model.locate(texts).to_dicts(), client(port)
@@ -72,12 +86,12 @@ def measure(model, server, port, seconds):
     for size in (1000, len(texts)):
         batch = texts[:size]
         library = size / timed(lambda b=batch: model.locate(b), repeat=7)[0]
-        post = client(port)
-        served = size / timed(lambda b=batch, p=post: p("/locate/batch", {"texts": b}), repeat=7)[0]
-        row(
-            f"Batches of {size:,}",
-            f"{served:,.0f} posts/s, {served / library:.0%} of the library's",
-        )
+        for layout, connections in (("rows", 1), ("columns", 1), ("columns", 2)):
+            served = batch_rate(port, {"texts": batch, "layout": layout}, connections)
+            row(
+                f"Batches of {size:,}, as {layout}, {connections} at a time",
+                f"{served:,.0f} posts/s, {served / library:.0%} of the library's",
+            )
 
     until, memory = time.perf_counter() + seconds, []
     with ThreadPoolExecutor(CLIENTS) as pool:
@@ -103,7 +117,7 @@ def serving(path):
             server.terminate()
 
 
-def main(path, seconds=60):
+def main(path, seconds=30):
     with serving(path) as (server, port):
         measure(geolect.load(path), server, port, float(seconds))
 

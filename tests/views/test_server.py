@@ -16,13 +16,15 @@ pytest.importorskip("fastapi", reason="needs the serve extra")
 
 from geolect import GeolectError
 from geolect.views.server import create_app
+from geolect.views.server.hosts import host_pattern
 
 JSON = {"Content-Type": "application/json"}
 
 
 @pytest.fixture(scope="module")
 def client(serving, fusion):
-    address = serving(create_app(fusion, hosts=["maps.test"], max_request_bytes=100_000))
+    hosts = ["maps.test", "Lab.test:8000", "2001:DB8:0::1", "[2001:db8::2]:8000"]
+    address = serving(create_app(fusion, hosts=hosts, max_request_bytes=100_000))
     with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
         yield client
 
@@ -41,6 +43,21 @@ def test_batches_options_and_authors(client, fusion):
     assert client.post("/locate/batch", json={"texts": []}).json() == {"predictions": []}
 
 
+@pytest.mark.parametrize("texts", [[], ["tower", None, "airport"]])
+def test_a_batch_comes_as_columns_if_asked(client, fusion, texts):
+    answer = client.post("/locate/batch", json={"texts": texts, "top": 2, "layout": "columns"})
+    assert answer.json()["predictions"] == fusion.locate(texts, top=2).to_dict(as_series=False)
+
+
+def test_a_small_request_cannot_ask_for_a_huge_answer(client):
+    batch = {"texts": [""] * 5001, "top": 50}
+    refused = client.post("/locate/batch", json=batch)
+    assert refused.status_code == 422 and "5,000 predictions at a time" in refused.json()["detail"]
+    assert client.post("/locate/batch", json=batch | {"authors": [""] * 5001}).status_code == 422
+    pooled = client.post("/locate/batch", json=batch | {"authors": ["a"] * 5001})
+    assert len(pooled.json()["predictions"]) == 1
+
+
 def test_concurrent_clients_get_their_own_answers(client, fusion):
     texts = lisbon.posts(96, seed=2)["text"].to_list()
     with ThreadPoolExecutor(16) as pool:
@@ -54,6 +71,16 @@ def test_health_explanation_and_docs(client):
     paths, page = client.get("/openapi.json").json()["paths"], client.get("/docs").text
     assert set(paths) == {"/locate", "/locate/batch", "/explain", "/health"}
     assert all(f"{path}</code>" in page for path in paths) and "<script" not in page
+
+
+def test_the_docs_give_every_field_and_limit(client):
+    page = client.get("/docs").text
+    batch = client.post("/locate/batch", json={"texts": ["a"], "authors": ["b"], "top": 1})
+    word = client.post("/explain", json={"text": "a"}).json()["words"][0]
+    fields = [*batch.json()["predictions"][0], *word]
+    assert [field for field in fields if f"<code>{field}</code>" not in page] == []
+    limits = ["Up to 50.", "50,000 items", "250,000", "50,000 char", "1,000 char", "0.1 MB"]
+    assert [limit for limit in limits if limit not in page] == []
 
 
 @pytest.mark.parametrize(
@@ -89,10 +116,35 @@ def test_a_large_request_is_refused_with_or_without_its_length(client):
 
 @pytest.mark.parametrize(
     ("host", "status"),
-    [("localhost:1", 200), ("[::1]:1", 200), ("maps.test", 200), ("localhost.other.test", 400)],
+    [
+        *[(host, 200) for host in ("localhost:1", "[::1]:1", "maps.test", "lab.test:8000")],
+        *[(host, 200) for host in ("[2001:db8::1]:8000", "[2001:db8::2]")],
+        *[(host, 400) for host in ("localhost.other.test", "[2001:db8::3]")],
+    ],
 )
 def test_only_known_host_headers_are_answered(client, host, status):
     assert client.get("/health", headers={"Host": host}).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("typed", "pattern"),
+    [
+        ("https://maps.test:8443/geolect/", "maps.test"),
+        ("bücher.test", "xn--bcher-kva.test"),
+        ("*.maps.test:80", "*.maps.test"),
+        ("192.0.2.1:8000", "192.0.2.1"),
+        ("fe80::1%eth0", "[fe80::1]"),
+        ("*", "*"),
+    ],
+)
+def test_a_host_is_spelled_as_clients_send_it(typed, pattern):
+    assert host_pattern(typed) == pattern
+
+
+@pytest.mark.parametrize("typed", ["", "a*.test", "a.test,b.test", "a.test:http", "1::2::3"])
+def test_a_host_that_could_never_match_is_refused(typed):
+    with pytest.raises(GeolectError, match="a host is"):
+        host_pattern(typed)
 
 
 def test_a_tile_address_must_be_one(fusion):
@@ -106,15 +158,21 @@ def test_a_port_in_use_is_a_clear_error(cli, city_files):
     assert status == 2 and "another --port" in err
 
 
-def test_the_command_listens_on_loopback_and_logs_no_text(city_files):
+def test_the_command_logs_no_text_and_stops_despite_a_stalled_upload(city_files):
     command = [sys.executable, "-m", "geolect", "serve", city_files / "fusion", "--port", "0"]
     piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, **piped) as server:
         try:
             line = next(line for line in server.stdout if line.startswith("Serving"))
-            address = re.search(r"http://127\.0\.0\.1:\d+", line)[0]
-            options = {"json": {"text": "secretword"}, "trust_env": False}
-            assert httpx.post(f"{address}/locate?q=secretword", **options).status_code == 200
+            port = int(re.search(r"http://127\.0\.0\.1:(\d+)", line)[1])
+            with socket.create_connection(("127.0.0.1", port)) as stalled:
+                stalled.sendall(
+                    b"POST /locate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{"
+                )
+                address = f"http://127.0.0.1:{port}/locate?q=secretword"
+                assert httpx.post(address, json={"text": "secretword"}, trust_env=False).is_success
+                server.terminate()
+                said = server.communicate(timeout=60)[0]
         finally:
-            server.terminate()
-        assert server.stdout.read() == ""
+            server.kill()
+    assert "secretword" not in said and len(said.splitlines()) == 1

@@ -1,12 +1,15 @@
 """`geolect serve`."""
 
 import ipaddress
+import logging
 import socket
 from pathlib import Path
 
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError, import_extra
 from geolect.runtime.feedback import log
+
+_SECONDS_TO_FINISH = 3  # for requests under way at Ctrl-C, since a stalled one never would
 
 
 def run(
@@ -32,7 +35,7 @@ def run(
     port
         The port to listen on, or 0 for any that is free.
     allow_host
-        Also answer requests made to this name or address. Repeat it for more.
+        Also answer requests made to this name or address, on any port. Repeat it for more.
     max_request_mb
         Refuse requests larger than this.
     tiles
@@ -44,7 +47,9 @@ def run(
     """
     import_extra("fastapi", "serve")
     uvicorn = import_extra("uvicorn", "serve")
-    from geolect.views.server.app import OPEN_STREET_MAP, create_app
+    from geolect.views.server import create_app
+    from geolect.views.server.hosts import host_pattern
+    from geolect.views.server.page import OPEN_STREET_MAP
 
     if not 0 <= port < 65536:
         raise GeolectError(f"a port is a number from 0 to 65535, not {port}")
@@ -52,10 +57,9 @@ def run(
         raise GeolectError(f"--max-request-mb must be above 0, up to 1000, not {max_request_mb}")
     if tiles and not tile_url:
         tile_url, tile_credit = OPEN_STREET_MAP, "© OpenStreetMap contributors."
-    name = f"[{host}]" if ":" in host else host
     app = create_app(
         load(model),
-        hosts=[name, *allow_host],
+        hosts=[host, *allow_host],
         max_request_bytes=round(max_request_mb * 1e6),
         tiles=tile_url,
         tile_credit=tile_credit,
@@ -67,9 +71,23 @@ def run(
                 "Anyone who can reach this machine can use the model: there is no password. "
                 "Give each name or address that they will use with --allow-host."
             )
-        log.info("Serving on http://%s:%d (API: /docs). Ctrl-C stops it.", name, port)
-        config = uvicorn.Config(app, access_log=False, log_level="warning", server_header=False)
+        log.info("Serving on http://%s:%d (API: /docs). Ctrl-C stops it.", host_pattern(host), port)
+        config = uvicorn.Config(
+            app,
+            access_log=False,
+            log_level="warning",
+            server_header=False,
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+        )
+        logging.getLogger("uvicorn.error").addFilter(_is_not_a_cancelled_request)
         uvicorn.Server(config).run([listener])
+
+
+def _is_not_a_cancelled_request(record: logging.LogRecord) -> bool:
+    """Uvicorn says in one line that it gave up on requests, then prints a traceback for each."""
+    from asyncio import CancelledError
+
+    return not (record.exc_info and isinstance(record.exc_info[1], CancelledError))
 
 
 def _listening(host: str, port: int) -> socket.socket:

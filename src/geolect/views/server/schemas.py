@@ -1,13 +1,16 @@
 """What the server takes and gives. These classes are also its OpenAPI description."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from geolect.insight.explanation import MAX_CHARACTERS, MAX_WORDS
 from geolect.methods.base import MAX_TOP
 from geolect.views.extent import Extent
 
 MAX_BATCH = 50_000
+MAX_CANDIDATES = 250_000  # in one answer, where they take about 20 MB
+MAX_AUTHOR = 1000
 
 
 class _Request(BaseModel):
@@ -27,35 +30,58 @@ class LocateOptions(_Request):
         return {name: getattr(self, name) for name in LocateOptions.model_fields}
 
 
-class ExplainRequest(_Request):
+class Post(_Request):
     text: str = Field(description="The post.", examples=["sunset from the harbour"])
 
 
-class LocateRequest(LocateOptions, ExplainRequest):
+class LocateRequest(LocateOptions, Post):
     """One post."""
 
 
+class ExplainRequest(Post):
+    __doc__ = f"One post of up to {MAX_CHARACTERS:,} characters."
+
+
 class BatchRequest(LocateOptions):
-    """Many posts."""
+    __doc__ = f"Many posts. Their predictions times top may come to {MAX_CANDIDATES:,} at most."
 
     texts: list[str | None] = Field(
         max_length=MAX_BATCH,
         fail_fast=True,
-        description=f"Up to {MAX_BATCH:,} posts.",
+        description="The posts.",
         examples=[["sunset from the harbour", "late for the match"]],
     )
-    authors: list[Annotated[str, Field(max_length=1000)] | None] | None = Field(
+    authors: list[Annotated[str, Field(max_length=MAX_AUTHOR)] | None] | None = Field(
         None,
         max_length=MAX_BATCH,
-        description="Each post's author. Their posts are then pooled, for one row per author.",
+        description=f"Each post's author, in up to {MAX_AUTHOR:,} characters. "
+        "Their posts are then pooled, for one prediction per author.",
     )
+    layout: Literal["rows", "columns"] = Field(
+        "rows", description="With columns, the answer is half the size and quicker to parse."
+    )
+
+    @model_validator(mode="after")
+    def _has_a_modest_answer(self) -> "BatchRequest":
+        predictions = len(self.texts)
+        if self.top and self.authors is not None:
+            named = [author for author in self.authors if author]
+            predictions -= len(named) - len(set(named))
+        if predictions * self.top > MAX_CANDIDATES:
+            raise ValueError(
+                f"an answer holds {MAX_CANDIDATES:,} candidate places at most: lower top, "
+                f"or ask for {MAX_CANDIDATES // self.top:,} predictions at a time"
+            )
+        return self
 
 
 class Prediction(BaseModel):
-    """The columns of geolect locate. With top, also top1_lat, top1_lon, top1_probability..."""
+    """The columns of geolect locate."""
 
     model_config = ConfigDict(extra="allow")
 
+    author: str | None = Field(None, description="In a batch with authors: whose place this is.")
+    posts: int | None = Field(None, description="In a batch with authors: how many were pooled.")
     pred_lat: float | None = Field(description="Latitude in degrees.")
     pred_lon: float | None = Field(description="Longitude in degrees.")
     radius_km: float | None = Field(None, description="Holds the truth 90% of the time (fusion).")
@@ -64,10 +90,16 @@ class Prediction(BaseModel):
     nearest_region: str | None = Field(description="That town's region.")
     nearest_country: str | None = Field(description="That town's country.")
     nearest_town_km: float | None = Field(description="How far off that town is.")
+    top1_lat: float | None = Field(None, description="With top: the likeliest place. Also top2...")
+    top1_lon: float | None = Field(None, description="The longitude of that place.")
+    top1_probability: float | None = Field(None, description="Of that place and its surroundings.")
 
 
 class BatchResponse(BaseModel):
-    predictions: list[Prediction] = Field(description="One for each text, in order.")
+    predictions: list[Prediction] | dict[str, list[Any]] = Field(
+        description="One for each text, in order, or for each author, in order of appearance. "
+        "With the layout columns, one object with an array for each field of a prediction."
+    )
 
 
 class WordPull(BaseModel):
@@ -86,7 +118,7 @@ class WordPull(BaseModel):
 
 
 class ExplainResponse(BaseModel):
-    words: list[WordPull] = Field(description="The strongest pull first.")
+    words: list[WordPull] = Field(description=f"Up to {MAX_WORDS} words, the strongest pull first.")
 
 
 class Health(BaseModel):
