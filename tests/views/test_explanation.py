@@ -1,5 +1,6 @@
 import io
 
+import lisbon
 import numpy as np
 import polars as pl
 import pytest
@@ -7,11 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lisbon import SPOTS
 
+import geolect
 from geolect import GeolectError
 from geolect.geo.sphere import distance_km
 from geolect.insight.explanation import MAX_CHARACTERS, MAX_WORDS, explain
 from geolect.insight.nearby import nearby_km
 from geolect.insight.terms import local_terms, scop_bigrams, varied_terms
+from geolect.insight.typed_text import TypedText
 from geolect.text.tokenizer import tokenize
 
 METHODS = ["fusion", "lockde", "lockde-scop", "nb"]
@@ -32,19 +35,54 @@ def test_figures_are_those_of_running_the_model_without_the_word(trained, method
     model, text, rest = trained(method), "rain stadium happy", "rain happy"
     point = model.predict([text])[0]
     near = distance_km(model.places_.points, point) <= nearby_km(model.places_, point)
-    whole, without, alone, empty = model.distribution([text, rest, "stadium", ""])[:, near].sum(1)
+    whole, without, alone, unknown = model.distribution([text, rest, "stadium", "ǂǂǂ"])[
+        :, near
+    ].sum(1)
     row = explain(model, text).row(by_predicate=pl.col("word") == "stadium", named=True)
-    assert row["pull"] == pytest.approx((whole - without + alone - empty) / 2, abs=1e-4)
+    assert row["pull"] == pytest.approx((whole - without + alone - unknown) / 2, abs=1e-4)
     assert row["probability_without"] == pytest.approx(without, abs=1e-4)
     assert row["shift_km"] == pytest.approx(distance_km(model.predict([rest])[0], point), abs=1e-3)
+
+
+def test_a_word_is_known_by_what_it_does_where_some_posts_were_empty(cli, tmp_path):
+    posts = lisbon.posts(1500).with_columns(
+        text=pl.when(pl.int_range(pl.len()) % 3 > 0).then("text").otherwise(pl.lit(""))
+    )
+    model = geolect.create("fusion").fit(
+        posts["text"], posts["lat", "lon"], authors=posts["author"]
+    )
+    words = {row["word"]: row for row in explain(model, "tower ǂǂǂ").to_dicts()}
+    assert distance_km([words["tower"]["lat"], words["tower"]["lon"]], SPOTS["tower"]) < 0.6
+    assert words["ǂǂǂ"]["lat"] is None and abs(words["ǂǂǂ"]["pull"]) < 0.02
+    model.save(tmp_path / "model")
+    for text, is_guess in (("tower", False), ("ǂǂǂ", True)):
+        assert ("knows none" in cli("explain", tmp_path / "model", text)[1]) == is_guess
+
+
+def words_of(text):
+    return [word for post in tokenize([text]).to_lists() for word in post]
+
+
+@given(st.lists(st.sampled_from([*"aA !#,|東京ßＡé", "⚽️", "Paris", "|||", " http://t.co/a "])))
+def test_taking_a_word_out_leaves_the_others(parts):
+    typed = TypedText(text := "".join(parts))
+    assert typed.words == words_of(text)
+    for word, spelling in typed.spellings.items():
+        assert words_of(spelling) == [word]
+        assert words_of(typed.without(word)) == [other for other in typed.words if other != word]
+
+
+def test_the_other_words_stay_as_they_were_typed():
+    typed = TypedText("Rain in Paris, TX!!! 東京に")
+    assert typed.without("!") == "Rain in Paris, TX  東京に"
+    assert typed.without(",") == "Rain in Paris  TX!!! 東京に"
+    assert typed.spellings["tx"] == "TX"
 
 
 @given(st.text(max_size=40))
 def test_any_text_gets_a_row_for_each_distinct_word(fusion, text):
     words = explain(fusion, text)
-    assert sorted(words["word"]) == sorted(
-        {w for post in tokenize([text]).to_lists() for w in post}
-    )
+    assert sorted(words["word"]) == sorted(set(words_of(text)))
     assert (words["pull"].abs() <= 1).all()
 
 

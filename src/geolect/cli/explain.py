@@ -33,7 +33,7 @@ def run(
     """
     import polars as pl
 
-    from geolect.insight.explanation import explain
+    from geolect.insight.explanation import explain, says_something
     from geolect.io import check_output, write_table
 
     check_output(output, [model], table=True)
@@ -51,7 +51,7 @@ def run(
     if "pred_label" in answer:
         print(f"Label: {printable(answer['pred_label'])}")
     print()
-    if words["lat"].null_count() == len(words):
-        print("The model knows none of these words by itself.\n")
+    if not len(words) or not says_something(fitted, [text])[0]:
+        print("The model knows none of these words, so this is a guess.\n")
     if len(words):
         show_table(words.select(pl.exclude("probability_without", "probability_alone")))

@@ -6,14 +6,19 @@ import polars as pl
 from geolect.geo.sphere import distance_km
 from geolect.geo.towns import nearest_towns
 from geolect.insight.nearby import probability_near
+from geolect.insight.typed_text import TypedText
 from geolect.methods.base import Geolocator
 from geolect.methods.probabilistic import ProbabilisticGeolocator
-from geolect.runtime.arrays import Floats
+from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.errors import GeolectError
-from geolect.text.tokenizer import tokenize
 
 MAX_CHARACTERS = 50_000
 MAX_WORDS = 100
+
+# What a text that says nothing gets. An empty text will not do, as a model learns where people post
+# only a photo. This word is in Linear B, so no model knows it.
+_UNKNOWN_WORD = "\U00010000\U00010001\U00010002\U00010003"
+_NEGLIGIBLE = 1e-4  # of probability, or of a km
 
 
 def explain(model: Geolocator, text: str) -> pl.DataFrame:
@@ -21,7 +26,7 @@ def explain(model: Geolocator, text: str) -> pl.DataFrame:
 
     word: as the tokeniser reads it.
     pull: what the word adds to the probability of the places around the prediction, from -1 to 1.
-        It is the mean of two effects: adding the word to the rest of the text, and to an empty one.
+        It is the mean of two effects: adding the word to the rest of the text, and using it alone.
     probability_without, probability_alone: that probability in those two cases.
     shift_km: how far the prediction moves when the word is taken out.
     lat, lon, nearest_town: where the word alone is located; null if alone it says nothing.
@@ -33,17 +38,16 @@ def explain(model: Geolocator, text: str) -> pl.DataFrame:
         raise GeolectError(
             f"a text to explain may have {MAX_CHARACTERS:,} characters, not {len(text):,}"
         )
-    posts = tokenize([text]).to_lists()
-    words = list(dict.fromkeys(word for post in posts for word in post))
+    typed = TypedText(text)
     point = model.predict([text])[0]
+    words = list(typed.spellings)
     if len(words) > MAX_WORDS:
-        words = _most_telling(model, words, point)
-    others = [
-        " ||| ".join(" ".join(w for w in post if w != word) for post in posts) for word in words
-    ]
+        words = [words[at] for at in _most_telling(model, list(typed.spellings.values()), point)]
+    others = [typed.without(word) for word in words]
+    singles = [typed.spellings[word] for word in words]
 
-    alone = model.predict(words)
-    alone[model.count(words).pattern.lengths <= model.count([""]).pattern.lengths] = np.nan
+    alone = model.predict(singles)
+    alone[~says_something(model, singles)] = np.nan
     table = pl.DataFrame(
         [
             pl.Series("word", words, pl.String),
@@ -56,7 +60,7 @@ def explain(model: Geolocator, text: str) -> pl.DataFrame:
     if not isinstance(model, ProbabilisticGeolocator):
         return table.sort("shift_km", descending=True, maintain_order=True)
 
-    near = probability_near(model, [text, "", *others, *words], point)
+    near = probability_near(model, [text, _UNKNOWN_WORD, *others, *singles], point)
     without, by_itself = slice(2, 2 + len(words)), slice(2 + len(words), None)
     pulls = (near[0] - near[without] + near[by_itself] - near[1]) / 2
     return table.select(
@@ -68,11 +72,23 @@ def explain(model: Geolocator, text: str) -> pl.DataFrame:
     ).sort("pull", descending=True, maintain_order=True)
 
 
-def _most_telling(model: Geolocator, words: list[str], point: Floats) -> list[str]:
-    """The words that alone change most what an empty text says about `point`."""
+def says_something(model: Geolocator, texts: list[str]) -> Bools:
+    """Which texts get another answer than a word that the model has never seen."""
+    asked = [_UNKNOWN_WORD, *texts]
     if isinstance(model, ProbabilisticGeolocator):
-        says = probability_near(model, ["", *words], point)
+        probabilities = model.distribution(asked)
+        changes = np.abs(probabilities[1:] - probabilities[0]).sum(axis=1)
     else:
-        says = distance_km(model.predict(["", *words]), point)
-    strongest = np.argsort(-np.abs(says[1:] - says[0]), kind="stable")[:MAX_WORDS]
-    return [words[position] for position in np.sort(strongest)]
+        points = model.predict(asked)
+        changes = distance_km(points[1:], points[0])
+    differs: Bools = changes > _NEGLIGIBLE
+    return differs
+
+
+def _most_telling(model: Geolocator, words: list[str], point: Floats) -> Ints:
+    """The positions of the words that alone say most for or against `point`."""
+    if isinstance(model, ProbabilisticGeolocator):
+        says = probability_near(model, [_UNKNOWN_WORD, *words], point)
+    else:
+        says = distance_km(model.predict([_UNKNOWN_WORD, *words]), point)
+    return np.sort(np.argsort(-np.abs(says[1:] - says[0]), kind="stable")[:MAX_WORDS])
