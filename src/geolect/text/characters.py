@@ -80,7 +80,7 @@ def characters(texts: Sequence[str]) -> tuple[Ints, Ints]:
     kinds = _kinds.take(codes)
     if not kinds.all():
         for code in np.unique(codes[kinds == UNSEEN]).tolist():
-            _kinds[code] = _kind_of(code)
+            _kinds[code] = kind_of(code)
         kinds = _kinds.take(codes)
     kept = kinds != IGNORED
     return codes[kept], kinds[kept]
@@ -94,7 +94,8 @@ def _fold(text: str) -> str:
     return normalised.casefold().replace("\0", " ")
 
 
-def _kind_of(code: int) -> int:
+def kind_of(code: int) -> int:
+    """The kind of the character with this code point."""
     category = unicodedata.category(chr(code))
     is_letter = category[0] in "LN"
     for first, last, kind in _RANGES + (_LETTER_RANGES if is_letter else []):

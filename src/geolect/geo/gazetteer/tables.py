@@ -1,0 +1,85 @@
+"""The layout of the index, which `building` writes and the matcher reads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geolect.runtime.arrays import Floats, Ints, Records
+from geolect.text.keys import find
+
+TOWN, REGION, COUNTRY = range(3)
+
+# A slot of the hash table stands for a name, the first words of one, or a common word.
+SLOT = np.dtype(
+    [
+        ("check", np.uint32),  # part of the key; 0 in an empty slot
+        ("first", np.int32),  # its places are `entries[first : first + count]`, largest first
+        ("count", np.uint8),
+        ("role", np.uint8),
+        ("size", np.uint8),  # ten times log10 of the largest place's people, codes aside
+        ("zipf", np.uint8),  # ten times its highest Zipf frequency, as one word
+        ("usual_zipf", np.uint8),  # the same in the language where it is eighth commonest
+        ("language", np.uint8),  # where it is commonest, counted from 1
+    ]
+)
+CONTINUES, PREPOSITION, GENERIC, HAS_CODE = 1, 2, 4, 8  # the bits of `role`
+ENGLISH = 1
+OVERFLOW = 256  # slots past the last that a key can point at, so that a search never wraps
+
+# An entry joins a name to a place.
+ENTRY = np.dtype([("place", np.int32), ("form", np.uint8), ("namesake", np.bool_)], align=True)
+# An entry's form: the main name, one in another script, the same without "City" or the like,
+# another name that begins as the main one does, any other, and an abbreviation.
+MAIN, OTHER_SCRIPT, SHORTENED, AKIN, ALIAS, CODE = range(6)
+
+# What the matcher reads of a place, side by side in memory.
+TRAITS = np.dtype(
+    [
+        ("languages", np.uint64),  # a bit for each official language of its country
+        *((axis, np.float32) for axis in "xyz"),
+        ("size", np.float32),  # log10 of its people
+        ("fame", np.float32),  # log10 of the number of its names, for a town
+        ("coverage", np.float32),  # log10 of its country's listed towns per 10,000 of their people
+        ("district", np.int32),  # the places that hold it, or -1
+        ("region", np.int32),
+        ("country", np.int32),
+        ("kind", np.uint8),
+    ],
+    align=True,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """The world's places, by id, and the tables that find them by name. All are read-only."""
+
+    points: Floats  # (n, 2); a region's or country's is the town around which most people live
+    spread_km: Floats  # root mean square distance of its people from its point
+    population: Ints  # a region's or country's is that of its towns
+    traits: Records
+    name_offsets: Ints
+    name_bytes: Ints
+    folding: Ints
+    slots: Records
+    entries: Records
+    word_keys: Ints
+    word_zipfs: Ints
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def kind(self) -> Ints:
+        """`TOWN`, `REGION` or `COUNTRY`."""
+        return self.traits["kind"]
+
+    def names(self, places: Ints) -> list[str]:
+        """The main name of each of `places`."""
+        spans = zip(self.name_offsets[places], self.name_offsets[places + 1], strict=True)
+        return [self.name_bytes[start:end].tobytes().decode() for start, end in spans]
+
+    def zipf(self, keys: Ints) -> Floats:
+        """How common each of the tokeniser's `Words.keys` is in the language where it is
+        commonest: log10 of its uses in a billion words, or 0 where that is below 3."""
+        rows = find(self.word_keys, keys)
+        return np.where(rows >= 0, self.word_zipfs[rows], 0).astype(np.float32) / 10
