@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from geolect import GeolectError, read
 from geolect.io import ReadOptions, read_located
+from geolect.io.columns import CONTEXT_COLUMNS
 
 POINT = {"type": "Point", "coordinates": [-0.1, 51.5]}
 BOX = [-0.2, 51.4, 0.0, 51.6]
@@ -28,7 +29,7 @@ SNSCRAPE = {
 
 
 def rows(path, **options):
-    return read(path, **options).drop("time").rows()
+    return read(path, **options).drop("time", *CONTEXT_COLUMNS, strict=False).rows()
 
 
 def collection(records, **members):
@@ -122,8 +123,6 @@ def test_flaws_cost_no_other_tweet(file, caplog):
 def test_dotted_paths(file):
     post = {"uri": "at://1", "author": {"did": "d"}, "record": {"text": "hi", "langs": ["en"]}}
     path = file([post], "bluesky.jsonl")
-    with pytest.raises(GeolectError, match=r"record\.text.*--text-column"):
-        read(path)
     found = rows(path, text_column="record.text", keep=["record.langs.0"])
     assert found == [("at://1", "d", "hi", None, None, "en")]
     page = file([{"statuses": [V1, V1 | {"user": {"lang": "fr"}}]}], "tweets.jsonl")

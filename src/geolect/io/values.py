@@ -21,7 +21,7 @@ _DEGREES = (
     r"(?:(?<seconds>\d+\.?\d*)\s*(?:\"|''|′′|”)\s*)?)?)?(?<side>[-NSEW)])?$"
 )
 _HEX_WKB = r"^(?:\\x)?(0[01](?:[0-9A-Fa-f]{2}){20,})$"  # as PostGIS writes it
-_ACCOUNT = r"[\w.:@-]*\w"
+_ACCOUNT = r"[\w.:@/-]*\w"
 _ACCOUNT_KEY = r"""["'](?:screen_name|username|acct|handle)["']:\s*["'][^"']+"""
 
 

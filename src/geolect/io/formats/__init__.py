@@ -8,9 +8,10 @@ from typing import NamedTuple
 import polars as pl
 
 from geolect.io.columns import Layout
-from geolect.io.formats import binary, corpora, json_records, tweet_tables, twitter
+from geolect.io.formats import binary, corpora, json_records, tweet_tables
 from geolect.io.formats.delimited import SEPARATORS, read_delimited
 from geolect.io.formats.json_values import looks_like_json
+from geolect.io.formats.platforms import PLATFORMS
 from geolect.io.source import NotPostsError, Source
 from geolect.runtime.errors import GeolectError
 
@@ -28,9 +29,10 @@ class Format(NamedTuple):
 FORMATS = {
     "parquet": Format(binary.is_parquet, binary.read_parquet, has_types=True),
     "excel": Format(binary.is_workbook, binary.read_workbook),
-    "snscrape": Format(twitter.is_snscrape, twitter.read_snscrape, True),
-    "twitter-v1": Format(twitter.is_twitter_v1, twitter.read_twitter_v1, True),
-    "twitter-v2": Format(twitter.is_twitter_v2, twitter.read_twitter_v2, True),
+    **{
+        name: Format(each.recognise, each.read, each.has_entities)
+        for name, each in PLATFORMS.items()
+    },
     "yachay": Format(json_records.is_yachay, json_records.read_json, True),
     "json": Format(looks_like_json, json_records.read_json),
     "rtweet": Format(tweet_tables.is_rtweet, tweet_tables.read_rtweet, True),

@@ -1,21 +1,27 @@
 """Any JSON, JSON Lines or GeoJSON, as a table whose columns are dotted paths."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
+from geolect.geo.geometry import geometry_of
 from geolect.io.columns import USUAL_NAMES, Layout, plain
-from geolect.io.formats.json_values import LIST_KEYS, first_values, json_values, too_deep
-from geolect.io.source import LINE, NotPostsError, Source
+from geolect.io.formats.json_paths import (
+    MAX_DEPTH,
+    Columns,
+    KeyPath,
+    Record,
+    find_records,
+    records_at,
+)
+from geolect.io.formats.json_values import first_values, json_values, too_deep
+from geolect.io.source import CELLS, LINE, NotPostsError, Source
 
-Record = dict[str, Any]
-KeyPath = tuple[str, ...]
-
-_MAX_DEPTH = 8
 _MAX_KEYS = 2_000  # beyond this, an object's keys are data rather than column names
 
 
@@ -28,46 +34,77 @@ def is_yachay(source: Source) -> bool:
 
 
 def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
-    """Records, whether they stand alone, in an array, or in a wrapper such as `{"posts": []}`."""
-    for values in json_values(source):
+    """Records, whether they stand alone, in an array, or in any wrapper."""
+    if re.match(rb"window\.YTD\.", source.head):  # likes, messages and settings
+        raise NotPostsError(f"{source.name} is a part of a Twitter archive that holds no tweets")
+    path, holder = _find(source, layout)
+    named = {name.partition(".")[0] for name in layout.named_by_user()}
+    keeps_cells = layout.keeps_cells and _is_table(records_at(first_values(source), path))
+    for values in json_values(source, path):
         lines: list[int] = []
         records: list[Record] = []
         for number, value in values:
-            found = _records_in(value)
-            if found is None:
-                source.note("Skipped {rows} of JSON that is no object", [number])
-            else:
-                records += found
-                lines += [number] * len(found)
+            found = [{"text": value}] if type(value) is str else records_at(value, path)
+            if path and not found and type(value) is dict and layout.names_its_text(value):
+                found = [value]
+            if not found:
+                source.note("Skipped {rows} of JSON with no post", [number])
+            records += found
+            lines += [number] * len(found)
         if source.ended and source.flawed_rows and not (records or layout.names):
             raise NotPostsError(f"{source.name} holds no valid JSON object")
-        yield tabulate(source, layout, lines, records, {})
+        records = [_flattened(record, holder, named) for record in records]
+        frame = tabulate(source, layout, lines, records, {})
+        yield frame.with_columns(_cells(records)) if keeps_cells and records else frame
 
 
-def _records_in(value: Any) -> Sequence[Record] | None:
-    if type(value) is not dict:
-        return [{"text": value}] if isinstance(value, str) else None
-    if value.get("type") == "Feature":
-        properties = value.get("properties")
-        own = {key: value[key] for key in ("id", "geometry") if value.get(key) is not None}
-        if isinstance(properties, dict):
-            return [
-                {**own, **properties, "geometry": own.get("geometry"), "properties": properties}
-            ]
-        return [own]
-    text = value.get("text")
-    if type(text) is dict and "0" in text:  # pandas writes {column: {row: value}} by default
-        columns = {name: cells for name, cells in value.items() if isinstance(cells, dict)}
-        return [{name: cells.get(row) for name, cells in columns.items()} for row in text]
-    if type(text) is list and all(type(v) is list and len(v) == len(text) for v in value.values()):
-        return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
-    if text is None:
-        for key in LIST_KEYS:
-            items = value.get(key)
-            is_list = isinstance(items, list) and all(isinstance(item, dict) for item in items)
-            if is_list and not any(plain(name) in USUAL_NAMES["text"] for name in value):
-                return [record for item in value[key] for record in _records_in(item) or ()]
-    return [value]
+def _find(source: Source, layout: Layout) -> tuple[KeyPath, KeyPath]:
+    values, named = first_values(source), source.options.text_column
+    if named and re.search(r"\.\d+\b", named) and Columns(values).has(tuple(named.split("."))):
+        return (), ()  # the user reaches into a list
+    return find_records(values, lambda path: layout.names_its_text([path[-1], ".".join(path)]))
+
+
+def _flattened(record: Record, holder: KeyPath, named: Collection[str]) -> Record:
+    """Bring up the members of the object with the text, such as CouchDB's `doc`.
+
+    The object itself stays only if a path that the user has `named` starts there.
+    """
+    if record.get("type") == "Feature":
+        own = {key: record[key] for key in ("id", "geometry") if record.get(key) is not None}
+        if type(properties := record.get("properties")) is not dict:
+            return own
+        kept = {"properties": properties} if "properties" in named else {}
+        return {**own, **properties, "geometry": own.get("geometry"), **kept}
+    for key in holder:
+        if type(inner := record.get(key)) is dict:
+            record = inner | {k: v for k, v in record.items() if k != key or key in named}
+    if type(point := record.get("geometry")) is dict and "x" in point:  # Esri's
+        record["geometry"] = {"type": "Point", "coordinates": [point["x"], point.get("y")]}
+    return record
+
+
+def _is_table(records: list[Record]) -> bool:
+    """Whether records are flat, or are the features of a GIS layer."""
+    return all("geometry" in each or dict not in map(type, each.values()) for each in records)
+
+
+def _cells(records: list[Record]) -> pl.Series:
+    """All members of the records, with their own types."""
+    import shapely
+
+    found, columns = Columns(records), []
+    for key in list({key: None for record in records for key in record})[:_MAX_KEYS]:
+        values, column = found[key,], None
+        kinds = set(map(type, values)) - {type(None)}
+        if key == "geometry" and kinds == {dict}:
+            shapes = [value and json.dumps(value) for value in values]
+            column = geometry_of(shapely.from_geojson(shapes, "ignore"), key)
+        elif kinds in ({bool}, {list}, {int, float}):
+            with suppress(TypeError, OverflowError, ValueError, pl.exceptions.PolarsError):
+                column = pl.Series(values, dtype=pl.Float64 if float in kinds else None)
+        columns.append((_series(values) if column is None else column).alias(_valid(key)))
+    return pl.DataFrame(columns).to_struct(CELLS)
 
 
 def tabulate(
@@ -92,21 +129,22 @@ def _tabulate(
     ready: Mapping[str, Sequence[Any]],
 ) -> pl.DataFrame:
     paths = {_valid(".".join(path)): path for path in _leaf_paths(records, (), layout)}
-    for name in layout.named_by_user():  # a whole object, or an item of a list
-        if name not in paths and _has_values(_follow(records, name.split("."))):
-            paths[name] = tuple(name.split("."))
-    if "geometry.coordinates" in paths and "properties" in records[0]:
-        layout.prefer({"point": "geometry.coordinates"})
+    found = Columns(records)
+    for name in layout.named_by_user():  # a whole object, or what is in a list
+        if name not in paths and found.has(path := tuple(name.split("."))):
+            paths[name] = path
+    if not ready and "geometry.coordinates" in paths:
+        layout.prefer_shapes("geometry.coordinates", paths)
 
     columns = {LINE: pl.Series(lines, dtype=pl.Int64)}
     for name in layout.choose([*ready, *paths], complete=source.ended):
         if name in ready:
             columns[name] = _series(ready[name])
             continue
-        values = _follow(records, paths.get(name, name.split(".")))
+        values = found[paths.get(name) or tuple(name.split("."))]
         for other in paths:  # some records may spell the key in another case
             if other != name and other.casefold() == name.casefold():
-                pairs = zip(values, _follow(records, paths[other]), strict=True)
+                pairs = zip(values, found[paths[other]], strict=True)
                 values = [second if first is None else first for first, second in pairs]
         columns[name] = _series(values)
     return pl.DataFrame(columns)
@@ -129,23 +167,8 @@ def _leaf_paths(records: Sequence[Record], prefix: KeyPath, layout: Layout) -> I
     for key in list(filled)[:_MAX_KEYS]:
         if filled[key] or (key not in objects and plain("".join((*prefix, key))) in expected):
             yield (*prefix, key)
-    for key in list(objects)[: _MAX_KEYS if len(prefix) < _MAX_DEPTH else 0]:
+    for key in list(objects)[: _MAX_KEYS if len(prefix) < MAX_DEPTH else 0]:
         yield from _leaf_paths(objects[key], (*prefix, key), layout)
-
-
-def _follow(values: Sequence[Any], path: Sequence[str]) -> Sequence[Any]:
-    for key in path:
-        values = [value.get(key) if type(value) is dict else _item(value, key) for value in values]
-    return values
-
-
-def _item(value: Any, key: str) -> Any:
-    in_list = type(value) is list and key.isdecimal() and int(key) < len(value)
-    return value[int(key)] if in_list else None
-
-
-def _has_values(values: Sequence[Any]) -> bool:
-    return any(value is not None for value in values)
 
 
 def _series(values: Sequence[Any]) -> pl.Series:

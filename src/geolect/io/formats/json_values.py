@@ -6,35 +6,53 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+import jiter
 import msgspec
 
-from geolect.io.source import BLOCK_BYTES, HEAD_BYTES, MAX_LINE_BYTES, Block, Source, positions
+from geolect.io.formats.json_paths import KeyPath
+from geolect.io.source import (
+    BLOCK_BYTES,
+    HEAD_BYTES,
+    MAX_LINE_BYTES,
+    MEGABYTE,
+    Block,
+    Source,
+    positions,
+)
 from geolect.runtime.errors import GeolectError
 
 Values = Iterable[tuple[int, Any]]  # each with the number of its line
 
-# An account archive's files are scripts: `window.YTD.tweets.part0 = [`.
-_SCRIPT = r"(?:window\.YTD\.[\w.]+|Grailbird\.data\.\w+)\s*=\s*"
-_OPENING = re.compile(rf"\s*(?:{_SCRIPT})?")
-LIST_KEYS = ("features", "data", "posts", "records", "items", "results", "rows", "feed", "tweets")
-# An object up to where its list of records starts. A bounding box may come before that.
-_WRAPPER = re.compile(
-    rf"""\{{[^\[]*?(?:"bbox"\s*:\s*\[[^\[]*?)?"(?:{"|".join(LIST_KEYS)})"\s*:\s*\[(?=\s*\{{)"""
-)
-_JSON_START = re.compile(
-    rf"""[\s\x1e]*(?: {_SCRIPT} | \{{\s*["}}]
-    | \[\s*(?:\[\s*)* (?: \[\[\[ | \{{\s*["}}] | "[^\n]*"\s*(?:,\s*"|\]\s*$) | \]\s*$ ) )""",
+_COMMENT = r"(?://|\#)[^\n]*\n | /\*(?s:.*?)\*/"
+# Before the JSON: a Markdown fence, comments, or a script such as `window.YTD.tweets.part0 = [`.
+_OPENING = re.compile(
+    rf"""(?:(?:[^\n{{]*\n){{0,10}}?```\w*[ \r]*\n)? (?:[\s\x1e]|{_COMMENT})*+
+    (?:(?:(?:var|let|const)\ )?[\w.$]+\s*[=(]\s*(?=[\[{{]))?""",
     re.VERBOSE,
 )
-_GAP = re.compile(r"[\s,;\x1e]*")
+_JSON_START = re.compile(
+    r"""\{\s*["}] | \[\s*(?:\[\s*)* (?: \[\[\[ | \{\s*["}] | "[^\n]*"\s*(?:,\s*"|\]\s*$) | \]\s*$ )
+    """,
+    re.VERBOSE,
+)
+# Between values. The words between one Markdown fence and the next are no JSON either.
+_GAP = re.compile(
+    rf"[\s,;)\x1e]*+ (?:(?:{_COMMENT} | (?://|\#)[^\n]*\Z | ```[^{{\[]*) [\s,;]*+)*", re.VERBOSE
+)
+_KEY = re.compile(r'"((?:[^"\\]|\\.)*+)"\s*:\s*(?=\S)')
+_OBJECTS = re.compile(r"\[\s*\{")
+_COLLECTION = re.compile(r'\{\s*"type"\s*:\s*"FeatureCollection"')
+_FOLLOWED = re.compile(r'\s*[,\]}{"/#]')
+_WITHOUT_CONTROLS = bytes.maketrans(bytes(range(32)), b" " * 32)
 _LENIENT = json.JSONDecoder(strict=False)
 
 
 def looks_like_json(source: Source) -> bool:
-    """Whether the file starts as JSON does, or most lines do after a broken one or a comment."""
-    filled = [line for line in source.lines if line.strip()]
+    """Whether the file starts as JSON does, or most lines do after a broken one or a title."""
+    filled, text = [line for line in source.lines if line.strip()], "\n".join(source.lines)
     objects = sum(line.startswith('{"') and line.rstrip().endswith("}") for line in filled)
-    return bool(_JSON_START.match("\n".join(source.lines))) or 2 * objects >= len(filled) > 1
+    starts_well = _JSON_START.match(text, _match_end(_OPENING, text, 0))
+    return bool(starts_well) or 2 * objects >= len(filled) > 1
 
 
 def first_values(source: Source) -> list[Any]:
@@ -46,8 +64,16 @@ def first_values(source: Source) -> list[Any]:
 
 def _parse_start(source: Source) -> list[Any]:
     if _is_document(source):
-        text = source.head.decode(errors="replace")
-        texts = [text[_match_end(_OPENING, text, 0) :].lstrip("[ \t\r\n")]
+        text = source.head[: 2 * MEGABYTE].decode(errors="replace")
+        text = text[_match_end(_OPENING, text, 0) :]
+        if text.startswith("["):  # only an object can have much else before its records
+            text = text[: 4 * HEAD_BYTES]
+        # jiter reads a value as far as it goes, but takes neither half an emoji nor a raw tab.
+        start = text.replace("\\ud", "\\u0").encode().translate(_WITHOUT_CONTROLS)
+        with suppress(ValueError):
+            value = jiter.from_json(start, partial_mode="trailing-strings")
+            return value[:200] if isinstance(value, list) else [value]
+        texts = [text.lstrip("[ \t\r\n")]
     else:
         lines = source.head.split(b"\n", 200)[:200]
         texts = [line.decode(errors="replace").lstrip() for line in lines]
@@ -59,29 +85,31 @@ def _parse_start(source: Source) -> list[Any]:
     return values
 
 
-def json_values(source: Source, shape: Any = Any) -> Iterator[Values]:
-    """All top-level values, or the items of a top-level array.
+def json_values(
+    source: Source, path: KeyPath, decode: Callable[[memoryview], Any] = msgspec.json.decode
+) -> Iterator[Values]:
+    """All top-level values, or the items of a top-level array. `decode` parses a line.
 
-    Lines that fit `shape`, a `msgspec.Struct`, come as that: skipping keys is much faster.
+    A wrapper too large to take whole is opened along `path`, and comes as one wrapper an item.
     """
     if _is_document(source):
-        return _document_values(source)
-    decode = msgspec.json.Decoder(shape).decode
+        return _document_values(source, path)
     return (_line_values(source, block, decode) for block in source.blocks())
 
 
 def _is_document(source: Source) -> bool:
     """Whether values are not one to a line, or the first is too long to be read as a line."""
-    text = "\n".join(source.lines).strip()
+    text = "\n".join(source.lines)
+    start = _match_end(_OPENING, text, 0)
+    is_enclosed, text = re.search(r"```|\*/|[=(]\s*$", text[:start]), text[start:].strip()
     spans_lines = re.match(
         r'\{\s*\n|[^\n]*(?:[^}\s]\s*\n\s*["\]}]|(?:\[\s*\n\s*|,\s*\n\s+)\{)', text
     )
     is_long = not source.ended and b"\n" not in source.head
-    return bool(text.startswith("[") or spans_lines or is_long or _match_end(_OPENING, text, 0))
+    return bool(text.startswith("[") or spans_lines or is_long or is_enclosed)
 
 
 def _line_values(source: Source, block: Block, decode: Callable[[memoryview], Any]) -> Values:
-    """One at a time: values that are dropped at once never wake the garbage collector."""
     view, edges = memoryview(block.data), [*positions(block.data, b"\n").tolist(), len(block.data)]
     start = 0
     for number, stop in enumerate(edges, block.first):
@@ -108,68 +136,58 @@ def _odd_line(source: Source, line: str, number: int) -> Sequence[Any]:
         except ValueError:
             source.note("Skipped {rows} of broken or cut-off JSON", [number])
             break
-        values += value if isinstance(value, list) else [value]
+        values.append(value)
         at = _match_end(_GAP, line, at)
     return values
 
 
-def _document_values(source: Source) -> Iterator[Values]:
+def _document_values(source: Source, path: KeyPath) -> Iterator[Values]:
     text, line, rest = "", 1, b""
-    in_array = in_wrapper = False
+    closers = ""  # of the arrays and objects that have been opened
     for number, chunk in enumerate(source.chunks()):
         # Keep back what may be part of a character.
         rest += chunk
         cut = len(rest) if source.ended else len(rest.rstrip(bytes(range(128, 256))))
         text, rest = text + source.decode(rest[:cut], line + text.count("\n")), rest[cut:]
-        at = 0 if number else _match_end(_OPENING, text, 0)
+        at = done = 0 if number else _match_end(_OPENING, text, 0)
         values, counted = [], 0
-        while (at := _match_end(_GAP, text, at)) < len(text):
-            line, counted = line + text.count("\n", counted, at), at
-            if in_wrapper and not in_array:
-                closed = _past_wrapper(text, at)
-                if closed is None:
-                    break
-                in_wrapper, at = False, closed
-            elif text[at] == ("]" if in_array else "["):
-                in_array, at = not in_array, at + 1
-            elif not in_array and (opened := _into_wrapper(source, text, at)):
-                in_array, in_wrapper, at = True, True, opened
-            else:
-                try:
-                    value, at = _LENIENT.raw_decode(text, at)
-                except RecursionError:
-                    raise too_deep(source, line) from None
-                except ValueError as error:
-                    _require_cut_off(source, error, text, line, at)
-                    break
+        while (at := _match_end(_GAP, text, done)) < len(text):
+            line, counted, done = line + text.count("\n", counted, at), at, at
+            keys = path[: closers.count("}")]
+            if closers and text[at] == closers[-1]:
+                closers, done = closers[:-1], at + 1
+                continue
+            is_on_path = True
+            if closers.endswith("}") and (key := _KEY.match(text, at)):
+                is_on_path, keys, at = key[1] == keys[-1], (*keys[:-1], key[1]), key.end()
+            may_open = is_on_path and len(keys) < len(path) and text[at] == "{"
+            opens_array = text[at] == "[" and (not closers or _OBJECTS.match(text, at))
+            if (is_on_path and opens_array) or (may_open and _COLLECTION.match(text, at)):
+                closers, done = closers + ("}" if may_open else "]"), at + 1
+                continue
+            try:
+                value, end = _LENIENT.raw_decode(text, at)
+            except RecursionError:
+                raise too_deep(source, line) from None
+            except ValueError as error:
+                if may_open and (source.ended or len(text) - at >= BLOCK_BYTES // 2):
+                    closers, done = closers + "}", at + 1
+                    continue
+                _require_cut_off(source, error, text, line, done)
+                break
+            if closers and not source.ended and not _FOLLOWED.match(text, end):
+                break  # a number may go on, and a string may prove to be a key
+            if is_on_path or _OBJECTS.search(text, at, end):
+                for name in reversed(keys):
+                    value = {name: value}
                 values.append((line, value))
-        line, text = line + text.count("\n", counted, at), text[at:]
+            done = end
+        line, text = line + text.count("\n", counted, done), text[done:]
         if len(text) + len(rest) > MAX_LINE_BYTES:
             raise source.too_long(line, "JSON value")
-        if source.ended and (text or in_array):
+        if source.ended and (closers or _match_end(_GAP, text, 0) < len(text)):
             source.note("Skipped {rows} of broken or cut-off JSON", [line])
         yield values
-
-
-def _into_wrapper(source: Source, text: str, at: int) -> int | None:
-    """Where the list starts in a GeoJSON collection, or in a wrapper too large to take whole."""
-    opening = _WRAPPER.match(text, at, at + HEAD_BYTES)
-    if opening is None:
-        return None
-    if '"FeatureCollection"' in opening.group():
-        return opening.end()
-    try:
-        _LENIENT.raw_decode(text, at)
-    except (ValueError, RecursionError):
-        return opening.end() if source.ended or len(text) - at >= BLOCK_BYTES // 2 else None
-    return None
-
-
-def _past_wrapper(text: str, at: int) -> int | None:
-    """Where the object ends whose remaining members start at `at`."""
-    with suppress(ValueError, RecursionError):
-        return at + _LENIENT.raw_decode("{" + text[at:])[1] - 1
-    return None
 
 
 def _require_cut_off(source: Source, error: ValueError, text: str, line: int, at: int) -> None:

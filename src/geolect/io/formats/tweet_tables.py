@@ -29,11 +29,12 @@ def is_rtweet(source: Source) -> bool:
 def read_rtweet(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     """rtweet starts ids with `x`, and lists a box's four longitudes, then its four latitudes."""
     # Not lat and lng, which rtweet fills with the centres of boxes too.
-    layout.prefer({"id": "status_id", "author": "user_id", "point": "geo_coords", **_BOXES})
+    own = {"id": "status_id", "author": "user_id", "point": "geo_coords"}
+    layout.prefer({**own, "profile_location": "location", **_BOXES})
     layout.point_order = "lat"
     for frame in read_delimited(source, layout, derived=dict.fromkeys(BOX_ROLES, "bbox_coords")):
-        ids = [name for name in ("status_id", "user_id") if name in frame.columns]
-        frame = frame.with_columns(pl.col(ids).str.strip_prefix("x"))
+        ids = [name for name in frame.columns if name.endswith(("status_id", "user_id"))]
+        frame = frame.with_columns(pl.col(ids).str.replace_all(r"\bx", ""))
         if "bbox_coords" in frame.columns:
             lons, lats = (
                 _numbers_in("bbox_coords").list.head(4),
@@ -50,9 +51,14 @@ def is_twarc_v1(source: Source) -> bool:
 
 
 def read_twarc_v1(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
-    """These write a point as a bare pair, longitude first."""
+    """These write a point as a bare pair, longitude first, and name accounts only in the text."""
     layout.point_order = "lon"
-    return read_delimited(source, layout)
+    layout.prefer({"replied_author": "in_reply_to_screen_name"})
+    for frame in read_delimited(source, layout, derived={"mentions": "text"}):
+        if "text" in frame.columns:
+            handles = pl.col("text").str.extract_all(r"\B@[A-Za-z0-9_]+")
+            frame = frame.with_columns(mentions=handles.list.join(" "))
+        yield frame
 
 
 def is_twarc_v2(source: Source) -> bool:
@@ -66,6 +72,11 @@ def read_twarc_v2(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     for frame in read_delimited(source, layout, derived=dict.fromkeys(BOX_ROLES, "geo.geo.bbox")):
         if "text" in frame.columns:
             frame = frame.with_columns(pl.col("text").str.replace_all(r"\n", "\n", literal=True))
+        if "entities.mentions" in frame.columns:  # whole objects, or handles alone
+            mentions = pl.col("entities.mentions")
+            ids = mentions.str.extract_all(r'"id": ?"\d+').list.join(" ")
+            ids = ids.str.replace_all(r'"id": ?"', "").replace("", None)
+            frame = frame.with_columns(ids.fill_null(mentions))
         if "geo.geo.bbox" in frame.columns:
             frame = frame.with_columns(
                 _numbers_in("geo.geo.bbox").list.get(at, null_on_oob=True).alias(role)

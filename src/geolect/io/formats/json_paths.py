@@ -1,0 +1,133 @@
+"""Paths into parsed JSON: following one, and finding the one that leads to the posts."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Record = dict[str, Any]
+KeyPath = tuple[str, ...]
+
+MAX_DEPTH = 8
+SAMPLE = 50  # items of each list, by which its shape is judged
+
+# A wrapper may describe itself in these, so one such text makes no post.
+_REMARKS = {"message", "description", "title", "name", "comment", "status", "note", "summary"}
+
+
+class Columns:
+    """The values of many records by path. Paths that start alike share that work.
+
+    A number picks a list's item, and any other key is looked up in all its items.
+    """
+
+    def __init__(self, records: Sequence[Any]) -> None:
+        self._found: dict[KeyPath, Sequence[Any]] = {(): records}
+        self._nothing = [None] * len(records)
+
+    def __getitem__(self, path: KeyPath) -> Sequence[Any]:
+        if path not in self._found:
+            values = self[path[:-1]]
+            self._found[path] = _step(values, path[-1]) if any(values) else self._nothing
+        return self._found[path]
+
+    def has(self, path: KeyPath) -> bool:
+        """Whether any record has a value there."""
+        return self[path] != self._nothing
+
+
+def _step(values: Sequence[Any], key: str) -> list[Any]:
+    if key.isdecimal():
+        at = int(key)
+        return [
+            v[at] if type(v) is list and at < len(v) else v.get(key) if type(v) is dict else None
+            for v in values
+        ]
+    return [v.get(key) if type(v) is dict else None if v is None else _all(v, key) for v in values]
+
+
+def _all(value: Any, key: str) -> Any:
+    if type(value) is not list:
+        return None
+    found: list[Any] = []
+    for item in value:
+        if type(item) is dict and (inner := item.get(key)) is not None:
+            found += inner if type(inner) is list else [inner]
+    return found or None
+
+
+def _rows(value: Any) -> list[Any] | None:
+    """The items of a list, or of a table as pandas and Firebase write one. Else None."""
+    if type(value) is list:
+        return value
+    if type(value) is not dict or type(next(iter(value.values()), None)) not in (dict, list):
+        return None
+    if type(names := value.get("columns")) is list and type(value.get("data")) is list:
+        rows = (row for row in value["data"] if type(row) is list)
+        return [dict(zip(map(str, names), row, strict=False)) for row in rows] or None
+    members = list(value.values())
+    if all(type(cells) is list and len(cells) == len(members[0]) for cells in members):
+        is_table = any(type(cell) is str for cells in members for cell in cells[:SAMPLE])
+        rows = (list(row) for row in zip(*members, strict=True))
+        return [dict(zip(value, row, strict=True)) for row in rows] if is_table else None
+    if not all(type(member) is dict and member for member in members):
+        return None
+    if all(map(str.isdecimal, members[0])):  # by column, then by row number
+        return [{name: cells.get(row) for name, cells in value.items()} for row in members[0]]
+    keys_are_ids = sum(not key.replace("_", "").isalpha() for key in value) > len(value) / 2
+    if keys_are_ids and not members[0].keys().isdisjoint(members[-1]):
+        return [{"id": key, **member} for key, member in value.items()]
+    return None
+
+
+def records_at(value: Any, path: KeyPath) -> list[Record]:
+    """The objects at the end of `path`, through all lists on the way."""
+    if (rows := _rows(value)) is not None:
+        if not path:
+            return [row for row in rows if type(row) is dict]
+        return [record for row in rows for record in records_at(row, path)]
+    if type(value) is not dict:
+        return []
+    return records_at(value.get(path[0]), path[1:]) if path else [value]
+
+
+def find_records(values: list[Any], is_text: Callable[[KeyPath], bool]) -> tuple[KeyPath, KeyPath]:
+    """The path to the records among `values`, and on from each to the object with its text.
+
+    Records are the outermost list whose items name a text or have a geometry, or else the list
+    with the most prose.
+    """
+    lists: dict[KeyPath, dict[KeyPath, set[str]]] = defaultdict(lambda: defaultdict(set))
+
+    def gather(value: Any, owner: KeyPath, within: KeyPath) -> None:
+        if len(owner + within) > MAX_DEPTH:
+            return
+        if (rows := _rows(value)) is not None:
+            for row in rows[:SAMPLE]:
+                if type(row) in (dict, list):
+                    gather(row, owner + within, ())
+        elif type(value) is dict:
+            for key, member in value.items():
+                gather(member, owner, (*within, key))
+        else:
+            lists[owner][within].add(str(value))
+
+    def holds_posts(fields: dict[KeyPath, set[str]]) -> bool:
+        return ("geometry", "type") in fields or any(
+            len(texts) > 1 or (len(path) == 1 and path[0].lower() not in _REMARKS)
+            for path, texts in fields.items()
+            if path and is_text(path)
+        )
+
+    gather(values, (), ())
+    outermost = next((path for path in sorted(lists, key=len) if holds_posts(lists[path])), None)
+    if outermost is None:
+        weights = {path: (sum(map(_prose, lists[path].values())), len(path)) for path in lists}
+        outermost = max(weights, key=weights.__getitem__, default=())
+    fields = lists[outermost]
+    named = [path for path in fields if path and is_text(path)]
+    text = min(named or [p for p in fields if _prose(fields[p])], key=len, default=())
+    return outermost, text[:-1]
+
+
+def _prose(texts: set[str]) -> int:
+    return sum(len(text) for text in texts if " " in text or not text.isascii())
