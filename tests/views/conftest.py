@@ -1,4 +1,6 @@
 import functools
+import os
+import shutil
 import socket
 import threading
 from contextlib import ExitStack, contextmanager
@@ -7,6 +9,11 @@ import lisbon
 import pytest
 
 import geolect
+
+FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
 
 
 @pytest.fixture(scope="session")
@@ -59,3 +66,13 @@ def serving():
 
     with ExitStack() as stack:
         yield lambda app: stack.enter_context(running(app))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    names = [os.environ.get("GEOLECT_CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("needs Chromium on PATH (or GEOLECT_CHROMIUM), as from: apt install chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=FLAGS)

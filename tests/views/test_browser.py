@@ -1,8 +1,6 @@
 """The page and the report in headless Chromium."""
 
 import io
-import os
-import shutil
 
 import lisbon
 import polars as pl
@@ -18,10 +16,6 @@ from geolect.views.server import create_app  # noqa: E402
 expect = playwright.expect
 expect.set_options(timeout=20_000)
 
-FLAGS = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-]
 # The middle of the pixels in the surface's darkest colour, as shares of the canvas.
 SUMMIT = """() => {
   const { data, width, height } = map.getContext("2d").getImageData(0, 0, map.width, map.height);
@@ -33,15 +27,6 @@ SUMMIT = """() => {
   }
   return [x / n / width, y / n / height];
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = [os.environ.get("GEOLECT_CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
-    if not (path := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("needs Chromium on PATH (or GEOLECT_CHROMIUM), as from: apt install chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=FLAGS)
 
 
 @pytest.fixture

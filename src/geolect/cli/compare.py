@@ -116,9 +116,9 @@ def run(
         show_table(leaderboard.readable(comparison.summary))
         print("", *map(printable, leaderboard.notes(comparison.summary)), sep="\n")
     if report is not None:
-        from geolect.views.report import write_comparison_report
+        from geolect.views.report import comparison_report
 
-        write_comparison_report(report, comparison.outcomes, comparison.models)
+        comparison_report(comparison).save(report)
     if comparison.failures:
         raise GeolectError(f"there is no result for {', '.join(comparison.failures)}")
 

@@ -13,6 +13,7 @@ from geolect.runtime.feedback import log
 _HELD_OUT = 5_000
 _TRAINING = 100_000
 _SHOWN = 12
+_RADII_KM = (161, 30, 500, 1000)
 
 
 def run(*, folder: Annotated[Path, Parameter(alias="-o")] = Path()) -> None:
@@ -30,7 +31,7 @@ def run(*, folder: Annotated[Path, Parameter(alias="-o")] = Path()) -> None:
     from geolect.evaluation.scoring import summarise
     from geolect.geo.towns import towns
     from geolect.io import check_output
-    from geolect.views.report import write_report
+    from geolect.views.report import Subject, model_report
 
     folder.mkdir(parents=True, exist_ok=True)
     model_path, report_path = folder / "geolect-demo.geolect", folder / "geolect-demo.html"
@@ -46,7 +47,7 @@ def run(*, folder: Annotated[Path, Parameter(alias="-o")] = Path()) -> None:
 
     judged = pl.concat(outcomes(model, [held_out]))
     print(f"\nScores of {model.method} on towns that it has not seen\n")
-    show_figures(summarise([judged], (30, 161, 500, 1000)), "towns")
+    show_figures(summarise([judged], _RADII_KM), "towns")
     print("\nThe first few of them\n")
     guesses = judged.head(_SHOWN).select(
         town="text",
@@ -56,6 +57,9 @@ def run(*, folder: Annotated[Path, Parameter(alias="-o")] = Path()) -> None:
         radius_km=pl.col("radius_km").round().cast(int),
     )
     show_table(guesses)
-    write_report(report_path, model, judged, show_posts=True)
+    about = "This demo's texts are the names of real towns, from GeoNames (CC BY 4.0)."
+    subject = Subject("towns", about, personal=False)
+    made = model_report(model, judged, show_posts=True, within_km=_RADII_KM, subject=subject)
+    made.save(report_path)
     print(f"\nOpen {report_path} for the report. Then try a name of your own:")
     print(f'  geolect locate {shlex.quote(str(model_path))} --text "Oberkleinbach"')

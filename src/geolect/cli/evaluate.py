@@ -108,9 +108,9 @@ def run(
     if fitted.label_names_ and "label_accuracy" not in figures:
         log.warning("The posts have no true labels. To score them, give --label or --regions.")
     if report:
-        from geolect.views.report import write_report
+        from geolect.views.report import model_report
 
-        write_report(report, fitted, table, show_posts=show_posts)
+        model_report(fitted, table, show_posts=show_posts, within_km=within_km).save(report)
         log.info("Wrote the report to %s.", report)
 
     if as_json:

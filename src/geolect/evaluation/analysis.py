@@ -1,11 +1,13 @@
 """Error analysis on outcomes: which labels are confused, and which words are located best."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from geolect.core.columns import as_texts
+from geolect.evaluation.outcomes import judge
 from geolect.geo.clusters import typical_distance_km
 from geolect.geo.sphere import distance_km, parse_point
 from geolect.runtime.errors import GeolectError
@@ -14,6 +16,13 @@ from geolect.text.tokenizer import tokenize
 from geolect.text.vocabulary import WITHHELD, Vocabulary
 
 _NEAR_SHARE = 0.1  # of the typical distance between posts: a district, or a metropolitan area
+
+
+def with_one_guess(outcomes: pl.DataFrame, guess: Mapping[str, Any]) -> pl.DataFrame:
+    """The outcomes if every row had the same `pred_lat`, `pred_lon` and perhaps `pred_label`."""
+    truth = outcomes.select(pl.selectors.by_name("lat", "lon", "label", require_all=False))
+    guessed = truth.with_columns(pl.lit(value).alias(name) for name, value in guess.items())
+    return judge(guessed, None, np.empty((0, 2))).with_columns(outcomes["at_stand_in"])
 
 
 def confusion(outcomes: pl.DataFrame) -> pl.DataFrame:

@@ -11,11 +11,12 @@ import polars as pl
 
 from geolect.core.footprint import find_stand_ins
 from geolect.evaluation import leaderboard
+from geolect.evaluation.analysis import with_one_guess
 from geolect.evaluation.scoring import RADII_KM, summarise
 from geolect.evaluation.specs import MethodSpec, describe, running_many, scored
 from geolect.evaluation.splits import SplitKind, Splits, author_groups
 from geolect.evaluation.uncertainty import LEVEL, intervals, mcnemar
-from geolect.geo.clusters import typical_distance_km
+from geolect.geo.clusters import central_points, typical_distance_km
 from geolect.geo.towns import nearest_towns
 from geolect.methods.registry import METHODS
 from geolect.runtime.arrays import Floats, Ints
@@ -36,11 +37,13 @@ class Comparison:
     summary: the object that `geolect compare --json` prints.
     outcomes: for each method that ran, its predictions beside the truth, row for row alike.
     models: the fitted estimators, if they were kept.
+    baseline: the outcomes of always guessing the training posts' central point and commonest label.
     """
 
     summary: dict[str, Any]
     outcomes: dict[str, pl.DataFrame]
     models: dict[str, Any]
+    baseline: pl.DataFrame
 
     @property
     def table(self) -> pl.DataFrame:
@@ -134,7 +137,7 @@ def compare(
         "best": _test_against_best(rows, judged, groups, radius),
         "methods": [{"method": name, **row} for name, row in rows.items()],
     }
-    return Comparison(summary, judged, models)
+    return Comparison(summary, judged, models, _baseline(located, judged[summary["best"]]))
 
 
 def named_specs(methods: Iterable[Any] | Mapping[str, Any], seed: int) -> dict[str, MethodSpec]:
@@ -188,11 +191,21 @@ def _run(
             continue
         times = {"train_s": trained - started, "locate_s": time.perf_counter() - trained}
         rows[name] = {"features": _features(model), **times}
-        log.info("%s: median error %.4g km.", name, judged[name]["error_km"].median())
+        median_km = float(np.median(judged[name]["error_km"]))
+        log.info("%s: median error %s km.", name, leaderboard.km_figure(median_km))
         if keep_models:
             models[name] = model
         del model
     return rows, judged, models
+
+
+def _baseline(train: pl.DataFrame, outcomes: pl.DataFrame) -> pl.DataFrame:
+    points = train["lat", "lon"].to_numpy()
+    ((lat, lon),) = central_points(points, np.ones(len(points)), np.zeros(len(points), int), 1)
+    guess = {"pred_lat": lat, "pred_lon": lon}
+    if "label" in train.columns:
+        guess["pred_label"] = train["label"].drop_nulls().mode().min()
+    return with_one_guess(outcomes, guess)
 
 
 def _features(model: Any) -> int | None:

@@ -59,8 +59,8 @@ def readable(summary: dict[str, Any]) -> pl.DataFrame:
 
     columns = {
         "method": [row["method"] for row in rows],
-        "median km": cells(_km, "median_km", interval=True),
-        "mean km": cells(_km, "mean_km", interval=True),
+        "median km": cells(km_figure, "median_km", interval=True),
+        "mean km": cells(km_figure, "mean_km", interval=True),
     }
     for km in rows[0]["within_km"]:
         if radius / _RADII_SHOWN <= float(km) <= radius * _RADII_SHOWN:
@@ -116,7 +116,8 @@ def _at(row: Any, path: tuple[str, ...]) -> Any:
     return row
 
 
-def _km(value: float) -> str:
+def km_figure(value: float) -> str:
+    """Kilometres to about three figures, and never with an exponent."""
     return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2 if value >= 1 else 3}f}"
 
 

@@ -16,6 +16,9 @@ from geolect.text.vocabulary import WITHHELD
 
 _CANDIDATES = 30_000
 _VARIED_CANDIDATES = 1_500
+# These scripts are read a letter at a time, and written without spaces.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_SPACED_LETTERS = f"({_UNSPACED}) ({_UNSPACED})"
 
 
 def local_terms(
@@ -113,6 +116,7 @@ def _ranked(model: ProbabilisticGeolocator) -> pl.DataFrame:
 
 def _located(model: Geolocator, table: pl.DataFrame) -> pl.DataFrame:
     located = model.locate(table["term"])
+    table = table.with_columns(pl.col("term").str.replace(_SPACED_LETTERS, "$1$2"))
     return table.hstack(located.select(lat="pred_lat", lon="pred_lon", nearest_town="nearest_town"))
 
 

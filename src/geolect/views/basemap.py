@@ -14,25 +14,25 @@ from geolect.geo.outlines import outlines
 from geolect.runtime.arrays import Floats
 from geolect.views.extent import Extent
 from geolect.views.palette import CREDIT, GREY, INK, LAYERS, SEA, km_text
-from geolect.views.paper import MAP_LABELS, Chart
+from geolect.views.paper import MAP_LABELS, Chart, caption
 
 _NAME_POINTS = 6
 
 
 def map_panels(
     extent: Extent,
-    count: int,
+    titles: Sequence[str],
     description: str,
     *,
     columns: int,
     width: float = 7.0,
     shaded: bool = False,
 ) -> tuple[Chart, list[Axes]]:
-    """A chart `width` inches wide, with `count` maps of `extent` that are ready for data.
+    """A chart `width` inches wide, with a map of `extent` under each title, ready for data.
 
     `shaded` says that the data will cover the ground, so its lines are drawn over it too.
     """
-    rows, inches = -(-count // columns), width / columns - 0.1
+    rows, inches = -(-len(titles) // columns), width / columns - 0.1
     height = rows * (inches * extent.aspect + 0.28) + 0.7
     chart = Chart.sized(width, height, description)
     chart.set_layout_engine("constrained", rect=(0, 0.1 / height, 1, 1 - 0.1 / height))
@@ -40,11 +40,12 @@ def map_panels(
     names = [] if extent.is_world else _names(extent, inches)
     # A district's name lies across it. A city is a dot, under a name that hides none of its data.
     lift = 0 if extent.is_city else 5.5 / 72 / inches * extent.width * extent.squeeze
-    panels = [chart.add_subplot(rows, columns, number + 1) for number in range(count)]
-    for axes in panels:
+    panels = [chart.add_subplot(rows, columns, number + 1) for number in range(len(titles))]
+    for axes, title in zip(panels, titles, strict=True):
         axes.set(xlim=(extent.west, extent.east), ylim=(extent.south, extent.north), facecolor=SEA)
         axes.set(xticks=[], yticks=[], aspect=1 / extent.squeeze, gid="map")
         axes.spines[:].set(visible=True, linewidth=0.5)
+        axes.set_title(caption(title, int(inches * 16)), zorder=MAP_LABELS)
         for layer, shapes in layers.items():
             colour, weight = LAYERS[layer]
             paint = {"fill": not weight, "linewidth": weight or 0.3, "joinstyle": "round"}
@@ -81,7 +82,7 @@ def add_key(chart: Chart, colours: Any, label: str, **options: Any) -> Any:
     key = chart.colorbar(
         colours, ax=chart.axes, location="bottom", shrink=0.45, aspect=36, pad=0.02, **options
     )
-    key.set_label(label, fontsize=7)
+    key.set_label(label, fontsize=7.5)
     key.ax.tick_params(labelsize=6.5, length=2, labelcolor=INK)
     key.ax.minorticks_off()
     return key

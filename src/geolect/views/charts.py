@@ -1,5 +1,6 @@
 """Charts of outcomes: the tables of `geolect.evaluation.outcomes`, one or several by name."""
 
+import textwrap
 from collections.abc import Mapping
 from itertools import cycle
 from typing import Any
@@ -7,11 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import (
+    FixedLocator,
+    FuncFormatter,
+    MaxNLocator,
+    NullLocator,
+    PercentFormatter,
+)
 
 from geolect.evaluation.analysis import confusion
 from geolect.methods.probabilistic import RADIUS_LEVEL
 from geolect.runtime.arrays import Floats
+from geolect.views.circles import round_numbers
 from geolect.views.palette import GREY, INK, SERIES, km_text
 from geolect.views.paper import Chart, caption, styled
 
@@ -19,7 +27,9 @@ Outcomes = pl.DataFrame | Mapping[str, pl.DataFrame]
 
 NO_TEXT = "no text"
 _SMALLEST_KM = 0.01
-_MOST_LABELS = 50
+_MOST_LABELS = 20
+_MOST_TICKS = 5
+_LEGEND_CHARACTERS = 62  # in a line as wide as a chart
 
 
 @styled
@@ -34,7 +44,7 @@ def error_curve(outcomes: Outcomes) -> Chart:
         axes.plot(km, np.searchsorted(errors, km, "right") / len(errors), **look)
     axes.set(xlabel="Distance from the truth", ylabel="Located within that distance")
     axes.set(xscale="log", xlim=(least, most), ylim=(0, 1.01))
-    _in_km(axes.xaxis, most / least)
+    _in_km(axes.xaxis)
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
     _add_legend(chart)
     return chart
@@ -44,7 +54,7 @@ def error_curve(outcomes: Outcomes) -> Chart:
 def calibration(outcomes: Outcomes) -> Chart:
     """How often the truth lies within the stated radius, from narrow radii to wide ones."""
     chart, axes = _single("Share of true places within the stated radius, by that radius")
-    axes.axhline(RADIUS_LEVEL, color=GREY, linestyle="--", linewidth=1, label="stated")
+    axes.axhline(RADIUS_LEVEL, color=GREY, linestyle="--", linewidth=1, label="the aim")
     radii: list[float] = []
     lowest = 0.7
     for table, look in _series(outcomes, "radius_km"):
@@ -54,12 +64,13 @@ def calibration(outcomes: Outcomes) -> Chart:
         summary = pl.median("radius_km"), pl.mean("in_radius"), pl.len()
         tenths = table.group_by(tenth=tenth, maintain_order=True).agg(*summary)
         _, km, share, size = tenths.to_numpy().T
+        km = np.maximum(km, _SMALLEST_KM)
         margin = 1.96 * np.sqrt(share * (1 - share) / size)
         axes.errorbar(km, share, margin, marker="o", markersize=3.5, elinewidth=0.7, **look)
         lowest, radii = min(lowest, (share - margin).min() - 0.02), [*radii, *km]
     axes.set(xlabel="Stated radius", ylabel="Truth within the radius")
-    axes.set(xscale="log", ylim=(max(lowest, 0), 1.005))
-    _in_km(axes.xaxis, max(radii, default=1) / min(radii, default=1))
+    axes.set(xscale="log", xlim=_around(radii), ylim=(max(lowest, 0), 1.005))
+    _in_km(axes.xaxis)
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
     _add_legend(chart)
     return chart
@@ -73,13 +84,16 @@ def error_by_share_kept(outcomes: Outcomes) -> Chart:
     for table, look in _series(outcomes, "radius_km"):
         errors = table.sort("radius_km", maintain_order=True)["error_km"].to_numpy()
         kept = np.unique(np.ceil(np.linspace(0.05, 1, 39) * len(errors)).astype(np.int64))
-        for name, average, line in (("median", np.median, "-"), ("mean", np.mean, ":")):
-            km = np.maximum([average(errors[:count]) for count in kept], _SMALLEST_KM)
-            label: dict[str, Any] = {"label": f"{look['label']}, {name}", "linestyle": line}
-            axes.plot(kept / len(errors), km, **look | label)
-            drawn += [km.min(), km.max()]
-    axes.set(xlabel="Share kept, narrowest radius first", ylabel="Error", yscale="log", xlim=(0, 1))
-    _in_km(axes.yaxis, max(drawn, default=1) / min(drawn, default=1))
+        median, mean = (
+            np.maximum([average(errors[:count]) for count in kept], _SMALLEST_KM)
+            for average in (np.median, np.mean)
+        )
+        axes.plot(kept / len(errors), median, **look)
+        axes.plot(kept / len(errors), mean, ":", color=look["color"])
+        drawn += [*median, *mean]
+    axes.set(xlabel="Share kept, narrowest radius first", ylabel="Median error (dotted: mean)")
+    axes.set(yscale="log", xlim=(0, 1), ylim=_around(drawn))
+    _in_km(axes.yaxis)
     axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
     _add_legend(chart)
     return chart
@@ -87,39 +101,43 @@ def error_by_share_kept(outcomes: Outcomes) -> Chart:
 
 @styled
 def confusion_matrix(outcomes: pl.DataFrame) -> Chart:
-    """For each true label, the share given each label. Past 50 labels, the commonest are shown."""
-    pairs = confusion(outcomes)
-    totals = pairs.group_by("label", maintain_order=True).agg(pl.sum("n")).head(_MOST_LABELS)
-    position = {label: at for at, label in enumerate(totals["label"])}
-    shares: Floats = np.zeros((len(position), len(position)))
-    for label, predicted, _, share in pairs.iter_rows():
-        if label in position and predicted in position:
-            shares[position[label], position[predicted]] = share
+    """For each true label, the share given each label. Past 20 labels, the rarest are merged."""
+    pairs = confusion(outcomes).drop_nulls("pred_label")
+    uses = pairs.unpivot(["label", "pred_label"], index="n").group_by("value").agg(pl.sum("n"))
+    labels = uses.sort("n", "value", descending=[True, False])["value"].to_list()
+    names = [caption(label, 28) for label in labels]
+    if len(labels) > _MOST_LABELS + 1:
+        names[_MOST_LABELS:] = [f"{len(labels) - _MOST_LABELS:,} others"]
+    position = {label: min(at, len(names) - 1) for at, label in enumerate(labels)}
+    counts: Floats = np.zeros((len(names), len(names)))
+    for label, predicted, count, _ in pairs.iter_rows():
+        counts[position[label], position[predicted]] += count
+    totals = counts.sum(axis=1)
+    true = np.flatnonzero(totals)  # a label that was only predicted has a column and no row
+    shares = counts[true] / totals[true, None]
 
-    side = float(np.clip(2.6 + 0.2 * len(position), 3.6, 7))
-    chart = Chart.sized(side + 0.8, side, "Confusion matrix of true and predicted labels")
+    margin = 1 + 0.065 * max(map(len, names), default=0)
+    cell = float(np.clip(2.6 / max(len(names), 1), 0.27, 0.6))
+    size = max(margin + 0.5 + cell * len(names), 4.4), margin * 0.75 + cell * max(len(true), 3)
+    chart = Chart.sized(*size, "Confusion matrix of true and predicted labels")
     axes = chart.add_subplot(xlabel="Predicted label", ylabel="True label (how many have it)")
-    cells = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
-    names = [caption(label, 24) for label in position]
-    text: dict[str, Any] = {"fontsize": 7.5 if len(names) <= 25 else 5.5, "color": INK}
-    axes.set_xticks(
-        range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor", **text
-    )
-    counted = [f"{name} ({count:,})" for name, count in zip(names, totals["n"], strict=True)]
-    axes.set_yticks(range(len(names)), counted, **text)
-    axes.tick_params(length=0)
+    axes.set_title("% of the true label", size=8.5)
+    axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(np.arange(len(names)) + 0.5, names, **slanted)
+    axes.set_yticks(np.arange(len(true)) + 0.5, [f"{names[at]} ({totals[at]:,.0f})" for at in true])
+    axes.tick_params(length=0, labelcolor=INK)
+    axes.invert_yaxis()
     axes.spines[:].set_visible(False)
-    if len(names) <= 16:
-        for row, column in np.argwhere(shares >= 0.005):
-            share = shares[row, column]
-            ink = "white" if share > 0.55 else INK
-            axes.text(column, row, f"{share:.0%}", ha="center", va="center", size=6.5, color=ink)
-    chart.colorbar(cells, shrink=0.6, format="{x:.0%}", label="Share of the true label")
+    for row, column in np.argwhere(shares >= 0.005):
+        share = shares[row, column]
+        ink = "white" if share > 0.55 else INK
+        axes.text(column + 0.5, row + 0.5, f"{100 * share:.0f}", ha="center", va="center", c=ink)
     return chart
 
 
 def _single(description: str) -> tuple[Chart, Axes]:
-    chart = Chart.sized(4.4, 3.1, description)
+    chart = Chart.sized(4.4, 2.9, description)
     axes = chart.add_subplot(axisbelow=True)
     axes.grid()
     return chart, axes
@@ -139,12 +157,29 @@ def _series(
     return [(table, look) for table, look in series if column in table.columns]
 
 
-def _in_km(axis: Any, ratio: float) -> None:
-    """Label a logarithmic axis whose largest value is `ratio` times its smallest."""
-    axis.set_major_locator(LogLocator(subs=(1,) if ratio > 100 else (1, 2, 5)))
+def _around(km: list[float]) -> tuple[float, float]:
+    return min(km, default=1) / 1.25, max(km, default=1) * 1.25
+
+
+def _in_km(axis: Any) -> None:
+    """Label a logarithmic axis with a few round distances, which cannot run into each other."""
+    least, most = axis.get_view_interval()
+    ticks = round_numbers(least, most)
+    if len(ticks) < 3:
+        ticks = list(MaxNLocator(_MOST_TICKS - 1, steps=[1, 2, 5, 10]).tick_values(least, most))
+    elif len(ticks) > _MOST_TICKS:
+        powers = [tick for tick in ticks if f"{tick:.0e}".startswith("1")]
+        ticks = powers[:: 1 + (len(powers) - 1) // _MOST_TICKS]
+    axis.set_major_locator(FixedLocator([tick for tick in ticks if least <= tick <= most]))
     axis.set_major_formatter(FuncFormatter(lambda km, _: km_text(km)))
     axis.set_minor_locator(NullLocator())
 
 
 def _add_legend(chart: Chart) -> None:
-    chart.legend(loc="outside upper center", ncols=3, fontsize=7.5)
+    """Name the lines under the chart, in as many columns as fit, and make room for that."""
+    lines, labels = chart.axes[0].get_legend_handles_labels()
+    labels = [textwrap.fill(caption(label, 200), _LEGEND_CHARACTERS - 8) for label in labels]
+    columns = max(_LEGEND_CHARACTERS // (max(map(len, labels), default=0) + 8), 1)
+    rows = sum(label.count("\n") + 1 for label in labels) / columns
+    chart.set_figheight(chart.get_figheight() + 0.16 * np.ceil(rows))
+    chart.legend(lines, labels, loc="outside lower center", ncols=columns, fontsize=7.5)

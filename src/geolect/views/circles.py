@@ -13,7 +13,8 @@ from geolect.views.extent import Extent
 from geolect.views.paper import Chart
 
 _PATCHES_ACROSS = 110
-_LARGEST_CIRCLE = 420.0  # in square points
+# In square points: the area of the largest circle, the most for one post, and the least in a key.
+_LARGEST_CIRCLE, _LARGEST_UNIT, _LEGIBLE = 900.0, 14.0, 0.6
 
 
 def finite_points(table: pl.DataFrame, lat: str, lon: str) -> Floats:
@@ -47,7 +48,8 @@ def add_circles(axes: Axes, circles: Floats, most: float, **paint: Any) -> Any:
 
 
 def add_circle_key(chart: Chart, most: float, title: str, colour: str) -> None:
-    numbers = round_numbers(min(1, most / 10) if most < 1 else 1, most)[::-2][:4][::-1]
+    least = max(_LEGIBLE / _circle_area(1, most), min(1, most / 10))
+    numbers = round_numbers(least, most)[::-2][:4][::-1]
     marks = [
         Line2D(
             [], [], ls="", marker="o", ms=_circle_area(n, most) ** 0.5, mew=0, c=colour, alpha=0.62
@@ -61,8 +63,9 @@ def add_circle_key(chart: Chart, most: float, title: str, colour: str) -> None:
         title=title,
         loc="outside lower center",
         ncols=4,
-        handleheight=2,
-        labelspacing=1,
+        handleheight=3,
+        handlelength=3.2,
+        labelspacing=0.6,
     )
 
 
@@ -75,4 +78,4 @@ def round_numbers(least: float, most: float) -> list[float]:
 
 
 def _circle_area(numbers: Any, most: float) -> Any:
-    return np.maximum(numbers * min(_LARGEST_CIRCLE / most, 14), 3)
+    return numbers * min(_LARGEST_CIRCLE / most, _LARGEST_UNIT)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import FuncFormatter
 
@@ -17,9 +18,8 @@ from geolect.views.circles import (
     shown_of,
 )
 from geolect.views.extent import Extent
-from geolect.views.names import place_names
-from geolect.views.palette import BLUE, RED, km_text
-from geolect.views.paper import Chart, styled
+from geolect.views.palette import BLUE, INK, RED, km_text
+from geolect.views.paper import MAP_LABELS, Chart, styled
 
 _MOST_AREAS = 60
 _SAMPLE = 20_000
@@ -32,21 +32,22 @@ def truth_map(outcomes: pl.DataFrame) -> Chart:
     predicted = finite_points(outcomes, "pred_lat", "pred_lon")
     extent = Extent.fitting(_sample(truth))
     columns = 1 if extent.aspect < 0.6 else 2
-    chart, panels = map_panels(extent, 2, "Maps of true and of predicted places", columns=columns)
     patches = gather(extent, truth), gather(extent, predicted)
+    titles = (
+        f"True ({shown_of(patches[0], truth)})",
+        f"Predicted ({shown_of(patches[1], predicted)})",
+    )
+    chart, panels = map_panels(extent, titles, "Maps of true and predicted places", columns=columns)
     most = float(max(each[:, 2].max(initial=1) for each in patches))
-    for axes, circles, points, name, colour in zip(
-        panels, patches, (truth, predicted), ("True", "Predicted"), (BLUE, RED), strict=True
-    ):
-        axes.set_title(f"{name} ({shown_of(circles, points)})")
+    for axes, circles, colour in zip(panels, patches, (BLUE, RED), strict=True):
         add_circles(axes, circles, most, color=colour)
     add_circle_key(chart, most, "Number at a place", "grey")
     return chart
 
 
 def error_by_area(outcomes: pl.DataFrame) -> pl.DataFrame:
-    """Up to 60 clusters of true places, the fullest first: `lat`, `lon`, `n`, `median_km`,
-    `mean_km`, and the `town`, `region` and `country` at their middle."""
+    """Up to 60 clusters of true places, the fullest first: `n`, `median_km`, `mean_km`, and the
+    `lat` and `lon` of their middle."""
     truth = outcomes.select("lat", "lon").to_numpy()
     distinct, which = distinct_points(_sample(truth))
     vectors, weights = to_vectors(distinct), np.bincount(which).astype(np.float64)
@@ -54,43 +55,43 @@ def error_by_area(outcomes: pl.DataFrame) -> pl.DataFrame:
     centres = centroids(vectors, weights, groups, int(groups.max()) + 1)
     # A town's own point, rather than the cluster's mean, which may lie in the sea.
     points = distinct[nearest(vectors, centres)[1][:, 0]]
-    names = place_names(points, Extent.fitting(_sample(truth)).spot_km)
-    # Clusters that a reader could not tell apart by name become one, at the heaviest's point.
-    areas = names.with_columns(
-        lat=points[:, 0], lon=points[:, 1], weight=np.bincount(groups, weights)
-    )
-    heaviest = pl.col("index").sort_by("weight").last().over(names.columns)
-    merged = areas.with_row_index().select(heaviest).to_series()
-    errors = outcomes.select("error_km", area=merged[nearest(centres, to_vectors(truth))[1][:, 0]])
+    errors = outcomes.select("error_km", area=nearest(centres, to_vectors(truth))[1][:, 0])
     table = errors.group_by("area").agg(
         n=pl.len(), median_km=pl.median("error_km"), mean_km=pl.mean("error_km")
     )
     table = table.sort("n", "area", descending=True)
-    return areas[table["area"]].drop("weight").hstack(table.drop("area"))
+    middles = points[table["area"]]
+    return table.drop("area").with_columns(lat=middles[:, 0], lon=middles[:, 1])
 
 
 @styled
 def error_map(areas: pl.DataFrame) -> Chart:
-    """The table of `error_by_area`: a circle's area is its number, its colour the median error."""
-    points, numbers = areas.select("lat", "lon").to_numpy(), areas["n"].to_numpy()
-    extent = Extent.fitting(points, numbers.astype(np.float64))
-    width = 7 if extent.aspect < 0.65 else 5
-    chart, (axes,) = map_panels(extent, 1, "Map of median error by area", columns=1, width=width)
+    """The table of `error_by_area`: each row's number, coloured by its median error."""
+    points = areas.select("lat", "lon").to_numpy()
+    extent = Extent.fitting(points, np.sqrt(areas["n"].to_numpy()))
+    width = 7 if extent.aspect < 0.65 else 5.5
+    chart, (axes,) = map_panels(extent, [""], "Map of median error by area", columns=1, width=width)
     km = np.maximum(areas["median_km"].to_numpy(), 0.01)
     low, high = np.quantile(km, [0.04, 0.96]) * (1 / 1.3, 1.3)
-    norm = LogNorm(low, high)
-    order = np.argsort(-numbers.astype(np.int64), kind="stable")
-    rows = np.column_stack([extent.place(points), numbers])[order]
-    circles = add_circles(axes, rows, numbers.max(), c=km[order], norm=norm, cmap="viridis_r")
-    circles.set(
-        alpha=0.85,
-        sizes=np.maximum(rows[:, 2] * min(600 / numbers.max(), 7000 / numbers.sum()), 16),
-        linewidths=0.4,
-    )
+    colours = ScalarMappable(LogNorm(low, high), "viridis_r")
+    # The fullest areas come last, and so lie on top.
+    for row in np.flatnonzero(extent.contains(points))[::-1]:
+        disc = {"boxstyle": "circle,pad=0.18", "fc": colours.to_rgba(km[row]), "ec": "w", "lw": 0.4}
+        axes.annotate(
+            f"{row + 1:^3}" if row < 9 else str(row + 1),
+            tuple(extent.place(points[row])),
+            bbox=disc,
+            color=INK if km[row] < np.sqrt(low * high) else "white",
+            size=5.5,
+            ha="center",
+            va="center_baseline",
+            zorder=MAP_LABELS + 1,
+            in_layout=False,
+        )
     ticks = round_numbers(low, high) or [float(np.median(km))]
-    label = "Median error. A circle's area is the number of true places."
     in_km = FuncFormatter(lambda km, _: km_text(km))
-    add_key(chart, circles, label, ticks=ticks[:: 1 + len(ticks) // 5], format=in_km, extend="both")
+    ticks = ticks[:: 1 + len(ticks) // 5]
+    add_key(chart, colours, "Median error", ticks=ticks, format=in_km, extend="both")
     return chart
 
 

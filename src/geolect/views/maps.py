@@ -61,21 +61,20 @@ def term_maps(
     extent = _extent(bounds, next(iter(scored.values())).footprint_.sample)
     columns = min(len(terms), 2 if extent.aspect < 0.6 or len(terms) == 4 else 3)
     description = f"Maps of the terms {', '.join(terms)}"
-    chart, panels = map_panels(extent, len(terms) * len(scored), description, columns=columns)
-    unused = iter(panels)
+    titles, surfaces = [], []
     for name, model in scored.items():
-        rows = model.distribution(["", *terms])
-        for term, probabilities, axes in zip(terms, rows[1:], unused, strict=False):
-            title = f"“{caption(term, 30)}”" + (f", {caption(name, 24)}" if name else "")
-            if np.allclose(probabilities, rows[0], rtol=1e-4, atol=0):
+        no_text, *rows = model.distribution(["", *terms])
+        for term, probabilities in zip(terms, rows, strict=True):
+            titles.append(f"“{caption(term, 30)}”" + (f", {caption(name, 24)}" if name else ""))
+            if np.allclose(probabilities, no_text, rtol=1e-4, atol=0):
                 log.warning("The model knows nothing of %r: its map is that of no text.", term)
-                title += " (unknown)"
-            axes.set_title(title)
-            _add_footprint(axes, extent.place(model.footprint_.sample))
-            for rings, colour in zip(
-                bands(model.places_, probabilities, extent), HEAT, strict=True
-            ):
-                add_shapes(axes, rings, facecolor=colour, linewidth=0, alpha=0.85, zorder=2)
+                titles[-1] += " (unknown)"
+            surfaces.append((model, bands(model.places_, probabilities, extent)))
+    chart, panels = map_panels(extent, titles, description, columns=columns)
+    for axes, (model, levels) in zip(panels, surfaces, strict=True):
+        _add_footprint(axes, extent.place(model.footprint_.sample))
+        for rings, colour in zip(levels, HEAT, strict=True):
+            add_shapes(axes, rings, facecolor=colour, linewidth=0, alpha=0.85, zorder=2)
     marks = [Patch(color=colour, alpha=0.85, linewidth=0) for colour in HEAT[::-1]]
     dot = Line2D([], [], ls="", marker="o", ms=2, mew=0, c=INK, alpha=0.5)
     labels = [*(f"{level:.0%}" for level in LEVELS[::-1]), "training posts"]
@@ -97,8 +96,7 @@ def prediction_map(
     if not len(points):
         raise GeolectError("there is no prediction to draw")
     extent = _extent(bounds, points)
-    chart, (axes,) = map_panels(extent, 1, "Map of predicted places", columns=1)
-    axes.set_title(caption(title, 110))
+    chart, (axes,) = map_panels(extent, [title], "Map of predicted places", columns=1)
     _add_regions(axes, extent, regions)
     unit = "Authors" if "posts" in predictions.columns else "Posts"
     patches = gather(extent, points)
@@ -135,9 +133,8 @@ def count_map(
     weights = [np.full(len(c), max(v, 0) / len(c)) for c, v in zip(corners, values, strict=True)]
     extent = _extent(bounds, np.concatenate(corners), np.concatenate(weights))
     chart, (axes,) = map_panels(
-        extent, 1, f"Map of {value} per area", columns=1, shaded=all(shapes)
+        extent, [title], f"Map of {value} per area", columns=1, shaded=all(shapes)
     )
-    axes.set_title(caption(title, 110))
     _add_regions(axes, extent, regions)
     label = _VALUES.get(value, value)
     if not all(shapes):
@@ -157,7 +154,7 @@ def count_map(
     areas.set(alpha=0.8, zorder=2, transform=axes.transData)
     axes.add_collection(areas, autolim=False)
     ticks = round_numbers(paint["norm"].vmin, paint["norm"].vmax)
-    add_key(chart, areas, label, ticks=ticks, format="{x:,g}")
+    add_key(chart, areas, label, ticks=ticks, format="{x:,.10g}")
     return chart
 
 

@@ -8,17 +8,18 @@ import warnings
 from collections.abc import Callable
 from html import escape
 from pathlib import Path
-from typing import IO, Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
 
 from geolect.io import printable
 from geolect.runtime.atomic import atomic_write
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.views import FIGURE_FORMATS
+from geolect.views.fonts import fonts_for, usual_fonts
 from geolect.views.palette import GREY, INK
 
 P = ParamSpec("P")
@@ -27,20 +28,12 @@ R = TypeVar("R")
 MAP_LABELS = 10  # the z-order of all that is written on a map
 
 _NO_DATE = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
-# A character is set in the first of these that is installed and has it. Matplotlib brings DejaVu.
-_FONTS = (
-    *("Arial", "Liberation Sans", "DejaVu Sans"),
-    *("Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans", "PingFang SC", "Microsoft YaHei"),
-    *("Malgun Gothic", "Noto Sans Thai", "Noto Sans Devanagari", "Nirmala UI", "Arial Unicode MS"),
-    *("Noto Emoji", "Segoe UI Emoji", "Symbola"),
-)
 
 
 @functools.cache
 def _style() -> dict[Any, Any]:
-    installed = set(fontManager.get_font_names())
     return {
-        "font.family": [font for font in _FONTS if font in installed],
+        "font.family": usual_fonts(),
         "font.size": 8.5,
         "figure.constrained_layout.h_pad": 0.06,
         "figure.constrained_layout.w_pad": 0.05,
@@ -82,7 +75,11 @@ def styled(draw: Callable[P, R]) -> Callable[P, R]:
 def caption(text: str, longest: int) -> str:
     """A user's word or label on one short line, without the control characters that break SVG."""
     line = printable(" ".join(text.encode(errors="replace").decode().split()))
-    return line if len(line) <= longest else line[: longest - 1] + "…"
+    if len(line) <= longest:
+        return line
+    # Long names often differ only in their endings.
+    ending = longest // 3
+    return f"{line[: longest - ending - 1]}…{line[-ending:]}"
 
 
 def figure_format(path: str | os.PathLike[str]) -> str:
@@ -106,30 +103,42 @@ class Chart(Figure):
     def save(self, path: str | os.PathLike[str], *, dpi: int = 300) -> None:
         """Write a .png, .pdf or .svg file, whole or not at all."""
         ending = figure_format(path)
+        texts = self.findobj(Text)
+        families, missing = fonts_for("".join(text.get_text() for text in texts))
+        for text in texts:
+            text.set_fontfamily(families)
+        if missing and ending != "svg":
+            log.warning(
+                "No installed font has %s, so the figure shows boxes. Install one, such as Noto, "
+                "or draw to .svg, whose viewer sets the text.",
+                caption(" ".join(sorted(missing)), 24),
+            )
+        content = self._svg_with_text(dpi) if missing and ending == "svg" else self._as(ending, dpi)
         with atomic_write(path) as file:
-            complete = self._write(file, ending, dpi)
-        if not complete:
-            log.warning("No installed font has some of the characters: they show as boxes.")
+            file.write(content)
 
     def _repr_html_(self) -> str:
-        buffer = io.BytesIO()
-        # The browser sets the text, in whatever fonts its scripts need.
-        with matplotlib.rc_context({"svg.fonttype": "none"}):
-            # Maps go in as pixels, whose size does not depend on how ragged a coast is.
-            maps = [axes for axes in self.axes if axes.get_gid() == "map"]
-            for axes in maps:
-                axes.set_rasterization_zorder(MAP_LABELS)
-            self._write(buffer, "svg", 220)
-            for axes in maps:
-                axes.set_rasterization_zorder(None)
-        drawing = buffer.getvalue().replace(b"'DejaVu Sans'", b"Arial, 'DejaVu Sans', sans-serif")
+        # Maps go in as pixels, whose size does not depend on how ragged a coast is. Their words
+        # stay text.
+        maps = [axes for axes in self.axes if axes.get_gid() == "map"]
+        for axes in maps:
+            axes.set_rasterization_zorder(MAP_LABELS - 1)
+        drawing = self._svg_with_text(220)
+        for axes in maps:
+            axes.set_rasterization_zorder(None)
         source = f"data:image/svg+xml;base64,{base64.b64encode(drawing).decode()}"
         return f'<img alt="{escape(str(self.get_label()))}" src="{source}">'
 
+    def _svg_with_text(self, dpi: int) -> bytes:
+        """SVG whose viewer sets the text, in whatever fonts its scripts need."""
+        with matplotlib.rc_context({"svg.fonttype": "none"}):
+            drawing = self._as("svg", dpi)
+        return drawing.replace(b"'DejaVu Sans'", b"Arial, 'DejaVu Sans', sans-serif")
+
     @styled
-    def _write(self, file: IO[bytes], ending: str, dpi: int) -> bool:
-        """Returns whether the fonts had every character."""
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.filterwarnings("always", "Glyph")
-            self.savefig(file, format=ending, dpi=dpi, metadata=_NO_DATE[ending])
-        return not any(str(warning.message).startswith("Glyph") for warning in caught)
+    def _as(self, ending: str, dpi: int) -> bytes:
+        buffer = io.BytesIO()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # `save` names them all at once
+            self.savefig(buffer, format=ending, dpi=dpi, metadata=_NO_DATE[ending])
+        return buffer.getvalue()

@@ -1,7 +1,7 @@
 """The report: one HTML file with no script and nothing to fetch, whose size ignores the data's."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -9,22 +9,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geolect.evaluation.outcomes import judge, outcomes_of_table
-from geolect.evaluation.scoring import summarise
+from geolect.evaluation import leaderboard
+from geolect.evaluation.analysis import per_class_accuracy, with_one_guess
+from geolect.evaluation.comparison import Comparison
+from geolect.evaluation.outcomes import outcomes_of_table
+from geolect.evaluation.scoring import RADII_KM, summarise
+from geolect.geo.towns import nearest_towns
 from geolect.insight.terms import local_terms, varied_terms
 from geolect.methods.base import Geolocator
-from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.runtime.atomic import atomic_write
 from geolect.runtime.errors import GeolectError
 from geolect.views import charts
 from geolect.views.errors import error_by_area, error_map, truth_map
-from geolect.views.extent import Extent
 from geolect.views.maps import term_maps
-from geolect.views.names import place_names
 from geolect.views.pages import render
 from geolect.views.paper import Chart
 
 _TERMS = 24
+_CLASSES = 100
 _POSTS = 100
 _POST_CHARACTERS = 400
 
@@ -51,58 +53,107 @@ class HtmlReport:
         )
 
 
+@dataclass(frozen=True)
+class Subject:
+    """What was located: a `noun` in the plural, a sentence `about` it, and if it is `personal`."""
+
+    noun: str
+    about: str = ""
+    personal: bool = True
+
+
 def report(
-    model: Geolocator, posts: pl.DataFrame, *, by_author: bool = False, show_posts: bool = False
+    model: Geolocator,
+    posts: Any,
+    *,
+    by_author: bool = False,
+    show_posts: bool = False,
+    within_km: Collection[float] = (),
 ) -> HtmlReport:
     """The report of `geolect evaluate --report`, for posts as `geolect.read` gives them."""
     judged = outcomes_of_table(model, posts, by_author)
-    return _build({model.method: judged}, {model.method: model}, show_posts)
+    return model_report(model, judged, show_posts=show_posts, within_km=within_km)
 
 
-def write_report(
-    path: str | os.PathLike[str],
+def model_report(
     model: Geolocator,
     outcomes: pl.DataFrame,
     *,
     show_posts: bool = False,
-) -> None:
-    """Report one model's outcomes. Texts and authors appear only with `show_posts`."""
-    _build({model.method: outcomes}, {model.method: model}, show_posts).save(path)
+    within_km: Collection[float] = (),
+    subject: Subject | None = None,
+    warning: str | None = None,
+) -> HtmlReport:
+    """Report one model's outcomes. Texts and authors appear only with `show_posts`.
+
+    `warning` is a sentence to put above the figures.
+    """
+    guess = model.locate([""]).select(pl.selectors.starts_with("pred_")).row(0, named=True)
+    unit = "authors" if "posts" in outcomes.columns else "posts"
+    footprint = model.footprint_
+    trained_on = subject.noun if subject else "authors" if model.by_author else "posts"
+    return _build(
+        {model.method: outcomes},
+        {model.method: model},
+        best=model.method,
+        baseline=with_one_guess(outcomes, guess),
+        asked_km=within_km,
+        subject=subject or Subject(unit),
+        training=f"{footprint.documents:,} {trained_on} {footprint.area}",
+        posts=_examples(outcomes) if show_posts else [],
+        leaderboard=None,
+        warning=warning,
+    )
 
 
-def write_comparison_report(
-    path: str | os.PathLike[str], outcomes: Mapping[str, pl.DataFrame], models: Mapping[str, Any]
-) -> None:
-    """Report several models' outcomes on the same posts, and the best one's in detail."""
-    _build(outcomes, models, show_posts=False).save(path)
+def comparison_report(comparison: Comparison) -> HtmlReport:
+    """Report what `compare` found, and its best method in detail."""
+    summary = comparison.summary
+    return _build(
+        comparison.outcomes,
+        comparison.models,
+        best=summary["best"],
+        baseline=comparison.baseline,
+        asked_km=[summary["radius_km"]],
+        subject=Subject(summary["unit"]),
+        training=f"{summary['n_train']:,} {summary['unit']}",
+        posts=[],
+        leaderboard=leaderboard.readable(summary),
+        notes=leaderboard.notes(summary),
+        failures=comparison.failures,
+    )
 
 
 def _build(
-    judged: Mapping[str, pl.DataFrame], models: Mapping[str, Any], show_posts: bool
+    judged: Mapping[str, pl.DataFrame],
+    models: Mapping[str, Any],
+    *,
+    best: str,
+    baseline: pl.DataFrame,
+    asked_km: Collection[float],
+    **values: Any,
 ) -> HtmlReport:
-    figures = {name: summarise([table]) for name, table in judged.items()}
-    best = min(figures, key=lambda name: (figures[name]["median_km"], figures[name]["mean_km"]))
-    model, table = models[best], judged[best]
-    ranked = [model, *models.values()]
-    scored = [each for each in ranked if isinstance(each, ProbabilisticGeolocator)]
-    baseline = _without_text([*scored, *ranked][0], table)
-    figures[charts.NO_TEXT] = summarise([baseline])
-
+    """`asked_km` are the radii that the user chose. `values` go to the template as they are."""
+    table, curves = judged[best], {**judged, charts.NO_TEXT: baseline}
+    figures = {name: summarise([each], {*RADII_KM, *asked_km}) for name, each in curves.items()}
     areas = error_by_area(table)
     drawn = {
-        "error_curve": charts.error_curve({**judged, charts.NO_TEXT: baseline}),
+        "error_curve": charts.error_curve(curves),
         "truth_map": truth_map(table),
         "error_map": error_map(areas),
     }
     if any("radius_km" in each.columns for each in judged.values()):
         drawn["calibration"] = charts.calibration(judged)
         drawn["error_by_share_kept"] = charts.error_by_share_kept(judged)
+    classes = []
     if "same_label" in table.columns and table["same_label"].count():
         drawn["confusion_matrix"] = charts.confusion_matrix(table)
-    source, terms = _terms(scored)
+        classes = per_class_accuracy(table).head(_CLASSES).to_dicts()
+    source, terms = _terms([models.get(best), *models.values()])
     if source is not None:
         drawn["term_maps"] = term_maps(source, varied_terms(source, 6)["term"].to_list())
 
+    asked = [f"{km:g}" for km in asked_km]
     html = render(
         "report.html",
         best=best,
@@ -112,42 +163,29 @@ def _build(
             for name, each in figures.items()
             if "without_stand_ins" in each
         },
-        radii=_telling_radii(figures[best], figures[charts.NO_TEXT]),
-        unit="authors" if "posts" in table.columns else "posts",
-        trained_on="authors" if getattr(model, "by_author", False) else "posts",
-        footprint=getattr(model, "footprint_", None),
+        asked=asked,
+        radii=_telling_radii(figures[best], figures[charts.NO_TEXT], asked),
+        median_radius_km=table["radius_km"].median() if "radius_km" in table.columns else None,
         charts={name: chart._repr_html_() for name, chart in drawn.items()},
-        areas=areas.head(9).to_dicts(),
-        terms=_named(terms, table).to_dicts() if len(terms) else [],
+        areas=_with_place(areas),
+        classes=classes,
+        terms=_with_place(terms) if len(terms) else [],
         term_method=source and source.method,
-        posts=_examples(table).to_dicts() if show_posts else [],
+        **values,
     )
     return HtmlReport(html, drawn)
 
 
-def _without_text(model: Any, table: pl.DataFrame) -> pl.DataFrame:
-    """The outcomes that the same posts would have if every text were empty."""
-    truth = table.select(pl.selectors.by_name("lat", "lon", "label", require_all=False))
-    if isinstance(model, Geolocator):
-        answer = model.locate([""]).select(pl.selectors.starts_with("pred_")).row(0, named=True)
-    else:
-        lat, lon = np.asarray(model.predict([""]), np.float64)[0].tolist()
-        model, answer = None, {"pred_lat": lat, "pred_lon": lon}
-    guessed = truth.with_columns(pl.lit(value).alias(name) for name, value in answer.items())
-    return judge(guessed, model, np.empty((0, 2))).with_columns(table["at_stand_in"])
-
-
-def _telling_radii(best: dict[str, Any], baseline: dict[str, Any]) -> list[str]:
-    """The radii of the metrics, less those that the model never meets or no text always does."""
+def _telling_radii(best: dict[str, Any], baseline: dict[str, Any], asked: list[str]) -> list[str]:
+    """The radii asked for, and those that the model sometimes meets and no text does not always."""
     shares, without = best["within_km"], baseline["within_km"]
-    return [km for km in shares if shares[km] >= 0.02 and without[km] < 0.995] or list(shares)[:1]
+    telling = [km for km in shares if km in asked or (shares[km] >= 0.02 and without[km] < 0.995)]
+    return telling or list(shares)[:1]
 
 
-def _terms(
-    models: list[ProbabilisticGeolocator],
-) -> tuple[ProbabilisticGeolocator | None, pl.DataFrame]:
+def _terms(models: list[Any]) -> tuple[Geolocator | None, pl.DataFrame]:
     """The first of the models that scores terms, and its most local ones."""
-    for model in models:
+    for model in (model for model in models if isinstance(model, Geolocator)):
         try:
             terms = local_terms(model, count=_TERMS)
         except GeolectError:
@@ -157,15 +195,28 @@ def _terms(
     return None, pl.DataFrame()
 
 
-def _named(terms: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
-    spot_km = Extent.fitting(table.select("lat", "lon").to_numpy()).spot_km
-    return terms.hstack(place_names(terms.select("lat", "lon").to_numpy(), spot_km))
+def _with_place(table: pl.DataFrame, lat: str = "lat", lon: str = "lon") -> list[dict[str, Any]]:
+    """The rows, each with the `place` of its point, named as finely as suits their spread."""
+    names = nearest_towns(table.select(lat, lon).to_numpy())
+    town, region, country = (pl.col(name).replace("", None) for name in names.columns[:3])
+
+    def is_mostly_one(name: pl.Expr) -> bool:
+        counts = names.select(name.drop_nulls().unique_counts()).to_numpy()
+        return bool(counts.max(initial=0) >= 0.8 * counts.sum())
+
+    if is_mostly_one(region):
+        parts = [town]
+    else:
+        parts = [town, region] if is_mostly_one(country) else [region, country]
+    place = names.select(place=pl.concat_str(parts, separator=", ", ignore_nulls=True))
+    return table.hstack(place).to_dicts()
 
 
-def _examples(table: pl.DataFrame) -> pl.DataFrame:
+def _examples(table: pl.DataFrame) -> list[dict[str, Any]]:
     """Rows at even steps from the smallest error to the largest."""
     steps = np.unique(np.linspace(0, len(table) - 1, _POSTS).astype(np.int64))
     chosen = table[np.argsort(table["error_km"].to_numpy(), kind="stable")[steps]]
     personal = pl.selectors.by_name("author", "text", require_all=False)
-    towns = pl.selectors.by_name("nearest_town", require_all=False)
-    return chosen.select(personal.str.head(_POST_CHARACTERS), towns, "error_km")
+    shown = chosen.select(personal.str.head(_POST_CHARACTERS), "pred_lat", "pred_lon", "error_km")
+    shown = shown.drop(column.name for column in shown.select(personal) if not column.count())
+    return _with_place(shown, "pred_lat", "pred_lon")
