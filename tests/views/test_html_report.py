@@ -119,7 +119,7 @@ def test_the_baseline_of_a_comparison_does_not_depend_on_its_methods():
     assert guess == pytest.approx(lisbon.SPOTS["castle"], abs=0.01)
 
 
-@pytest.mark.parametrize(("least", "most"), [(0, 0), (9e3, 1.1e4), (1500, 19e3), (0.01, 2e4)])
+@pytest.mark.parametrize(("least", "most"), [(0, 0), (9e3, 1.1e4), (250, 19e3), (0.01, 2e4)])
 def test_distances_on_an_axis_neither_overprint_nor_repeat(judged, least, most):
     radii = np.geomspace(least + 1e-9, most + 1e-9, len(judged))
     chart = charts.calibration(judged.with_columns(radius_km=radii))

@@ -19,7 +19,6 @@ from matplotlib.ticker import (
 from geolect.evaluation.analysis import confusion
 from geolect.methods.probabilistic import RADIUS_LEVEL
 from geolect.runtime.arrays import Floats
-from geolect.views.circles import round_numbers
 from geolect.views.palette import GREY, INK, SERIES, km_text
 from geolect.views.paper import Chart, caption, styled
 
@@ -28,7 +27,7 @@ Outcomes = pl.DataFrame | Mapping[str, pl.DataFrame]
 NO_TEXT = "no text"
 _SMALLEST_KM = 0.01
 _MOST_LABELS = 20
-_MOST_TICKS = 5
+_LABEL_WIDTH = 0.19  # of an axis
 _LEGEND_CHARACTERS = 62  # in a line as wide as a chart
 
 
@@ -164,13 +163,17 @@ def _around(km: list[float]) -> tuple[float, float]:
 def _in_km(axis: Any) -> None:
     """Label a logarithmic axis with a few round distances, which cannot run into each other."""
     least, most = axis.get_view_interval()
-    ticks = round_numbers(least, most)
-    if len(ticks) < 3:
-        ticks = list(MaxNLocator(_MOST_TICKS - 1, steps=[1, 2, 5, 10]).tick_values(least, most))
-    elif len(ticks) > _MOST_TICKS:
-        powers = [tick for tick in ticks if f"{tick:.0e}".startswith("1")]
-        ticks = powers[:: 1 + (len(powers) - 1) // _MOST_TICKS]
-    axis.set_major_locator(FixedLocator([tick for tick in ticks if least <= tick <= most]))
+    powers = 10.0 ** np.arange(-4, 6)
+    finest_first = [
+        np.asarray(MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(least, most)),
+        *(np.outer(powers, steps).ravel() for steps in ((1, 2, 5), (1, 3), (1,))),
+        powers[::2],
+    ]
+    for ticks in finest_first[0 if most < 4 * least else 1 :]:
+        ticks = ticks[(least <= ticks) & (ticks <= most)]
+        if (np.diff(np.log(ticks)) > _LABEL_WIDTH * np.log(most / least)).all():
+            break
+    axis.set_major_locator(FixedLocator(ticks.tolist()))
     axis.set_major_formatter(FuncFormatter(lambda km, _: km_text(km)))
     axis.set_minor_locator(NullLocator())
 
