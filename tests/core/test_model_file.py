@@ -13,9 +13,8 @@ from polars.testing import assert_frame_equal
 
 import geolect
 from geolect import GeolectError
-from geolect.geo.sphere import distance_km
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = sorted(Path(__file__).parent.glob("released/*/*.zip"))
 
 
 @pytest.fixture
@@ -25,6 +24,11 @@ def saved(fitted, tmp_path):
         return path
 
     return save
+
+
+def released(path):
+    with zipfile.ZipFile(path) as archive:
+        return archive.read("model.geolect")
 
 
 def rewritten(path, change):
@@ -62,15 +66,30 @@ def test_a_model_holds_no_author_and_no_private_point(method, saved):
         assert repr(latitude).encode() not in content
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.zip")), ids=lambda path: path.stem)
-def test_released_models_still_open_and_answer_alike(path):
-    with zipfile.ZipFile(path) as archive:
-        model = geolect.load(archive.read("model.geolect"))
-        expected = pl.read_csv(archive.read("expected.csv"))
-    located = model.locate(expected["text"])
-    columns = "pred_lat", "pred_lon"
-    assert distance_km(located[columns], expected[columns]).max() < 0.01
-    assert located["pred_label"].equals(expected["pred_label"])
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_released_models_still_open_and_answer_alike(path, tmp_path):
+    model = geolect.load(released(path))
+    model.save(tmp_path / "again")
+    again = geolect.load(tmp_path / "again")
+    for case in json.loads(path.with_suffix(".json").read_text("utf-8")):
+        located = model.locate(**case["asked"])
+        assert_frame_equal(again.locate(**case["asked"]), located, check_exact=True)
+        assert_alike(located, pl.DataFrame(case["answer"], strict=False))
+
+
+def assert_alike(located, expected):
+    """Every column but the names of places, which come from the gazetteer and not the model."""
+    assert [name for name in located.columns if name in expected.columns] == expected.columns
+    expected = expected.drop("nearest_town", "nearest_region", "nearest_town_km")
+    for name in expected.columns:
+        tolerance = 1e-5 if name.endswith(("_lat", "_lon")) else 1e-3  # a metre, or 0.1%
+        wanted = expected[name].to_list()
+        assert located[name].to_list() == pytest.approx(wanted, abs=1.1 * tolerance), name
+
+
+def test_a_model_of_format_1_is_not_called_private():
+    model = geolect.load(released(RELEASED[0]))
+    assert (model.private, model.held_out_, model.sketch_) == (False, None, None)
 
 
 def test_damage_anywhere_is_refused_or_harmless(saved):

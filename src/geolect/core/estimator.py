@@ -6,17 +6,13 @@ by `fit`, and are what a model file holds.
 
 import dataclasses
 import difflib
+import inspect
 from collections.abc import Iterable, Mapping
-from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_type_hints
 
 from geolect.core.migrations import Migration
+from geolect.core.settings import check_value, parse_value, split_setting
 from geolect.runtime.errors import GeolectError
-
-
-def check_seed(seed: object) -> None:
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise GeolectError(f"seed must be a whole number from 0, not {seed!r}")
 
 
 @dataclasses.dataclass(kw_only=True, eq=False, repr=False)
@@ -57,6 +53,20 @@ class Estimator:
                     + f". It has: {', '.join(known)}"
                 )
 
+    def check_parameters(self) -> None:
+        """Refuse a parameter that lies outside the range or choices of its annotation."""
+        for field in dataclasses.fields(self):
+            if field.init:
+                check_value(field.name, getattr(self, field.name), field.type)
+
+    @classmethod
+    def parse_settings(cls, settings: Iterable[str]) -> dict[str, Any]:
+        """Parameters by name, from `KEY=VALUE` as `--set` takes them."""
+        texts = dict(map(split_setting, settings))
+        cls.check_parameter_names(texts)
+        hints = get_type_hints(cls, include_extras=True)
+        return {name: parse_value(name, text, hints[name]) for name, text in texts.items()}
+
     def changed_params(self) -> dict[str, Any]:
         """Those of the constructor's arguments that differ from its defaults."""
         defaults = type(self)().get_params()
@@ -78,6 +88,26 @@ class Estimator:
             regressor_tags=RegressorTags(),
             input_tags=InputTags(one_d_array=True, two_d_array=False, string=True),
         )
+
+    def get_metadata_routing(self) -> Any:
+        """With scikit-learn's routing on, `fit` asks for each of its keywords, like `authors`."""
+        from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+
+        if hasattr(self, "_metadata_request"):  # the attribute that `clone` carries over
+            return get_routing_for_object(self._metadata_request)
+        request = MetadataRequest(owner=type(self).__name__)
+        for parameter in inspect.signature(self.fit).parameters.values():  # type: ignore[attr-defined]
+            if parameter.kind is parameter.KEYWORD_ONLY:
+                request.fit.add_request(param=parameter.name, alias=True)
+        return request
+
+    def set_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Change what `fit` asks for, as on scikit-learn's own estimators."""
+        request = self.get_metadata_routing()
+        for name, alias in aliases.items():
+            request.fit.add_request(param=name, alias=alias)
+        self._metadata_request = request
+        return self
 
     def _check_learned(self) -> None:
         """On loading, `require` that the learned fields agree. Each record has checked itself."""

@@ -12,7 +12,7 @@ from geolect.geo.towns import describe_area
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
-from geolect.runtime.records import stored
+from geolect.runtime.records import check_points, require, stored
 
 STAND_IN_SHARE = 0.05
 _STAND_IN_POSTS = 10  # in a handful of posts, every point holds 5%
@@ -30,6 +30,11 @@ class Footprint:
     area: str
     sample: Floats
     stand_ins: Floats
+
+    def check(self) -> None:
+        check_points("the sample of training points", self.sample)
+        check_points("the stand-in points", self.stand_ins)
+        require(len(self.sample) <= self.documents, "there are more training points than posts")
 
     @classmethod
     def of(cls, points: Floats, stand_ins: Floats, documents: int) -> "Footprint":

@@ -8,7 +8,7 @@ from geolect.core.corpus import Corpus
 from geolect.geo.clusters import distinct_points, nearest
 from geolect.geo.sphere import to_vectors
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.records import stored
+from geolect.runtime.records import check_points, require, stored
 from geolect.text.ragged import Counts, Ragged
 
 
@@ -19,6 +19,12 @@ class LabelMap:
 
     points: Floats
     shares: Counts
+
+    def check(self) -> None:
+        shares = self.shares
+        check_points("the labels' places", self.points, len(shares))
+        totals = np.bincount(shares.pattern.rows, shares.values, len(shares))
+        require(len(totals) and np.allclose(totals, 1, atol=1e-3), "labels' shares do not sum to 1")
 
     @classmethod
     def fit(cls, corpus: Corpus, points: Floats) -> "LabelMap":

@@ -1,6 +1,7 @@
 """The model file: a zip of one JSON document and `.npy` arrays. See docs/model-file.md."""
 
 import dataclasses
+import hashlib
 import io
 import json
 import os
@@ -14,7 +15,7 @@ from geolect.core.estimator import Estimator
 from geolect.core.migrations import FORMAT_VERSION, migrate
 from geolect.runtime.atomic import atomic_write
 from geolect.runtime.errors import GeolectError
-from geolect.runtime.records import RECORDS, TAGS
+from geolect.runtime.records import RECORDS, TAGS, require
 
 E = TypeVar("E", bound=Estimator)
 
@@ -29,10 +30,22 @@ def write(path: str | os.PathLike[str], method: str, content: dict[str, Any]) ->
     manifest = {"geolect_format": FORMAT_VERSION, "method": method}
     manifest |= {key: _flatten(value, key, arrays) for key, value in content.items()}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, array, allow_pickle=False)
+        manifest["digest"] = digest(manifest, archive)
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
+
+
+def digest(manifest: dict[str, Any], archive: zipfile.ZipFile) -> str:
+    """Ties the JSON and the arrays together, so that no part can be swapped unnoticed.
+
+    It takes each array by its checksum, which reading verifies anyway, and so costs no time.
+    """
+    described = {key: value for key, value in manifest.items() if key != "digest"}
+    entries = [(entry.filename, entry.file_size, entry.CRC) for entry in archive.infolist()]
+    arrays = sorted(entry for entry in entries if entry[0] != _MANIFEST)
+    return hashlib.sha256(json.dumps([described, arrays]).encode()).hexdigest()
 
 
 class ModelFile:
@@ -47,6 +60,7 @@ class ModelFile:
             with file, zipfile.ZipFile(file) as archive:
                 self._manifest = self._read_manifest(archive)
                 self.method = str(self._manifest["method"])
+                self._digest = digest(self._manifest, archive)
                 names = [name for name in archive.namelist() if name != _MANIFEST]
                 self._arrays = {name: _read_array(archive, name) for name in names}
         except (GeolectError, MemoryError):
@@ -58,10 +72,13 @@ class ModelFile:
         """The fitted model, migrated and checked. `estimator` is the class of `method`."""
         try:
             tree = _unflatten(self._manifest, self._arrays)
+            if tree["geolect_format"] != 1:
+                require(tree["digest"] == self._digest, "it was changed after it was saved")
             migrate(tree, tree["geolect_format"], estimator.migrations)
             model = estimator(**_build(tree["parameters"]))
             for name in estimator.learned_names():
                 setattr(model, name, _build(tree["learned"][name]))
+            model.check_parameters()
             model._check_learned()
         except ValueError as error:
             raise self._damaged(error) from error

@@ -18,7 +18,7 @@ import polars as pl
 
 from geolect.core.columns import as_points
 from geolect.core.estimator import Estimator
-from geolect.core.settings import parse_settings, split_setting
+from geolect.core.settings import split_setting
 from geolect.evaluation.outcomes import judge, outcomes
 from geolect.evaluation.splits import Splits, author_groups
 from geolect.geo.clusters import central_points
@@ -108,7 +108,7 @@ def scored(model: Any, splits: Splits, stand_ins: Floats) -> pl.DataFrame:
 def read_settings(make: Callable[..., Any], settings: Iterable[str]) -> dict[str, Any]:
     """Parameters by their declared types; for a class not built on ours, as Python literals."""
     if isinstance(make, type) and issubclass(make, Estimator):
-        return parse_settings(make, settings)
+        return make.parse_settings(settings)
     return {name: _literal(text) for name, text in map(split_setting, settings)}
 
 

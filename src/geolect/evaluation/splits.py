@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 import polars as pl
 
-from geolect.core.estimator import check_seed
 from geolect.core.footprint import lies_at, resolve_points
+from geolect.core.settings import Seed, check_value
 from geolect.evaluation.posts import as_posts
 from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.errors import GeolectError
@@ -47,7 +47,7 @@ class Splits:
     ) -> "Splits":
         """Take the given sides, or else split `posts`. `compare` explains the arguments."""
         check_split(split, test_share, given=test is not None)
-        check_seed(seed)
+        check_value("seed", seed, Seed)
         given = {"train": posts, "test": test, "dev": dev}
         tables = {
             side: as_posts(t, label, timed=split == "time")

@@ -152,6 +152,7 @@ class Plan:
             raise GeolectError(f"to be tuned, {spec.name} needs a method set_params")
         if hasattr(spec.estimator, "check_parameter_names"):
             spec.estimator.check_parameter_names(space)
+        space = {name: _plain(values) for name, values in space.items()}
         plan = cls(space, *_read_metric(metric, labelled))
         plan._distributions(import_extra("optuna", "tune"))
         return plan
@@ -225,6 +226,17 @@ class Plan:
             except (TypeError, ValueError) as error:
                 raise GeolectError(f"cannot search {name} over {values}: {error}") from None
         return distributions
+
+
+def _plain(values: Any) -> Any:
+    """Choices or a range, with Python's numbers in place of NumPy's."""
+    if isinstance(values, np.ndarray):
+        return values.tolist()
+    if not isinstance(values, list | tuple):
+        return values
+    return type(values)(
+        value.item() if isinstance(value, np.generic) else value for value in values
+    )
 
 
 def _read_metric(metric: str | float | None, labelled: bool) -> tuple[str, float | None]:

@@ -16,7 +16,7 @@ from geolect.geo.sphere import (
     wrap_longitude,
 )
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.records import stored
+from geolect.runtime.records import require, stored
 
 SMALLEST_CELL_KM = 0.1  # a finer cell would give away where a lone author posted
 _AREAS_A_SIDE = 10
@@ -38,6 +38,11 @@ class Grid:
 
     def __len__(self) -> int:
         return self.rows * self.columns
+
+    def check(self) -> None:
+        require(-90 <= self.south < self.north <= 90, "the grid's latitudes are impossible")
+        require(abs(self.west) <= 180 and abs(self.east) <= 180, "the grid is off the globe")
+        require(self.rows > 0 and len(self) > 0, "the grid has no cell")
 
     @classmethod
     def over(cls, box: Bounds, size: int) -> "Grid":

@@ -9,7 +9,7 @@ from geolect.geo.clusters import centroids
 from geolect.geo.sphere import EARTH_RADIUS_KM, Bounds, to_points, to_vectors
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
-from geolect.runtime.records import stored
+from geolect.runtime.records import check_array, check_points, require, stored
 
 
 @stored("places")
@@ -32,6 +32,16 @@ class Places:
 
     def __len__(self) -> int:
         return len(self.points)
+
+    def check(self) -> None:
+        check_points("the places", self.points)
+        each = (len(self),)
+        check_array("the places' spread", self.spread_km, np.floating, each, 0)
+        check_array("the prior", self.prior, np.floating, each, 0, 1)
+        check_array("the places' areas", self.areas, np.int32, each, 0, len(self) - 1)
+        require(abs(self.prior.sum() - 1) < 1e-3, "the prior does not sum to 1")
+        require(np.bincount(self.areas).all(), "an area has no place")
+        require(0 < self.scale_km < np.inf, "the typical distance is not above 0")
 
     @cached_property
     def area_count(self) -> int:

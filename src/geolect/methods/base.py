@@ -13,11 +13,12 @@ import polars as pl
 from geolect.core import model_file
 from geolect.core.columns import AuthorCodes, as_points, as_strings, as_texts
 from geolect.core.corpus import Corpus
-from geolect.core.estimator import Estimator, check_seed
+from geolect.core.estimator import Estimator
 from geolect.core.footprint import Footprint, find_stand_ins, lies_at, resolve_points
 from geolect.core.held_out import HeldOut
 from geolect.core.labels import LabelMap
 from geolect.core.pooling import AuthorPool
+from geolect.core.settings import Seed
 from geolect.core.sketch import Sketch, fingerprints
 from geolect.geo.clusters import distinct_points
 from geolect.geo.privacy import publishable
@@ -70,7 +71,7 @@ class Geolocator(Estimator, ABC):
 
     by_author: bool = False
     private: bool = True
-    seed: int = 0
+    seed: Seed = 0
 
     footprint_: Footprint = field(init=False)
     label_column_: str = field(init=False)
@@ -81,7 +82,7 @@ class Geolocator(Estimator, ABC):
 
     @abstractmethod
     def _fit(self, corpus: Corpus) -> None:
-        """Check the parameters and learn."""
+        """Learn. The parameters have been checked against their annotations."""
 
     @abstractmethod
     def _count(self, tokens: Tokens) -> Counts:
@@ -126,7 +127,7 @@ class Geolocator(Estimator, ABC):
         dev: Sequence[Any] | None,
         drop_points: Sequence[str | Sequence[float]],
     ) -> None:
-        check_seed(self.seed)
+        self.check_parameters()
         texts = as_texts(texts)
         points = as_points(points, len(texts))
         ids = as_strings([None] * len(texts) if authors is None else authors, "authors", len(texts))

@@ -3,19 +3,20 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from numbers import Integral, Real
-from typing import Any, ClassVar, get_args, get_type_hints
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
 from geolect.core.corpus import Corpus
 from geolect.core.distribution import dense_rows
+from geolect.core.settings import limits
 from geolect.geo.grid import Grid, study_area
 from geolect.geo.sphere import Bounds
 from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
+from geolect.runtime.records import require
 from geolect.runtime.threads import spans
 from geolect.text.ragged import Counts
 
@@ -32,7 +33,7 @@ class GridGeolocator(ProbabilisticGeolocator):
 
     search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {"grid": (10, 200, "log")}
 
-    grid: int = 100
+    grid: Annotated[int, limits(1, MAX_GRID)] = 100
     bounds: Sequence[float] | str | None = None
 
     grid_: Grid = field(init=False)
@@ -46,7 +47,6 @@ class GridGeolocator(ProbabilisticGeolocator):
         return self.grid_.cell_of(points)
 
     def _fit(self, corpus: Corpus) -> None:
-        self._check_parameters()
         box = study_area(corpus.points) if self.bounds is None else Bounds.parse(self.bounds)
         self.grid_ = grid = Grid.over(box, self.grid)
         if len(grid) < self.grid**2:
@@ -73,18 +73,13 @@ class GridGeolocator(ProbabilisticGeolocator):
         pieces = spans(len(counts), dense_rows(self.places_))
         return np.concatenate([self._probabilities(counts[span]).argmax(axis=1) for span in pieces])
 
-    def _check_parameters(self) -> None:
-        self._check_range("grid", 1, MAX_GRID, whole=True)
+    def _check_learned(self) -> None:
+        super()._check_learned()
+        require(len(self.places_) == len(self.grid_), "the places are not the grid's cells")
+        in_order = self.grid_.cell_of(self.places_.points) == np.arange(len(self.grid_))
+        require(in_order.all(), "a place lies outside its cell")
 
-    def _check_range(self, name: str, low: float, high: float, *, whole: bool = False) -> None:
-        value: Any = getattr(self, name)
-        if not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
-            kind = "a whole number" if whole else "a number"
-            raise GeolectError(f"{name} must be {kind} from {low:,} to {high:,}, not {value!r}")
-
-    def _check_choices(self, *names: str) -> None:
-        hints = get_type_hints(type(self))
-        for name in names:
-            value, choices = getattr(self, name), get_args(hints[name])
-            if value not in choices:
-                raise GeolectError(f"{name} must be {' or '.join(choices)}, not {value!r}")
+    def _check_occupied(self, cells: Ints) -> None:
+        """Require the cells that hold a training post, in any order."""
+        occupied = np.flatnonzero(self.places_.prior)
+        require(np.array_equal(np.sort(cells), occupied), "the cells are not the occupied ones")

@@ -18,6 +18,7 @@ from geolect.geo.places import Places
 from geolect.methods.base import Columns, Geolocator, Query
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
+from geolect.runtime.records import require
 from geolect.runtime.threads import parallel_map, spans
 from geolect.text.ragged import Counts
 
@@ -53,6 +54,12 @@ class ProbabilisticGeolocator(Geolocator):
         """The words and phrases that the model knows: `term`, `locality` (higher is more local)
         and `count` (of training posts, or of authors for fusion)."""
         raise GeolectError(f"{self.method} does not score terms")
+
+    def _check_learned(self) -> None:
+        super()._check_learned()
+        if self.label_map_ is not None:
+            same = np.array_equal(self.label_map_.points, self.places_.points)
+            require(same, "the labels' places are not the model's")
 
     def _fit_label_map(self, corpus: Corpus) -> LabelMap | None:
         return LabelMap.fit(corpus, self.places_.points)

@@ -41,10 +41,8 @@ def method_class(name: str) -> "type[Geolocator]":
 
 def create(name: str, settings: Iterable[str] = (), **parameters: Any) -> "Geolocator":
     """An unfitted estimator, from `KEY=VALUE` settings as `--set` takes them."""
-    from geolect.core.settings import parse_settings
-
     estimator = method_class(name)
-    model, typed = estimator().set_params(**parameters), parse_settings(estimator, settings)
+    model, typed = estimator().set_params(**parameters), estimator.parse_settings(settings)
     for key, value in model.changed_params().items():
         if key in typed and typed[key] != value:
             raise GeolectError(f"{key} is given twice, as {value} and as {typed[key]}")

@@ -37,7 +37,7 @@ def require(holds: object, otherwise: str) -> None:
 def check_array(
     name: str,
     array: Any,
-    dtype: type[np.generic],
+    dtype: type,
     shape: tuple[int | None, ...],
     low: float = -math.inf,
     high: float = math.inf,
@@ -54,3 +54,22 @@ def check_array(
         least, greatest = array.min().item(), array.max().item()  # NaN if any value is
         require(math.isfinite(least) and math.isfinite(greatest), f"{name} is not finite")
         require(low <= least and greatest <= high, f"{name} is not between {low} and {high}")
+
+
+def check_offsets(name: str, offsets: Any, rows: int | None, total: int) -> None:
+    """Require the start of each row, from 0 upwards, and then the `total` length of all rows."""
+    check_array(name, offsets, np.int64, (None if rows is None else rows + 1,))
+    spans_all = len(offsets) and offsets[0] == 0 and offsets[-1] == total
+    require(spans_all and (offsets[1:] >= offsets[:-1]).all(), f"{name} do not fit their rows")
+
+
+def check_keys(name: str, keys: Any, dtype: type = np.int64) -> None:
+    """Require distinct numbers from 0 in rising order, as searching among them does."""
+    check_array(name, keys, dtype, (None,))
+    require((keys[:1] >= 0).all() and (keys[1:] > keys[:-1]).all(), f"{name} are out of order")
+
+
+def check_points(name: str, points: Any, count: int | None = None) -> None:
+    """Require latitudes and longitudes, of shape (count, 2)."""
+    check_array(name, points, np.float64, (count, 2), -180, 180)
+    check_array(name, points[:, 0], np.float64, (count,), -90, 90)

@@ -47,9 +47,13 @@ class Pairs:
             first, second = posts.ids.take(positions).T
             positions[first > second] = positions[first > second, ::-1]
             offsets, positions = offsets_of(first != second)[offsets], positions[first != second]
-        cuts = np.arange(0, positions.size + 1, 2)
-        keys = span_keys(posts.ids.take(positions).ravel(), cuts[:-1], cuts[1:])
-        return cls(posts, offsets, positions, keys)
+        return cls(posts, offsets, positions, pair_keys(posts.ids.take(positions)))
+
+
+def pair_keys(words: Ints) -> Ints:
+    """A key for each row of two words' ids."""
+    cuts = np.arange(0, words.size + 1, 2)
+    return span_keys(words.ravel(), cuts[:-1], cuts[1:])
 
 
 def map_pairs(work: Callable[[Pairs], T], posts: Ragged, *, ordered: bool) -> list[T]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel
-from geolect.runtime.records import stored
+from geolect.runtime.records import check_array, check_offsets, stored
 
 
 def offsets_of(lengths: Ints) -> Ints:
@@ -35,6 +35,10 @@ class Ragged:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def check(self) -> None:
+        check_array("a list of ids", self.ids, np.integer, (None,))
+        check_offsets("the offsets of ids", self.offsets, None, len(self.ids))
 
     @property
     def lengths(self) -> Ints:
@@ -94,6 +98,11 @@ class Counts:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def check(self) -> None:
+        self.pattern.check()
+        check_array("a sparse matrix's columns", self.ids, np.integer, (None,), 0, self.width - 1)
+        check_array("a sparse matrix", self.values, np.floating, self.ids.shape, 0)
 
     @classmethod
     def empty(cls, rows: int) -> "Counts":

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from geolect.runtime.arrays import Bools, Ints
-from geolect.runtime.records import stored
+from geolect.runtime.records import check_array, require, stored
 from geolect.runtime.threads import parallel_map
 from geolect.text.characters import LETTER, PUNCTUATION, characters
 from geolect.text.keys import intern, span_keys
@@ -28,6 +28,14 @@ class Words:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    def check(self) -> None:
+        codes = self.codes
+        check_array("the words' keys", self.keys, np.int64, (len(codes),), 0)
+        check_array("the minor words", self.minor, np.bool_, (len(codes),))
+        spelled = span_keys(codes.ids, codes.offsets[:-1], codes.offsets[1:])
+        agree = (spelled == self.keys) | (codes.lengths == 0)
+        require(agree.all(), "a word's key is not that of its spelling")
 
     def take(self, ids: Ints) -> "Words":
         return Words(self.keys[ids], self.codes.take(ids), self.minor[ids])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geolect.runtime.arrays import Ints
-from geolect.runtime.records import stored
+from geolect.runtime.records import check_keys, stored
 from geolect.text.keys import find
 from geolect.text.ragged import Ragged
 from geolect.text.tokenizer import Tokens, Words
@@ -25,6 +25,9 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.words)
+
+    def check(self) -> None:
+        check_keys("the vocabulary's keys", self.words.keys)
 
     @classmethod
     def of(cls, words: Words, chosen: Ints, private_keys: Ints) -> "Vocabulary":

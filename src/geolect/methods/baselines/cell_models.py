@@ -7,7 +7,7 @@ import numpy as np
 
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel
-from geolect.runtime.records import stored
+from geolect.runtime.records import check_array, check_keys, require, stored
 from geolect.text.ragged import Counts
 
 _DENSE_SHARE = 1 / 12  # from this share of the cells, adding a whole row is quicker than picking
@@ -29,6 +29,12 @@ class CellModels:
     gains: Counts
     unseen: Floats
     start: Floats
+
+    def check(self) -> None:
+        check_keys("the occupied cells", self.cells, np.integer)
+        require(self.gains.width == len(self.cells) > 0, "the gains are not those of the cells")
+        check_array("the unseen words' scores", self.unseen, np.float32, self.cells.shape, high=0)
+        check_array("the cells' first scores", self.start, np.float32, self.cells.shape, high=0)
 
     @classmethod
     def fit(cls, counts: Counts, cells: Ints, alpha: float, *, with_prior: bool) -> "CellModels":

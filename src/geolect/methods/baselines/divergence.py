@@ -7,7 +7,7 @@ of all its words, repeats included, with no prior.
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from geolect.methods.baselines.likelihood import LikelihoodGeolocator
+from geolect.methods.baselines.likelihood import LikelihoodGeolocator, WordShare
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -29,4 +29,4 @@ class KLIGR(KL):
         "share": (0.05, 1.0),
     }
 
-    share: float | None = None
+    share: WordShare | None = None

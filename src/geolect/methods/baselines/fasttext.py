@@ -11,15 +11,17 @@ from itertools import pairwise
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
 from geolect.core.corpus import Corpus
+from geolect.core.settings import Count, limits
 from geolect.methods.gridded import GridGeolocator
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError, import_extra
 from geolect.runtime.feedback import log
+from geolect.runtime.records import check_array, check_keys
 from geolect.runtime.threads import spans, thread_count
 from geolect.text.keys import find
 from geolect.text.ragged import Counts, Ragged, offsets_of
@@ -58,16 +60,16 @@ class FastText(GridGeolocator):
         "negatives": (3, 10),
     }
 
-    dim: int = 100
-    epochs: int = 25
-    learning_rate: float = 0.5
-    word_ngrams: int = 2
-    char_ngrams: int = 0
-    buckets: int = 2_000_000
-    min_posts: int = 1
+    dim: Annotated[int, limits(1, 2000)] = 100
+    epochs: Annotated[int, limits(1, 10_000)] = 25
+    learning_rate: Annotated[float, limits(1e-6, 100)] = 0.5
+    word_ngrams: Annotated[int, limits(1, 10)] = 2
+    char_ngrams: Literal[0] | Annotated[int, limits(_SHORTEST_CHAR_NGRAM, 10)] = 0
+    buckets: Annotated[int, limits(1, 20_000_000)] = 2_000_000
+    min_posts: Count = 1
     pretrain: bool = False
-    window: int = 5
-    negatives: int = 5
+    window: Annotated[int, limits(1, 100)] = 5
+    negatives: Annotated[int, limits(1, 100)] = 5
 
     word_keys_: Ints = field(init=False)
     buckets_: Ints = field(init=False)
@@ -76,14 +78,18 @@ class FastText(GridGeolocator):
     cells_: Ints = field(init=False)
     cell_vectors_: Floats = field(init=False)
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        limits = {"dim": 2000, "epochs": 10_000, "word_ngrams": 10, "buckets": 20_000_000}
-        for name, high in (limits | {"min_posts": 10**6, "window": 100, "negatives": 100}).items():
-            self._check_range(name, 1, high, whole=True)
-        self._check_range("learning_rate", 1e-6, 100)
-        if self.char_ngrams != 0:
-            self._check_range("char_ngrams", _SHORTEST_CHAR_NGRAM, 10, whole=True)
+    def _check_learned(self) -> None:
+        super()._check_learned()
+        check_keys("the words' keys", self.word_keys_)
+        check_keys("the buckets", self.buckets_, np.int32)
+        check_array("the buckets", self.buckets_, np.int32, (None,), 0, self.buckets - 1)
+        check_array("the cells", self.cells_, np.int32, (None,))
+        self._check_occupied(self.cells_)
+        features, cells = len(self.word_keys_) + len(self.buckets_), len(self.cells_)
+        check_array("the end of line's vector", self.end_vector_, np.float32, (None,))
+        dim = len(self.end_vector_)
+        check_array("the features' vectors", self.vectors_, np.float32, (features, dim))
+        check_array("the cells' vectors", self.cell_vectors_, np.float32, (cells, dim))
 
     def _fit_cells(self, corpus: Corpus, cells: Ints) -> None:
         library = import_extra("fasttext", "fasttext")

@@ -1,11 +1,12 @@
 """What naive Bayes and KL divergence share: scoring cells, and choosing how many words to keep."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
 from geolect.core.corpus import Corpus
+from geolect.core.settings import limits
 from geolect.geo.sphere import distance_km
 from geolect.methods.baselines.cell_models import CellModels
 from geolect.methods.lockde.igr import gain_ratios, top_share
@@ -13,8 +14,11 @@ from geolect.methods.lockde.selection import TermGeolocator
 from geolect.methods.lockde.terms import Terms
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import log, progress
+from geolect.runtime.records import require
 from geolect.runtime.threads import parallel_map
 from geolect.text.ragged import Counts, offsets_of
+
+WordShare = Annotated[float, limits(0.001, 1)]
 
 SHARES = tuple(tenths / 10 for tenths in range(10, 0, -1))
 # Folds stop once this many documents are scored, which already tells the shares apart.
@@ -36,20 +40,17 @@ class LikelihoodGeolocator(TermGeolocator):
         "alpha": (1e-5, 1.0, "log"),
     }
 
-    alpha: float | None = None
-    share: float | None = 1.0
-    folds: int = 10
+    alpha: Annotated[float, limits(1e-9, 1000)] | None = None
+    share: WordShare | None = 1.0
+    folds: Annotated[int, limits(2, 100)] = 10
 
     share_: float = field(init=False)
     models_: CellModels = field(init=False)
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        self._check_range("folds", 2, 100, whole=True)
-        if self.alpha is not None:
-            self._check_range("alpha", 1e-9, 1000)
-        if self.share is not None:
-            self._check_range("share", 0.001, 1)
+    def _check_learned(self) -> None:
+        super()._check_learned()
+        require(len(self.models_.gains) == len(self.documents_), "a feature has no gains")
+        self._check_occupied(self.models_.cells)
 
     @property
     def _alpha(self) -> float:

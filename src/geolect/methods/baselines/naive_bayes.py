@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from geolect.methods.baselines.likelihood import LikelihoodGeolocator
+from geolect.methods.baselines.likelihood import LikelihoodGeolocator, WordShare
 from geolect.methods.lockde.selection import PairChoice
 
 
@@ -25,7 +25,7 @@ class NaiveBayesIGR(NaiveBayes):
         "share": (0.05, 1.0),
     }
 
-    share: float | None = None
+    share: WordShare | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

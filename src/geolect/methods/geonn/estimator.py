@@ -1,11 +1,12 @@
 """The geoNN estimator."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 
 from geolect.core.corpus import Corpus
+from geolect.core.settings import Count, Fraction, NotNegative, Positive, limits
 from geolect.geo.clusters import central_points
 from geolect.geo.privacy import publishable
 from geolect.methods.base import Columns, Geolocator, Query
@@ -18,10 +19,12 @@ from geolect.methods.geonn.recipe import (
     Optimizer,
     Preset,
     Recipe,
+    Width,
 )
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError, import_extra
 from geolect.runtime.feedback import log, progress
+from geolect.runtime.records import check_array, check_points, require
 from geolect.text.ragged import Counts
 from geolect.text.tokenizer import Tokens
 from geolect.text.vocabulary import Vocabulary
@@ -72,24 +75,24 @@ class GeoNN(Geolocator):
     preset: Preset | None = None
     input: Input | None = None
     embeddings: str | None = None
-    embedding_size: int = 100
-    vocabulary_size: int = 50_000
-    min_posts: int | None = None
-    depth: int | None = None
-    width: int | None = None
+    embedding_size: Width = 100
+    vocabulary_size: Count = 50_000
+    min_posts: Count | None = None
+    depth: Annotated[int, limits(1, 64)] | None = None
+    width: Width | None = None
     activation: Activation | None = None
     init: Initialisation = "he"
     batch_norm: bool = True
-    dropout: float | None = None
-    word_dropout: float | None = None
+    dropout: Fraction | None = None
+    word_dropout: Fraction | None = None
     optimizer: Optimizer | None = None
-    learning_rate: float | None = None
-    decay: float | None = None
-    momentum: float = 0.9
-    batch_size: int | None = None
-    max_epochs: int | None = None
-    patience: int | None = None
-    held_out: float = 0.1
+    learning_rate: Positive | None = None
+    decay: NotNegative | None = None
+    momentum: Fraction = 0.9
+    batch_size: Annotated[int, limits(2, 10**6)] | None = None
+    max_epochs: Count | None = None
+    patience: Count | None = None
+    held_out: Fraction = 0.1
     refit: bool | None = None
     device: str = "auto"
 
@@ -106,6 +109,21 @@ class GeoNN(Geolocator):
     def unsearched(self) -> tuple[str, ...]:
         """What `tune` leaves alone, because a search over it would undo the preset."""
         return ("depth", "width", "activation", "dropout", "optimizer") if self.preset else ()
+
+    def _check_learned(self) -> None:
+        super()._check_learned()
+        check_array("the words' weights", self.idf_, np.float32, (len(self.vocabulary_),), 1, 50)
+        outputs = len(self.label_names_) or 2
+        given = [len(self.vocabulary_), *(layer.weights.shape[1] for layer in self.layers_)]
+        taken = [*(len(layer.weights) for layer in self.layers_), outputs]
+        require(self.layers_ and given == taken, "the layers do not fit each other")
+        if self.label_points_ is None:
+            require(not self.label_names_, "the labels have no points")
+        else:
+            has_point = ~np.isnan(self.label_points_[:, 0])
+            require(len(has_point) == len(self.label_names_), "the labels' points are not theirs")
+            require(has_point.any(), "no label has a point")
+            check_points("the labels' points", self.label_points_[has_point])
 
     def _fit(self, corpus: Corpus) -> None:
         classify = bool(corpus.label_names)

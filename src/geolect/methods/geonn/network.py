@@ -7,7 +7,7 @@ import numpy as np
 from geolect.geo.privacy import coarsen
 from geolect.geo.sphere import KM_PER_DEGREE, distance_km, to_points, to_vectors, wrap_longitude
 from geolect.runtime.arrays import Floats
-from geolect.runtime.records import stored
+from geolect.runtime.records import check_array, check_points, stored
 from geolect.runtime.threads import spans
 from geolect.text.ragged import Counts
 
@@ -27,6 +27,11 @@ class Layer:
     scale: Floats
     shift: Floats
     slopes: Floats | None
+
+    def check(self) -> None:
+        check_array("a layer's weights", self.weights, np.float32, (None, None))
+        for each in (self.scale, self.shift, *([] if self.slopes is None else [self.slopes])):
+            check_array("a layer's units", each, np.float32, self.weights.shape[1:])
 
 
 def forward(layers: list[Layer], inputs: Counts) -> Floats:
@@ -53,6 +58,10 @@ class Frame:
 
     centre: Floats
     degrees: Floats
+
+    def check(self) -> None:
+        check_points("the outputs' centre", self.centre[None], 1)
+        check_array("the outputs' unit", self.degrees, np.floating, (2,), 1e-9, 360)
 
     @classmethod
     def around(cls, points: Floats) -> "Frame":

@@ -1,11 +1,10 @@
 """Settling geoNN's parameters: the user's, then a preset's, then those that suit the data."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
-from typing import Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal
 
+from geolect.core.settings import check_value, limits
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.records import stored
 
@@ -14,6 +13,7 @@ Input = Literal["tfidf", "counts", "binary", "embeddings"]
 Activation = Literal["relu", "prelu", "sigmoid"]
 Initialisation = Literal["he", "xavier"]
 Optimizer = Literal["adagrad", "nesterov"]
+Width = Annotated[int, limits(1, 2**14)]
 
 # The paper's Table IV, with the batch sizes of its section V.C.
 _COLUMNS = ("dropout", "width", "activation", "depth", "batch_size")
@@ -38,13 +38,6 @@ PRESETS["geotext-regression"]["learning_rate"] = 0.1
 
 _DECAYS = {"adagrad": 1e-8, "nesterov": 1e-6}
 _WORDS_OF_A_TIMELINE = 100
-_SHARES = ("dropout", "word_dropout", "momentum", "held_out")
-_LIMITS = {
-    "batch_size": (2, 10**6),
-    "depth": (1, 64),
-    "width": (1, 2**14),
-    "embedding_size": (1, 2**14),
-}
 
 
 @stored("geonn.recipe")
@@ -73,21 +66,21 @@ class Recipe:
     held_out: float
     refit: bool
 
+    def check(self) -> None:
+        check_value("input", self.input, Input)  # the one choice that predicting reads
+
     @classmethod
     def settle(
         cls, parameters: Mapping[str, Any], documents: int, words_each: float, classify: bool
     ) -> "Recipe":
-        """Fill in the parameters left at None, and check them all."""
+        """Fill in the parameters left at None."""
         preset = parameters["preset"]
-        if preset is not None and preset not in PRESETS:
-            raise GeolectError(f"preset must be {' or '.join(PRESETS)}, not {preset!r}")
         chosen = _suited_to(documents, words_each, classify)
         if preset is not None:
             chosen |= PRESETS[preset] | {"optimizer": "adagrad" if classify else "nesterov"}
         chosen["input"] = "tfidf" if parameters["embeddings"] is None else "embeddings"
         for field in fields(cls):
             if (value := parameters[field.name]) is not None:
-                _check(field.name, value, field.type)
                 chosen[field.name] = value
         if parameters["embeddings"] is not None and chosen["input"] != "embeddings":
             raise GeolectError(f"a file of embeddings cannot go with input={chosen['input']}")
@@ -114,22 +107,3 @@ def _suited_to(documents: int, words_each: float, classify: bool) -> dict[str, A
         "patience": min(max(200_000 // documents, 3), 30),
         "refit": small,
     }
-
-
-def _check(name: str, value: Any, kind: Any) -> None:
-    if get_origin(kind) is Literal:
-        valid, wanted = value in get_args(kind), " or ".join(get_args(kind))
-    elif kind is bool:
-        valid, wanted = value in (True, False), "true or false"
-    elif kind is int:
-        low, high = _LIMITS.get(name, (1, 10**9))
-        valid = isinstance(value, Integral) and low <= int(value) <= high
-        wanted = f"a whole number from {low} to {high:,}"
-    elif name in _SHARES:
-        valid, wanted = isinstance(value, Real) and 0 <= float(value) < 1, "from 0 to below 1"
-    else:
-        valid = isinstance(value, Real) and 0 <= float(value) < math.inf
-        valid = valid and (name == "decay" or value != 0)
-        wanted = "a positive number"
-    if not valid:
-        raise GeolectError(f"{name} must be {wanted}, not {value!r}")

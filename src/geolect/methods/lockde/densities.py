@@ -7,10 +7,10 @@ import numpy as np
 
 from geolect.geo.grid import Grid
 from geolect.methods.lockde.kernels import Kernels, Sites
-from geolect.methods.lockde.masses import SIDE, SLOTS, search, tabulate
+from geolect.methods.lockde.masses import LEVELS, SIDE, SLOTS, search, tabulate, tiles_needed
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import progress
-from geolect.runtime.records import stored
+from geolect.runtime.records import check_array, check_offsets, require, stored
 from geolect.runtime.threads import parallel_map, spans
 from geolect.text.ragged import Counts, offsets_of
 
@@ -38,6 +38,21 @@ class Densities:
     centre_offsets: Ints
     centres: Floats
     covariances: Floats
+
+    def check(self) -> None:
+        features, blocks = len(self.steps), -(-self.rows // SIDE) * -(-self.columns // SIDE)
+        check_array("the densities' steps", self.steps, np.float32, (features,), 0, 2 / LEVELS)
+        check_array("the densities' ceilings", self.ceilings, np.uint8, (features, blocks))
+        check_array("the tiles", self.tiles, np.uint8, (None, SLOTS))
+        check_array("the kernels' centres", self.centres, np.float32, (None, 3))
+        check_array("the kernels' shares", self.centres[:, 2], np.float32, (None,), 0, 1.001)
+        check_array("the kernels' covariances", self.covariances, np.float64, (features, 3))
+        check_offsets("the offsets of tiles", self.tile_offsets, features, len(self.tiles))
+        check_offsets("the offsets of kernels", self.centre_offsets, features, len(self.centres))
+        require((self.covariances[:, :2] > 0).all(), "a kernel has no width")
+        is_tiled = np.diff(self.centre_offsets) == 0
+        held = np.diff(self.tile_offsets)[is_tiled]
+        require((held == tiles_needed(self.ceilings[is_tiled])).all(), "a feature lacks tiles")
 
     @classmethod
     def fit(cls, holders: Counts, sites: Sites, bandwidths: Floats, grid: Grid) -> "Densities":

@@ -10,6 +10,7 @@ from geolect.methods.lockde.densities import Densities
 from geolect.methods.lockde.kernels import Sites
 from geolect.methods.lockde.selection import PairChoice, TermGeolocator
 from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.records import check_array, require
 from geolect.text.ragged import Counts
 
 
@@ -34,9 +35,13 @@ class LocKDE(TermGeolocator):
     weights_: Floats = field(init=False)
     densities_: Densities = field(init=False)
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        self._check_choices("bandwidth", "weights")
+    def _check_learned(self) -> None:
+        super()._check_learned()
+        densities, grid = self.densities_, self.grid_
+        check_array("the weights", self.weights_, np.float32, self.documents_.shape, 0, 1.001)
+        require(len(densities.steps) == len(self.weights_), "a feature has no density")
+        same_grid = (densities.rows, densities.columns) == (grid.rows, grid.columns)
+        require(same_grid, "the densities are of another grid")
 
     def _fit_counts(self, corpus: Corpus, cells: Ints, counts: Counts) -> None:
         igr = self.terms_.igr[self.terms_.used]

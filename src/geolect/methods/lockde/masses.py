@@ -24,6 +24,12 @@ _REACH = 4.0  # standard deviations
 _SLOT_ROWS, _SLOT_COLUMNS = np.array(np.divmod(np.arange(SLOTS), SIDE), np.float32)
 
 
+def tiles_needed(ceilings: Ints) -> Ints:
+    """For each row of ceilings, the rows of tiles that `tabulate` writes and `search` reads."""
+    needed: Ints = np.count_nonzero(ceilings, axis=1) + np.count_nonzero(ceilings >= _HIGH, axis=1)
+    return needed
+
+
 @subkernel
 def _add_wide(
     centres: Floats,

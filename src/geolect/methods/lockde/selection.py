@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
 
 from geolect.core.corpus import Corpus
+from geolect.core.settings import Count, limits
 from geolect.methods.gridded import GridGeolocator
 from geolect.methods.lockde import scop
 from geolect.methods.lockde.igr import gain_ratios, top_share
@@ -15,6 +16,7 @@ from geolect.methods.lockde.terms import PairList, Terms
 from geolect.runtime.arrays import Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
+from geolect.runtime.records import check_array
 from geolect.text.keys import find
 from geolect.text.pairs import Pairs, map_pairs
 from geolect.text.ragged import Counts, Ragged
@@ -43,13 +45,13 @@ class TermGeolocator(GridGeolocator):
         "min_posts": (2, 20, "log"),
     }
 
-    min_posts: int = 5
+    min_posts: Count = 5
     pairs: PairChoice = "none"
-    pair_share: float = 0.5
+    pair_share: Annotated[float, limits(0, 1)] = 0.5
     pair_kind: Literal["bigram", "cooccurrence"] = "bigram"
     pair_mode: Literal["replace", "insert"] = "replace"
-    delta_km: float = 0.5
-    simulations: int = 500
+    delta_km: Annotated[float, limits(0.001, 20_000)] = 0.5
+    simulations: Annotated[int, limits(20, 100_000)] = 500
 
     terms_: Terms = field(init=False)
     documents_: Ints = field(init=False)
@@ -79,13 +81,10 @@ class TermGeolocator(GridGeolocator):
     def _count(self, tokens: Tokens) -> Counts:
         return self.terms_.count(tokens, binary=not self.counts_repeats)
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        self._check_range("min_posts", 1, 10**9, whole=True)
-        self._check_range("pair_share", 0, 1)
-        self._check_range("delta_km", 0.001, 20_000)
-        self._check_range("simulations", 20, 100_000, whole=True)
-        self._check_choices("pairs", "pair_kind", "pair_mode")
+    def _check_learned(self) -> None:
+        super()._check_learned()
+        features = (int(self.terms_.used.sum()),)
+        check_array("the features' frequencies", self.documents_, np.integer, features, 0)
 
     def _word_share(self, corpus: Corpus, cells: Ints, words: Terms) -> float:
         """The share of `words`, from the highest IGR down, to keep."""

@@ -8,9 +8,9 @@ import polars as pl
 
 from geolect.methods.lockde.scop import PATTERNS
 from geolect.runtime.arrays import Bools, Floats, Ints
-from geolect.runtime.records import stored
+from geolect.runtime.records import check_array, check_keys, require, stored
 from geolect.text.keys import find
-from geolect.text.pairs import Pairs, map_pairs
+from geolect.text.pairs import Pairs, map_pairs, pair_keys
 from geolect.text.ragged import Counts, Ragged
 from geolect.text.tokenizer import Tokens
 from geolect.text.vocabulary import Vocabulary
@@ -33,6 +33,15 @@ class PairList:
     replaces: Bools
     ordered: bool
 
+    def check(self) -> None:
+        check_keys("the pairs' keys", self.keys)
+        each = (len(self.keys), 2)
+        check_array("the pairs' words", self.words, np.int32, each, 0)
+        check_array("the words that pairs replace", self.replaces, np.bool_, each)
+        if self.patterns is not None:
+            check_array("SCoP's verdicts", self.patterns, np.integer, each, 0, len(PATTERNS) - 1)
+        require((pair_keys(self.words) == self.keys).all(), "a pair's key is not that of its words")
+
     @classmethod
     def empty(cls) -> "PairList":
         words = np.zeros((0, 2), np.int32)
@@ -52,6 +61,13 @@ class Terms:
     igr: Floats
     documents: Ints
     used: Bools
+
+    def check(self) -> None:
+        words, each = len(self.vocabulary), (len(self.vocabulary) + len(self.pairs.keys),)
+        require((self.pairs.words < words).all(), "a pair's word is not in the vocabulary")
+        check_array("the gain ratios", self.igr, np.floating, each, 0, 1.001)
+        check_array("the terms' frequencies", self.documents, np.integer, each, 0)
+        check_array("the terms in use", self.used, np.bool_, each)
 
     @cached_property
     def feature_ids(self) -> Ints:
