@@ -1,13 +1,16 @@
+import re
+
 import lisbon
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sklearn
 from polars.testing import assert_frame_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -95,3 +98,45 @@ def test_pandas_with_missing_values(fitted):
     assert geolect.Prior().fit(posts["text"], posts[["lat", "lon"]]).footprint_.documents == 299
     pooled = fitted("fusion").locate(["a", "b", "c"], authors=pd.Series([1, None, 1]))
     assert pooled["author"].to_list() == ["1", None]
+
+
+def test_a_search_passes_authors_on_with_metadata_routing():
+    posts = lisbon.posts(300)
+    columns, authors = (posts["text"].to_list(), posts["lat", "lon"].to_numpy()), posts["author"]
+
+    def searched(model, **metadata):
+        search = GridSearchCV(model, {"grid": [5, 20]}, cv=GroupKFold(2), error_score="raise")
+        return search.fit(*columns, groups=authors, **metadata)
+
+    plain = searched(geolect.LocKDE(by_author=True), authors=authors.to_numpy())
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = searched(geolect.LocKDE(by_author=True), authors=authors.to_numpy())
+        renamed = geolect.LocKDE(by_author=True).set_fit_request(authors="users")
+        aliased = searched(renamed, users=authors.to_numpy())
+        piped = make_pipeline(geolect.LocKDE(by_author=True)).fit(*columns, authors=authors)
+    assert plain.best_score_ == routed.best_score_ == aliased.best_score_
+    assert piped[0].footprint_.documents == 150
+
+
+@pytest.mark.parametrize(
+    ("method", "name", "value", "wanted"),
+    [
+        ("prior", "grid", 2.5, "a whole number from 1 to 500"),
+        ("prior", "seed", -1, "a whole number from 0"),
+        ("prior", "private", "maybe", "true or false"),
+        ("nb", "alpha", float("nan"), "a number from 1e-09 to 1,000 or none"),
+        ("lockde", "pairs", "some", "none or scop or all or igr"),
+        ("geonn", "dropout", 1.0, "a number from 0 to below 1 or none"),
+        ("geonn", "learning_rate", float("inf"), "a number above 0 or none"),
+    ],
+)
+def test_a_parameter_is_held_to_its_annotation(method, name, value, wanted):
+    message = re.escape(f"{name} must be {wanted}, not ")
+    with pytest.raises(GeolectError, match=message):
+        geolect.create(method, **{name: value}).fit(TEXTS, POINTS)
+    with pytest.raises(GeolectError, match=message):
+        geolect.create(method, [f"{name}={value}"])
+
+
+def test_numpys_numbers_serve_as_parameters():
+    geolect.create("nb", grid=np.int64(9), alpha=np.float32(1), private=np.True_).check_parameters()

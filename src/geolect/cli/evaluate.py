@@ -1,6 +1,7 @@
 """`geolect evaluate`."""
 
 import json
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -65,6 +66,7 @@ def run(
 
     from geolect.evaluation import analysis
     from geolect.evaluation.outcomes import outcomes, with_stand_in
+    from geolect.evaluation.overlap import Overlap
     from geolect.evaluation.scoring import RADII_KM, summarise
     from geolect.io import check_output, located_batches
 
@@ -88,7 +90,8 @@ def run(
     if words_near:
         texts = pl.concat(posts)
         posts = texts.iter_slices()
-    judged = outcomes(fitted, posts, by_author=pooled)
+    overlap = Overlap(fitted)
+    judged = outcomes(fitted, overlap.watch(posts), by_author=pooled)
     for point in drop_point:
         judged = with_stand_in(judged, point)
 
@@ -104,19 +107,24 @@ def run(
             tables["words_near"] = analysis.words_with_smallest_error(
                 table, words_near, posts=texts
             )
-    figures = summarise(judged, {*RADII_KM, *within_km})
+    figures = summarise(judged, {*RADII_KM, *within_km}) | overlap.figures()
     if fitted.label_names_ and "label_accuracy" not in figures:
         log.warning("The posts have no true labels. To score them, give --label or --regions.")
     if report:
         from geolect.views.report import model_report
 
-        model_report(fitted, table, show_posts=show_posts, within_km=within_km).save(report)
+        warning = figures.get("warning")
+        model_report(
+            fitted, table, show_posts=show_posts, within_km=within_km, warning=warning
+        ).save(report)
         log.info("Wrote the report to %s.", report)
 
     if as_json:
         print(json.dumps(figures | {name: table.to_dicts() for name, table in tables.items()}))
     else:
         show_figures(figures, "authors" if pooled else "posts")
+        if "warning" in figures:
+            print(f"\n{textwrap.fill(figures['warning'], 80)}")
         for name, table in tables.items():
             print(f"\n{name.replace('_', ' ').capitalize()}")
             show_table(table)

@@ -38,6 +38,19 @@ class HeldOut:
         """The fields that have a value."""
         return {name: value for name, value in asdict(self).items() if value is not None}
 
+    def in_words(self) -> str:
+        """The median, and the share within the first radius from 1 km that is above it."""
+        radii = sorted(self.within_km, key=float)
+        km = next((km for km in radii if float(km) >= max(self.median_km, 1)), radii[-1])
+        median = f"{self.median_km:,.{0 if self.median_km >= 100 else 2}f}"
+        parts = [
+            f"the median error was {median} km",
+            f"{self.within_km[km]:.1%} lay within {km} km",
+        ]
+        if self.radius_coverage is not None:
+            parts.append(f"{self.radius_coverage:.1%} inside the 90% radius")
+        return f"{', '.join(parts[:-1])} and {parts[-1]}"
+
     def check(self) -> None:
         shares = [*self.within_km.values(), self.radius_coverage or 0]
         require(

@@ -8,6 +8,7 @@ import polars as pl
 
 from geolect.core.footprint import could_be, lies_at, nothing_to_drop
 from geolect.core.pooling import AuthorPool
+from geolect.evaluation.overlap import Overlap
 from geolect.evaluation.posts import as_posts, column_names
 from geolect.geo.clusters import central_points
 from geolect.geo.sphere import distance_km
@@ -53,7 +54,9 @@ def with_stand_in(batches: Iterable[pl.DataFrame], typed: str) -> Iterator[pl.Da
         raise nothing_to_drop(typed)
 
 
-def outcomes_of_table(model: Geolocator, posts: Any, by_author: bool) -> pl.DataFrame:
+def outcomes_of_table(
+    model: Geolocator, posts: Any, by_author: bool, overlap: Overlap | None = None
+) -> pl.DataFrame:
     """`outcomes` of the posts that `geolect evaluate` would score, from a table of any library."""
     labels = [model.label_column_, "label"] if model.label_names_ else []
     table = as_posts(posts, next(filter(column_names(posts).__contains__, labels), None))
@@ -61,7 +64,9 @@ def outcomes_of_table(model: Geolocator, posts: Any, by_author: bool) -> pl.Data
     pooled = by_author or model.by_author
     if pooled and table["author"].count():
         table = table.drop_nulls("author")
-    return pl.concat(outcomes(model, [table], by_author=pooled))
+    batches = [table if pooled else table.filter(_HAS_POINT)]
+    watched = batches if overlap is None else overlap.watch(batches)
+    return pl.concat(outcomes(model, watched, by_author=pooled))
 
 
 def judge(table: pl.DataFrame, model: Geolocator | None, stand_ins: Floats) -> pl.DataFrame:

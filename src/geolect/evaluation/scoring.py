@@ -8,8 +8,10 @@ import polars as pl
 
 from geolect.core.held_out import RADII_KM as RADII_KM
 from geolect.evaluation.outcomes import outcomes_of_table
+from geolect.evaluation.overlap import Overlap
 from geolect.methods.base import Geolocator
 from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log
 
 SHARES = {
     "same_cell": "cell_accuracy",
@@ -20,7 +22,11 @@ SHARES = {
 
 def evaluate(model: Geolocator, posts: Any, *, by_author: bool = False) -> dict[str, Any]:
     """The figures of `geolect evaluate --json`, for posts as `geolect.read` gives them."""
-    return summarise([outcomes_of_table(model, posts, by_author)])
+    overlap = Overlap(model)
+    figures = summarise([outcomes_of_table(model, posts, by_author, overlap)]) | overlap.figures()
+    if "warning" in figures:
+        log.warning("%s", figures["warning"])
+    return figures
 
 
 def summarise(

@@ -13,6 +13,7 @@ from geolect.evaluation import leaderboard
 from geolect.evaluation.analysis import per_class_accuracy, with_one_guess
 from geolect.evaluation.comparison import Comparison
 from geolect.evaluation.outcomes import outcomes_of_table
+from geolect.evaluation.overlap import Overlap
 from geolect.evaluation.scoring import RADII_KM, summarise
 from geolect.geo.towns import nearest_towns
 from geolect.insight.terms import local_terms, varied_terms
@@ -71,8 +72,10 @@ def report(
     within_km: Collection[float] = (),
 ) -> HtmlReport:
     """The report of `geolect evaluate --report`, for posts as `geolect.read` gives them."""
-    judged = outcomes_of_table(model, posts, by_author)
-    return model_report(model, judged, show_posts=show_posts, within_km=within_km)
+    overlap = Overlap(model)
+    judged = outcomes_of_table(model, posts, by_author, overlap)
+    warning = overlap.figures().get("warning")
+    return model_report(model, judged, show_posts=show_posts, within_km=within_km, warning=warning)
 
 
 def model_report(
