@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from geolect.core.columns import AuthorCodes, as_points, as_strings, as_texts
-from geolect.geo.clusters import best_of_each, central_points
+from geolect.core import people
+from geolect.core.columns import as_points, as_strings, as_texts
+from geolect.geo.clusters import best_of_each, central_points, distinct_points
+from geolect.geo.privacy import Headcount, Squares, Whereabouts
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
+from geolect.text.keys import intern
 from geolect.text.ragged import Counts, Ragged
 from geolect.text.tokenizer import Tokens, tokenize
 from geolect.text.vocabulary import Vocabulary
@@ -22,7 +25,11 @@ class Corpus:
     """Documents that each have a point. A document is a post, or all of an author's posts.
 
     points: (documents, 2).
-    authors: each document's author as an int32 code; its own code where the author is unknown.
+    authors: each document's person as an int32 code, for learning, folds and calibration. Posts of
+        unknown authors are grouped into people by where they lie.
+    rows: the input row that each document came from; of an author's posts, the first.
+    sources, squares: who may have written each document, as `geo.privacy` counts people.
+    private: whether the privacy rule applies.
     labels: each document's position in `label_names`, or -1.
     private_keys: the sorted keys of words that spell an author's id.
     dev: a development split, for methods that stop early or choose settings.
@@ -31,6 +38,10 @@ class Corpus:
     tokens: Tokens
     points: Floats
     authors: Ints
+    rows: Ints
+    sources: Ints
+    squares: Squares
+    private: bool
     labels: Ints
     label_names: list[str]
     private_keys: Ints
@@ -48,42 +59,77 @@ class Corpus:
         labels: Any = None,
         *,
         by_author: bool = False,
+        private: bool = True,
+        keep_duplicates: bool = False,
         label_names: Sequence[str] | None = None,
+        squares: Squares | None = None,
     ) -> "Corpus":
-        """Check and tokenise the columns of `fit`, leaving out documents that have no point."""
+        """Check and tokenise the columns of `fit`, without duplicates or documents with no point.
+
+        squares: those of all posts of unknown authors, if these are only some of them.
+        """
         texts = as_texts(texts)
         points = as_points(points, len(texts))
-        named = AuthorCodes()
-        if authors is not None:
-            codes = named.encode(as_strings(authors, "authors", len(texts)))
-        else:
-            codes = np.arange(len(texts), dtype=np.int32)
-        ids = [name for name in named.names if name]
-        if by_author and not ids:
+        ids = [None] * len(texts) if authors is None else as_strings(authors, "authors", len(texts))
+        names = people.as_names(ids)
+        is_named, is_located = names.is_not_null().to_numpy(), ~np.isnan(points[:, 0])
+        if by_author and not is_named.any():
             raise GeolectError("training by author needs each post's author, and none is given")
+        label_codes, label_names = _number_labels(labels, label_names, texts, ids)
 
-        given = [None] * len(texts) if labels is None else as_strings(labels, "labels", len(texts))
-        names = sorted(set(filter(None, given))) if label_names is None else list(label_names)
-        if labels is not None and not names:
-            raise GeolectError("no post has a label")
-        if names and label_names is None:
-            writers = [named.names[code] for code in codes] if ids else None
-            if given in (texts, writers) or len(names) > max(100, len(texts) / 2):
-                raise GeolectError(
-                    "labels must be classes that many posts share, such as districts. These are "
-                    "texts, authors or ids, which a model may not hold"
-                )
-        positions: dict[str | None, int] = {name: code for code, name in enumerate(names)}
-        label_codes = np.array([positions.get(label, -1) for label in given], np.int32)
+        tokens = tokenize(texts)
+        wording, is_retweet = people.wordings(tokens)
+        is_kept = is_located | is_named if by_author else is_located.copy()
+        if not is_kept.all() and is_located.any():
+            log.warning("Left out %d posts with no point.", np.count_nonzero(~is_kept))
+        if not keep_duplicates:
+            is_duplicate = people.find_duplicates(wording, is_retweet, points, names)
+            people.report_duplicates(int(is_duplicate.sum()))
+            is_kept &= ~is_duplicate
+        if not is_located.any():
+            raise GeolectError("there is no post with a point to learn from")
 
-        corpus = cls(tokenize(texts), points, codes, label_codes, names, keys_of_ids(ids))
-        return (corpus._pooled_by_author() if by_author else corpus)._located(by_author)
+        rows = np.flatnonzero(is_kept)
+        if squares is None:
+            squares = people.squares_holding(points[is_kept & ~is_named])
+        codes, sources = people.identify(names.gather(rows), points[rows], wording[rows], squares)
+        corpus = cls(
+            tokens=tokens if is_kept.all() else tokens.take(rows),
+            points=points[rows],
+            authors=codes,
+            rows=rows,
+            sources=sources,
+            squares=squares,
+            private=private,
+            labels=label_codes[rows],
+            label_names=label_names,
+            private_keys=keys_of_ids([name for name in dict.fromkeys(ids) if name]),
+        )
+        return corpus._pooled_by_author() if by_author else corpus
 
     def with_dev(self, columns: Sequence[Any], by_author: bool) -> "Corpus":
         """This corpus with a development split, whose labels are numbered as its own are."""
         names = self.label_names
         columns = columns if names else columns[:3]
-        return replace(self, dev=Corpus.of(*columns, by_author=by_author, label_names=names))
+        dev = Corpus.of(*columns, by_author=by_author, keep_duplicates=True, label_names=names)
+        return replace(self, dev=dev)
+
+    def headcount(self, held: Ragged, width: int) -> Headcount:
+        """The people who used each of `width` items, given those that each document holds."""
+        sources = self.sources.repeat(held.lengths)
+        return Headcount.of(held.ids, sources, width, self.squares, self.private)
+
+    def whereabouts(self) -> tuple[Whereabouts, Ints]:
+        """The distinct points with their people, and which of them each document lies at."""
+        points, which = distinct_points(self.points)
+        users = self.headcount(Ragged(np.arange(len(self) + 1), which), len(points))
+        return Whereabouts(points, users), which
+
+    @cached_property
+    def public_points(self) -> Floats:
+        """Each document's point as a model may hold it."""
+        whereabouts, which = self.whereabouts()
+        return whereabouts.public()[0][which]
 
     def pool(self, counts: Counts) -> Counts:
         """From a row for each post to a row for each document."""
@@ -128,38 +174,60 @@ class Corpus:
         return (np.random.default_rng(seed).permutation(len(distinct)) % count)[which]
 
     def _narrowed(self, documents: Ints, tokens: Tokens) -> "Corpus":
-        points, authors, labels = self.points, self.authors, self.labels
         return replace(
             self,
             tokens=tokens,
-            points=points[documents],
-            authors=authors[documents],
-            labels=labels[documents],
+            points=self.points[documents],
+            authors=self.authors[documents],
+            rows=self.rows[documents],
+            sources=self.sources[documents],
+            labels=self.labels[documents],
         )
 
     def _pooled_by_author(self) -> "Corpus":
-        count = int(self.authors.max()) + 1
-        located = ~np.isnan(self.points[:, 0])
-        homes = central_points(
-            self.points[located], np.ones(located.sum()), self.authors[located], count
-        )
-        return replace(
-            self,
-            tokens=replace(self.tokens, owners=self.authors[self.tokens.owners], documents=count),
-            points=homes,
-            authors=np.arange(count, dtype=np.int32),
-            labels=commonest(self.labels, self.authors, count),
-        )
+        _, firsts = intern(self.authors)
+        count = len(firsts)
+        homes, labels = homes_and_labels(self.points, self.labels, self.authors, count)
+        tokens = replace(self.tokens, owners=self.authors[self.tokens.owners], documents=count)
+        pooled = replace(self._narrowed(firsts, tokens), points=homes, labels=labels)
+        located = np.flatnonzero(~np.isnan(homes[:, 0]))
+        if len(located) == count:
+            return pooled
+        log.warning("Left out %d authors with no point.", count - len(located))
+        return pooled.take(located)
 
-    def _located(self, by_author: bool) -> "Corpus":
-        located = np.flatnonzero(~np.isnan(self.points[:, 0]))
-        if not len(located):
-            raise GeolectError("there is no post with a point to learn from")
-        if len(located) == len(self):
-            return self
-        kind = "authors" if by_author else "posts"
-        log.warning("Left out %d %s with no point.", len(self) - len(located), kind)
-        return self.take(located)
+
+def _number_labels(
+    labels: Any, names: Sequence[str] | None, texts: list[str], authors: Sequence[str | None]
+) -> tuple[Ints, list[str]]:
+    """Each post's position among the labels' `names` or -1, and the names, found if not given."""
+    if labels is None:
+        return np.full(len(texts), -1, np.int32), list(names or [])
+    given = as_strings(labels, "labels", len(texts))
+    if names is None:
+        names = sorted(set(filter(None, given)))
+        if names and (given in (texts, authors) or len(names) > max(100, len(texts) / 2)):
+            raise GeolectError(
+                "labels must be classes that many posts share, such as districts. These are "
+                "texts, authors or ids, which a model may not hold"
+            )
+    if not names:
+        raise GeolectError("no post has a label")
+    positions: dict[str | None, int] = {name: code for code, name in enumerate(names)}
+    return np.array([positions.get(label, -1) for label in given], np.int32), list(names)
+
+
+def homes_and_labels(
+    points: Floats, labels: Ints, authors: Ints, count: int, weights: Floats | None = None
+) -> tuple[Floats, Ints]:
+    """Each author's most central point, or NaN, and most frequent label, or -1.
+
+    weights: how many posts each row stands for.
+    """
+    located = ~np.isnan(points[:, 0])
+    weights = np.ones(len(points)) if weights is None else weights
+    homes = central_points(points[located], weights[located], authors[located], count)
+    return homes, commonest(labels, authors, count, weights)
 
 
 def keys_of_ids(ids: Sequence[str]) -> Ints:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geolect.geo.clusters import distinct_points
-from geolect.geo.privacy import MIN_AUTHORS, authors_per_group, coarsen
+from geolect.geo.privacy import PEOPLE_TO_SHOW, coarsen
 from geolect.geo.sphere import distance_km, parse_point
 from geolect.geo.towns import describe_area
 from geolect.runtime.arrays import Bools, Floats, Ints
@@ -24,7 +24,7 @@ _TYPED_WITHIN_KM = 0.015  # four decimals are enough to name a point
 @stored("footprint")
 @dataclass(frozen=True, eq=False)
 class Footprint:
-    """area: in words. sample: coarsened training points. stand_ins: those with over 5% of posts."""
+    """area: in words. sample: training points, in squares. stand_ins: those with over 5% of posts."""
 
     documents: int
     area: str
@@ -38,6 +38,7 @@ class Footprint:
 
     @classmethod
     def of(cls, points: Floats, stand_ins: Floats, documents: int) -> "Footprint":
+        """From the points as a model may hold them."""
         chosen = np.random.default_rng(0).permutation(len(points))[:_SAMPLE]
         # Sorted, so that the sample says nothing of which post was where.
         distinct, which = distinct_points(coarsen(points[chosen]))
@@ -46,17 +47,22 @@ class Footprint:
 
 
 def find_stand_ins(points: Floats, authors: Ints, dropped: Floats = _NO_POINTS) -> Floats:
-    """Name the points that hold over 5% of posts. Returns those that a model may hold."""
+    """Name the points that hold over 5% of posts. Returns those that a model may hold.
+
+    authors: codes, which are negative for unknown authors.
+    """
     located = ~np.isnan(points[:, 0])
     distinct, which = distinct_points(points[located])
-    sharing = authors_per_group(which, authors[located], len(distinct))
-    return stand_ins_among(distinct, np.bincount(which), sharing, dropped)
+    known = authors[located] >= 0
+    visits = np.unique(which[known].astype(np.int64) << 32 | authors[located][known])
+    is_exact = np.bincount(visits >> 32, minlength=len(distinct)) >= PEOPLE_TO_SHOW
+    return stand_ins_among(distinct, np.bincount(which), is_exact, dropped)
 
 
 def stand_ins_among(
-    distinct: Floats, posts: Ints | Floats, authors: Ints | Floats, dropped: Floats = _NO_POINTS
+    distinct: Floats, posts: Ints | Floats, is_exact: Bools, dropped: Floats = _NO_POINTS
 ) -> Floats:
-    """`find_stand_ins`, given how many posts and authors each distinct point has."""
+    """`find_stand_ins`, given each distinct point's posts and whether a model may hold it."""
     heavy = np.flatnonzero((posts > STAND_IN_SHARE * posts.sum()) & (posts >= _STAND_IN_POSTS))
     kept = heavy[~lies_at(distinct[heavy], dropped)]
     for point in kept[np.argsort(-posts[kept], kind="stable")]:
@@ -66,7 +72,7 @@ def stand_ins_among(
             "leave it out with --drop-point=%s",
             *(100 * posts[point] / posts.sum(), named, named),
         )
-    return distinct[heavy[authors[heavy] >= MIN_AUTHORS]]
+    return distinct[heavy[is_exact[heavy]]]
 
 
 def resolve_points(typed: Sequence[str | Sequence[float]], points: Floats) -> Floats:

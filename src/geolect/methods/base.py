@@ -11,17 +11,17 @@ import numpy as np
 import polars as pl
 
 from geolect.core import model_file
-from geolect.core.columns import AuthorCodes, as_points, as_strings, as_texts
+from geolect.core.columns import as_points, as_strings, as_texts
 from geolect.core.corpus import Corpus
 from geolect.core.estimator import Estimator
 from geolect.core.footprint import Footprint, find_stand_ins, lies_at, resolve_points
 from geolect.core.held_out import HeldOut
 from geolect.core.labels import LabelMap
+from geolect.core.people import author_codes
 from geolect.core.pooling import AuthorPool
 from geolect.core.settings import Seed
 from geolect.core.sketch import Sketch, fingerprints
 from geolect.geo.clusters import distinct_points
-from geolect.geo.privacy import publishable
 from geolect.geo.sphere import Bounds, distance_km
 from geolect.geo.towns import nearest_towns
 from geolect.runtime.arrays import Floats, Ints
@@ -68,6 +68,7 @@ class Geolocator(Estimator, ABC):
     """
 
     method: ClassVar[str]
+    repeats_a_paper: ClassVar[bool] = True  # so with `private` off it learns from duplicates too
 
     by_author: bool = False
     private: bool = True
@@ -132,13 +133,21 @@ class Geolocator(Estimator, ABC):
         points = as_points(points, len(texts))
         ids = as_strings([None] * len(texts) if authors is None else authors, "authors", len(texts))
         unwanted = resolve_points(drop_points, points)
-        stand_ins = find_stand_ins(points, AuthorCodes().encode(ids), unwanted)
+        stand_ins = find_stand_ins(points, author_codes(ids), unwanted)
         if len(unwanted):
             dropped = lies_at(points, unwanted)
             log.info("%d posts lie at a dropped point.", dropped.sum())
             points[dropped] = np.nan
 
-        corpus = Corpus.of(texts, points, ids, labels, by_author=self.by_author)
+        corpus = Corpus.of(
+            texts,
+            points,
+            ids,
+            labels,
+            by_author=self.by_author,
+            private=self.private,
+            keep_duplicates=self.repeats_a_paper and not self.private,
+        )
         if dev is not None:
             corpus = corpus.with_dev(dev, self.by_author)
         self._describe(corpus, len(corpus), stand_ins, getattr(labels, "name", None))
@@ -225,13 +234,13 @@ class Geolocator(Estimator, ABC):
 
     def _describe(self, sample: Corpus, documents: int, stand_ins: Floats, label: object) -> None:
         """Note and say what the training data are like."""
-        self.footprint_ = Footprint.of(sample.points, stand_ins, documents)
+        self.footprint_ = Footprint.of(sample.public_points, stand_ins, documents)
         kind = "authors" if self.by_author else "posts"
         log.info("Learning from %s %s %s.", f"{documents:,}", kind, self.footprint_.area)
         self.label_column_, self.label_names_ = str(label or "label"), sample.label_names
 
     def _fit_label_map(self, corpus: Corpus) -> LabelMap | None:
-        return LabelMap.fit(corpus, distinct_points(publishable(corpus.points, corpus.authors))[0])
+        return LabelMap.fit(corpus, distinct_points(corpus.public_points)[0])
 
     def _answer(self, counts: Counts, query: Query) -> Columns:
         """`points`, and whichever of `labels`, `radius_km`, `top_points`, `top_shares` apply."""

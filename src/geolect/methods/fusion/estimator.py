@@ -42,6 +42,7 @@ class Fusion(ProbabilisticGeolocator):
     """
 
     method: ClassVar[str] = "fusion"
+    repeats_a_paper: ClassVar[bool] = False
     search_space: ClassVar[dict[str, list[str]]] = {"objective": ["balanced", "mean"]}
 
     objective: Literal["balanced", "mean"] | float = "balanced"
@@ -56,7 +57,9 @@ class Fusion(ProbabilisticGeolocator):
     def fit_shards(self, shards: Shards, label_column: str | None = None) -> Self:
         """`fit`, on a new model, for posts that lie in parts, such as those of a cluster."""
         survey, sample = self._learn(shards)
-        stand_ins = stand_ins_among(survey.points, survey.documents_at, survey.authors_at)
+        stand_ins = stand_ins_among(
+            survey.whereabouts.points, survey.documents_at, survey.whereabouts.is_exact()
+        )
         self._describe(sample, survey.documents, stand_ins, label_column)
         self.label_map_ = self._fit_label_map(sample) if sample.label_names else None
         return self

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from geolect.geo.privacy import MIN_AUTHORS
 from geolect.methods.fusion.features import WORD, in_family, phrase_keys
 from geolect.methods.fusion.knowledge import Knowledge
 from geolect.runtime.arrays import Floats, Ints
@@ -34,8 +33,8 @@ class Glossary:
     def of(
         cls, tokens: Tokens, private_keys: Ints, knowledge: Knowledge, locality: Floats
     ) -> "Glossary":
-        """Those that occur in `tokens` and that three authors used, naming nobody."""
-        lexicon, is_shared = knowledge.lexicon, np.append(knowledge.authors >= MIN_AUTHORS, False)
+        """Those that occur in `tokens` and that three people used, naming nobody."""
+        lexicon, is_shared = knowledge.lexicon, np.append(knowledge.may_spell, False)
         features = find(lexicon, in_family(tokens.words.keys, WORD))
         chosen = np.flatnonzero(is_shared[features] & ~tokens.words.minor)
         vocabulary = Vocabulary.of(tokens.words, chosen, private_keys)

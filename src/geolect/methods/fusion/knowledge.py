@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from geolect.core.corpus import Corpus
+from geolect.geo.privacy import PEOPLE_TO_KEEP, PEOPLE_TO_SHOW
 from geolect.methods.fusion.atlas import Atlas
 from geolect.methods.fusion.features import POST, WORD, count_features, family_of
 from geolect.methods.fusion.shards import Shards
@@ -20,13 +21,18 @@ FAMILIAR_AUTHORS = 30
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
-    """uses: features × sites. The other counts are those of `Tally`."""
+    """uses: features × sites. The other counts are those of `Tally`.
+
+    may_keep, may_spell: which features the privacy rule lets a model hold, and spell out.
+    """
 
     atlas: Atlas
     lexicon: Ints
     uses: Counts
     authors: Ints
     posts: Floats
+    may_keep: Bools
+    may_spell: Bools
 
     @classmethod
     def count(cls, shards: Shards, survey: Survey) -> "Knowledge":
@@ -35,13 +41,14 @@ class Knowledge:
         total = shards.reduce("Counting", partial(_tally, atlas, lexicon), Tally.total)
         prior = (total.posts / total.posts.sum()).astype(np.float32)
         atlas = replace(atlas, places=replace(atlas.places, prior=prior))
-        return cls(atlas, lexicon, total.uses.transposed(), total.authors, total.posts)
+        allowed = total.people.reaches(PEOPLE_TO_KEEP), total.people.reaches(PEOPLE_TO_SHOW)
+        return cls(atlas, lexicon, total.uses.transposed(), total.authors, total.posts, *allowed)
 
     @cached_property
     def familiar(self) -> Ints:
         """The keys of words that enough authors used for their n-grams to add nothing."""
         is_familiar = (family_of(self.lexicon) == WORD) & (self.authors >= FAMILIAR_AUTHORS)
-        return self.lexicon.compress(is_familiar)
+        return self.lexicon.compress(is_familiar & self.may_keep)
 
     def tables(self, wanted: Bools, without: Corpus | None = None) -> tuple[Tables, Floats]:
         """Tables of the `wanted` features as if some authors had not posted, and their locality."""
@@ -51,7 +58,7 @@ class Knowledge:
             less = theirs.uses.transposed()
             posts = np.where(posts - theirs.posts > 1e-6, posts - theirs.posts, 0)
             site_uses = np.maximum(site_uses - _column_sums(less), 0) * (posts > 0)
-        wanted = wanted & (self.lexicon != POST)
+        wanted = wanted & self.may_keep & (self.lexicon != POST)
         return build_tables(self.atlas, self.uses, less, self.lexicon, wanted, site_uses, posts)
 
     @cached_property
@@ -61,7 +68,7 @@ class Knowledge:
 
 def _tally(atlas: Atlas, lexicon: Ints, corpus: Corpus) -> Tally:
     counts = corpus.pool(count_features(corpus.tokens, lexicon))
-    return Tally.of(counts, atlas.site_of(corpus.points), corpus.authors, len(atlas.places))
+    return Tally.of(counts, atlas.site_of(corpus.points), corpus, len(atlas.places))
 
 
 def _column_sums(counts: Counts) -> Floats:

@@ -1,13 +1,13 @@
 """The first pass over the posts: where they lie, and which features two authors used."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from geolect.core.corpus import Corpus
 from geolect.geo.clusters import distinct_points
-from geolect.geo.privacy import authors_per_group, coarsen_unless_shared
+from geolect.geo.privacy import Whereabouts
 from geolect.methods.fusion.atlas import Atlas
 from geolect.methods.fusion.features import MOST_SIGHTINGS, POST, sightings
 from geolect.methods.fusion.tally import author_weights
@@ -20,14 +20,13 @@ MOST_FEATURES = 3_000_000
 class Survey:
     """Surveys of separate sets of authors add up.
 
-    points: the distinct points, with the weight, the authors and the documents at each.
+    whereabouts: the distinct points, with the weight and the documents at each.
     sightings: features' keys in sorted order, once for each author up to MOST_SIGHTINGS.
     private_keys: as in `Corpus`.
     """
 
-    points: Floats
+    whereabouts: Whereabouts
     weight_at: Floats
-    authors_at: Ints | Floats
     documents_at: Ints | Floats
     sightings: Ints
     private_keys: Ints
@@ -35,11 +34,10 @@ class Survey:
 
     @classmethod
     def of(cls, corpus: Corpus) -> "Survey":
-        points, which = distinct_points(corpus.points)
+        whereabouts, which = corpus.whereabouts()
         return cls(
-            points,
+            whereabouts,
             np.bincount(which, author_weights(corpus.authors)).astype(np.float64),
-            authors_per_group(which, corpus.authors, len(points)),
             np.bincount(which),
             np.sort(sightings(corpus.tokens, corpus.authors)),
             corpus.private_keys,
@@ -48,7 +46,7 @@ class Survey:
 
     @staticmethod
     def total(parts: Sequence["Survey"]) -> "Survey":
-        points, which = distinct_points(np.concatenate([part.points for part in parts]))
+        whereabouts, which = Whereabouts.total([part.whereabouts for part in parts])
 
         def summed(name: str) -> Floats:
             values = np.concatenate([getattr(part, name) for part in parts])
@@ -62,9 +60,9 @@ class Survey:
         for part in parts:
             if part.private_keys is not private_keys:  # the shards of one corpus share theirs
                 private_keys = np.union1d(private_keys, part.private_keys)
-        at_points = summed("weight_at"), summed("authors_at"), summed("documents_at")
+        at_points = summed("weight_at"), summed("documents_at")
         authors = sum(part.authors for part in parts)
-        return Survey(points, *at_points, seen[is_kept], private_keys, authors)
+        return Survey(whereabouts, *at_points, seen[is_kept], private_keys, authors)
 
     @property
     def documents(self) -> int:
@@ -82,5 +80,11 @@ class Survey:
 
     def atlas(self) -> Atlas:
         """Sites at points that a model may hold."""
-        points, which = distinct_points(coarsen_unless_shared(self.points, self.authors_at))
-        return Atlas.of(points, np.bincount(which, self.weight_at).astype(np.float64))
+        public, side_km = self.whereabouts.public()
+        points, which = distinct_points(public)
+        atlas = Atlas.of(points, np.bincount(which, self.weight_at).astype(np.float64))
+        # Posts lie anywhere in their squares, which widens their sites.
+        sites, places = atlas.site_of(points)[which], atlas.places
+        in_squares = np.bincount(sites, self.weight_at * side_km**2 / 6, len(places))
+        squared = places.spread_km**2 + in_squares / np.bincount(sites, self.weight_at, len(places))
+        return replace(atlas, places=replace(places, spread_km=np.sqrt(squared, dtype=np.float32)))

@@ -6,6 +6,8 @@ from functools import reduce
 
 import numpy as np
 
+from geolect.core.corpus import Corpus
+from geolect.geo.privacy import Headcount
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.kernels import kernel
 from geolect.text.ragged import Counts, Ragged
@@ -22,16 +24,18 @@ class Tally:
     """uses: sites × features. An author's use of a feature counts 1, shared among their sites.
     authors: how many authors used each feature.
     posts: the weight of the posts at each site.
+    people: those behind each feature, as the privacy rule counts them.
     """
 
     uses: Counts
     authors: Ints
     posts: Floats
+    people: Headcount
 
     @classmethod
-    def of(cls, counts: Counts, sites: Ints, authors: Ints, site_count: int) -> "Tally":
-        """From the feature counts, site and author of every document of some authors."""
-        distinct, authors = np.unique(authors, return_inverse=True)
+    def of(cls, counts: Counts, sites: Ints, corpus: Corpus, site_count: int) -> "Tally":
+        """From the feature counts and the site of every document of some authors."""
+        distinct, authors = np.unique(corpus.authors, return_inverse=True)
         documents = Ragged.grouping(authors, len(distinct))
         users = np.zeros(counts.width, np.int32)
         shares = np.empty(len(counts.values), np.float32)
@@ -41,7 +45,7 @@ class Tally:
         uses = Counts(counts.offsets, counts.ids, shares, counts.width)
         uses = uses.gathered(Ragged.grouping(sites, site_count))
         posts = np.bincount(sites, author_weights(authors), site_count).astype(np.float64)
-        return cls(uses, users, posts)
+        return cls(uses, users, posts, corpus.headcount(counts.pattern, counts.width))
 
     @staticmethod
     def total(parts: Sequence["Tally"]) -> "Tally":
@@ -49,7 +53,8 @@ class Tally:
         stacked = Counts.concatenate([part.uses for part in parts])
         uses = stacked.pooled(np.tile(np.arange(site_count), len(parts)), site_count)
         authors = reduce(np.add, (part.authors for part in parts))
-        return Tally(uses, authors, reduce(np.add, (part.posts for part in parts)))
+        posts = reduce(np.add, (part.posts for part in parts))
+        return Tally(uses, authors, posts, Headcount.total([part.people for part in parts]))
 
 
 @kernel

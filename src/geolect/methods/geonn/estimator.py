@@ -8,7 +8,6 @@ import numpy as np
 from geolect.core.corpus import Corpus
 from geolect.core.settings import Count, Fraction, NotNegative, Positive, limits
 from geolect.geo.clusters import central_points
-from geolect.geo.privacy import publishable
 from geolect.methods.base import Columns, Geolocator, Query
 from geolect.methods.geonn.inputs import inverse_document_frequencies, read_embeddings, weighted
 from geolect.methods.geonn.network import Frame, Layer, forward
@@ -225,7 +224,7 @@ class GeoNN(Geolocator):
 
 
 def _label_points(corpus: Corpus, labelled: Ints) -> Floats:
-    points = publishable(corpus.points, corpus.authors)[labelled]
+    points = corpus.public_points[labelled]
     labels = corpus.labels[labelled]
     return central_points(points, np.ones(len(points)), labels, len(corpus.label_names))
 
