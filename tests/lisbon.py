@@ -11,6 +11,7 @@ SPOTS = {
     "airport": (38.774, -9.134),
 }
 COMMON = ["the", "a", "nice", "day", "coffee", "today", "with", "friends", "rain", "happy", "late"]
+HOUSE, PRIVATE_WORDS = (38.73127, -9.05683), ["zorblax", "quuxley", "fnordwick"]
 MARKUP = "<img src=x onerror=window.ran=1><script>window.ran=1</script>"
 
 
@@ -30,6 +31,16 @@ def posts(count, seed=0, shares=(0.1, 0.45, 0.2, 0.15, 0.1)):
     authors = [f"person{seed}x{row // 2}" for row in range(count)]
     columns = {"author": authors, "text": texts, "lat": points[:, 0], "lon": points[:, 1]}
     return pl.DataFrame(columns | {"district": spots})
+
+
+def house(count, noise_m=0, seed=0):
+    """One person's posts from a lone house, each with one of their private words."""
+    rng = np.random.default_rng(seed)
+    points = HOUSE + rng.normal(0, noise_m / 100_000, (count, 2))
+    texts = [" ".join([rng.choice(PRIVATE_WORDS), *rng.choice(COMMON, 5)]) for _ in range(count)]
+    return pl.DataFrame(
+        {"author": "hermit", "text": texts, "lat": points[:, 0], "lon": points[:, 1]}
+    )
 
 
 def squares(*names):

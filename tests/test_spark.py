@@ -92,6 +92,19 @@ def test_a_model_trained_there_scores_like_the_local_one(spark, model):
     assert there["label_accuracy"] > 0.65
 
 
+def test_unknown_authors_and_duplicates_count_there_as_here(spark):
+    house = lisbon.house(40).with_columns(author=pl.lit(" "))
+    retweets = TRAIN[:200].with_columns(author=pl.lit("fan"), text="RT @ann: " + pl.col("text"))
+    unnamed = TRAIN.with_columns(author=pl.when(pl.col("district") != "castle").then("author"))
+    posts = pl.concat([retweets, unnamed, house], how="diagonal")
+    there = geolect.spark.fit(frame(spark, posts))
+    here = geolect.Fusion().fit(posts["text"], posts["lat", "lon"], authors=posts["author"])
+    assert there.footprint_.documents == here.footprint_.documents
+    assert there.places_.points == pytest.approx(here.places_.points)
+    assert there.places_.prior == pytest.approx(here.places_.prior)
+    assert not set(lisbon.PRIVATE_WORDS) & set(there.term_table()["term"])
+
+
 def test_mistakes_are_named_on_the_driver(spark, model):
     with pytest.raises(GeolectError, match="text="):
         geolect.spark.locate(frame(spark, TEST.drop("text")), model)

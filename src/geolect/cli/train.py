@@ -41,11 +41,6 @@ def run(
     dev = training.read(training.dev, reading) if training.dev else None
     if dev is not None and (both := len(set(posts["author"]) & set(dev["author"]) - {None})):
         log.warning("%d authors are in both the training and the development data.", both)
-    if not posts["author"].count():
-        log.info(
-            "The posts name no authors, so each counts as one. If a few people wrote many, the "
-            "model will be too sure of itself: name their column with --author-column."
-        )
     model.fit(
         **training.fit_arguments(posts),
         dev=None if dev is None else list(training.fit_arguments(dev).values()),

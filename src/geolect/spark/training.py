@@ -4,18 +4,22 @@ import functools
 import math
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 from pyspark import StorageLevel
-from pyspark.sql import DataFrame, Window, functions
+from pyspark.sql import Column, DataFrame, Window, functions
 
 from geolect.runtime.errors import GeolectError
-from geolect.spark.tasks import author_or_post, column, context_of, find_column, keep_to_own_cores
+from geolect.spark.people import count_duplicates, keyed_by_person, without_duplicates
+from geolect.spark.tasks import column, context_of, find_column, keep_to_own_cores
 
 if TYPE_CHECKING:
     from geolect.core.corpus import Corpus
+    from geolect.geo.privacy import Squares
     from geolect.methods.fusion.estimator import Fusion
 
 R = TypeVar("R")
@@ -40,6 +44,7 @@ def fit(
     text, lat, lon, label: the names of those columns.
     author: the name of that column. By default `author`, if there is one.
     """
+    from geolect.core.people import report_duplicates
     from geolect.methods.fusion.estimator import Fusion
 
     model = Fusion().set_params(**parameters)
@@ -48,23 +53,34 @@ def fit(
     if authors is None and model.by_author:
         raise GeolectError("training by author needs the authors' column: name it with author=")
     chosen = posts.select(
-        (nothing if authors is None else authors).cast("string").alias("author"),
+        _without_blanks((nothing if authors is None else authors).cast("string")).alias("author"),
         column(posts, text, "text").cast("string").alias("text"),
         column(posts, lat, "lat").try_cast("double").alias("lat"),
         column(posts, lon, "lon").try_cast("double").alias("lon"),
         (column(posts, label, "label") if label else nothing).cast("string").alias("label"),
     )
     usable, size = _usable(chosen, model.by_author)
-    key = author_or_post(usable["author"], usable["text"], usable["lat"], usable["lon"])
     cores = context_of(posts).defaultParallelism
     partitions = max(math.ceil(size / _BYTES_PER_PARTITION), cores)
-    gathered = usable.withColumn("key", key).repartition(partitions, "key")
-    # Sorted, so that the result does not depend on the order in which a shuffle delivers rows.
-    gathered = gathered.sortWithinPartitions(*_COLUMNS).persist(StorageLevel.DISK_ONLY)
-    try:
-        return model.fit_shards(_SparkShards(gathered, size, model.by_author), label)
-    finally:
-        gathered.unpersist()
+    with ExitStack() as cleanup:
+
+        def kept(table: DataFrame) -> DataFrame:
+            cleanup.callback(table.unpersist)
+            return table.persist(StorageLevel.DISK_ONLY)
+
+        distinct = kept(without_duplicates(usable))
+        report_duplicates(count_duplicates(distinct))
+        keyed, squares = keyed_by_person(distinct)
+        # Sorted, so that the result does not depend on the order in which a shuffle delivers rows.
+        gathered = kept(keyed.repartition(partitions, "key").sortWithinPartitions(*_COLUMNS))
+        reading = _Reading(model.by_author, model.private, squares)
+        return model.fit_shards(_SparkShards(gathered, size, reading), label)
+
+
+def _without_blanks(authors: Column) -> Column:
+    return functions.nullif(
+        functions.regexp_replace(authors, r"(?U)^\s+|\s+$", ""), functions.lit("")
+    )
 
 
 def _usable(posts: DataFrame, by_author: bool) -> tuple[DataFrame, int]:
@@ -73,7 +89,7 @@ def _usable(posts: DataFrame, by_author: bool) -> tuple[DataFrame, int]:
     is_given = ~(functions.isnan(lat) | functions.isnan(lon)) & (lat + lon > 0)
     has_point = is_given & (lat <= 90) & (lon <= 180)
     usable = posts.where(
-        posts["text"].rlike(r"\S") & (posts["author"] != "" if by_author else is_given)
+        posts["text"].rlike(r"\S") & (posts["author"].isNotNull() if by_author else is_given)
     )
     located, beyond, size = usable.select(
         functions.count_if(has_point),
@@ -95,19 +111,45 @@ def _usable(posts: DataFrame, by_author: bool) -> tuple[DataFrame, int]:
 
 
 @dataclass(frozen=True)
+class _Reading:
+    """How a part of the posts becomes a corpus. `squares` are those of all the posts."""
+
+    by_author: bool
+    private: bool
+    squares: "Squares"
+
+    def corpus(self, table: pa.Table) -> "Corpus | None":
+        from geolect.core.corpus import Corpus
+
+        if table["lat"].null_count == len(table):
+            return None
+        points = np.column_stack([table["lat"].to_numpy(), table["lon"].to_numpy()])
+        labels = table["label"] if table["label"].null_count < len(table) else None
+        return Corpus.of(
+            table["text"],
+            points,
+            table["author"],
+            labels,
+            by_author=self.by_author,
+            private=self.private,
+            squares=self.squares,
+        )
+
+
+@dataclass(frozen=True)
 class _SparkShards:
-    """Fusion's `Shards`, over partitions that share no author."""
+    """Fusion's `Shards`, over partitions that share no person."""
 
     posts: DataFrame
     size: int
-    by_author: bool
+    reading: _Reading
 
     def reduce(
         self, task: str, work: "Callable[[Corpus], R]", merge: Callable[[Sequence[R]], R]
     ) -> R:
         from geolect.methods.fusion.shards import merged
 
-        on_partition = functools.partial(_reduce_partition, work, merge, self.by_author)
+        on_partition = functools.partial(_reduce_partition, work, merge, self.reading)
         results = self.posts.mapInArrow(on_partition, "result binary")
         # Computed on all executors at once, then fetched one at a time.
         results.persist(StorageLevel.DISK_ONLY).count()
@@ -126,7 +168,7 @@ class _SparkShards:
         drawn = self.posts.where(draw < share).withColumn("written", written)
         modest = drawn.where(drawn["written"] <= LARGEST_AUTHOR_TOKENS * _BYTES_PER_TOKEN)
         table = modest.select(*_COLUMNS).toArrow()
-        corpus = _corpus(table.sort_by([(name, "ascending") for name in _COLUMNS]), self.by_author)
+        corpus = self.reading.corpus(table.sort_by([(name, "ascending") for name in _COLUMNS]))
         if corpus is None:
             raise GeolectError("the authors are too few and too prolific to hold any out")
         return corpus
@@ -135,25 +177,13 @@ class _SparkShards:
 def _reduce_partition(
     work: "Callable[[Corpus], R]",
     merge: Callable[[Sequence[R]], R],
-    by_author: bool,
+    reading: _Reading,
     batches: Iterable[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     keep_to_own_cores()
     from geolect.methods.fusion.shards import LocalShards
 
     held = list(batches)
-    if held and (corpus := _corpus(pa.Table.from_batches(held), by_author)) is not None:
+    if held and (corpus := reading.corpus(pa.Table.from_batches(held))) is not None:
         result = LocalShards(corpus).reduce("", work, merge)
         yield pa.record_batch({"result": pa.array([pickle.dumps(result)], pa.binary())})
-
-
-def _corpus(table: pa.Table, by_author: bool) -> "Corpus | None":
-    import numpy as np
-
-    from geolect.core.corpus import Corpus
-
-    if table["lat"].null_count == len(table):
-        return None
-    points = np.column_stack([table["lat"].to_numpy(), table["lon"].to_numpy()])
-    labels = table["label"] if table["label"].null_count < len(table) else None
-    return Corpus.of(table["text"], points, table["author"], labels, by_author=by_author)

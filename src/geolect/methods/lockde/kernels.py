@@ -11,7 +11,6 @@ import numpy as np
 
 from geolect.geo.clusters import distinct_points
 from geolect.geo.grid import Grid
-from geolect.geo.privacy import MIN_AUTHORS, authors_per_group
 from geolect.methods.lockde.masses import WIDE_VARIANCE
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.text.ragged import Counts, offsets_of
@@ -35,9 +34,9 @@ class Sites:
     shifts: Floats
 
     @classmethod
-    def of(cls, grid: Grid, points: Floats, authors: Ints) -> "Sites":
+    def of(cls, grid: Grid, points: Floats, public_points: Floats) -> "Sites":
         distinct, which = distinct_points(points)
-        is_shared = authors_per_group(which, authors, len(distinct)) >= MIN_AUTHORS
+        is_shared = np.bincount(which, (points != public_points).any(axis=1)) == 0
         exact = grid.positions(distinct)
         public = np.where(is_shared[:, None], exact, grid.coarsened(exact))
         positions, site_of = distinct_points(public)
