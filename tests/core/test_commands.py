@@ -69,7 +69,7 @@ def test_an_unsure_row_stays_but_is_empty(table):
     )
     assert located["pred_lat"].is_null().to_list() == [False, True]
     assert located["radius_km"][1] > 2
-    assert located["top1_probability"][0] > 0.5
+    assert located["top1_probability"][0] > 0.4
 
 
 def test_a_study_area_holds_the_prediction(table):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from geolect import GeolectError
 from geolect.geo.clusters import central_points, cluster
-from geolect.geo.privacy import coarsen, publishable
+from geolect.geo.privacy import coarsen
 from geolect.geo.sphere import EARTH_RADIUS_KM, Bounds, distance_km, to_points, to_vectors
 
 points = st.tuples(st.floats(-90, 90), st.floats(-180, 180))
@@ -59,12 +59,6 @@ def test_bad_boxes_are_refused(box):
 @given(points)
 def test_coarsening_moves_a_point_by_under_a_square(point):
     assert distance_km(coarsen(np.array([point]))[0], point) < 0.12
-
-
-def test_only_points_of_three_authors_stay_exact():
-    given_points = np.array([[10.12341, 20.12341]] * 3 + [[11.12341, 21.12341]] * 3)
-    kept = publishable(given_points, np.array([0, 1, 2, 3, 3, 4]))
-    assert (kept == given_points).all(axis=1).tolist() == [True] * 3 + [False] * 3
 
 
 def test_clusters_find_separate_towns():

@@ -106,7 +106,7 @@ def test_only_overlapping_wide_kernels_of_tiled_features_leave_their_sites():
     crowd = np.vstack([scattered(60, 3, 3, 0, random), loner])
     terms = [crowd, scattered(10, 6, 6, 0, random), scattered(60, 0.5, 0.5, 0, random)]
     points = np.vstack(terms) / 100
-    sites = Sites.of(GRID, points, np.arange(len(points)))
+    sites = Sites.of(GRID, points, points + 1e-9)
     kernels = Kernels.of(holders_of(terms), sites, np.full(3, 0.5), most_kept=16)
 
     def lie_among(positions, centres):

@@ -88,7 +88,9 @@ def test_lockde_is_the_weighted_sum_of_scipy_densities(bandwidth, weights):
     venues = random.normal((51.5, -0.1), 0.02, (10, 2))
     texts, points = ["aa bb"] * 9 + ["bb"] * 9 + ["cc"] * 9 + ["aa"] * 3, venues.repeat(3, axis=0)
     points[9:12] = points[18]
-    model = geolect.LocKDE(bounds=BOUNDS, grid=12, bandwidth=bandwidth, weights=weights)
+    model = geolect.LocKDE(
+        bounds=BOUNDS, grid=12, bandwidth=bandwidth, weights=weights, private=False
+    )
     igr = dict(model.fit(texts, points).igr_table()["term", "igr"].rows())
     expected = 0
     for word in "aa", "bb":

@@ -24,7 +24,7 @@ _TYPED_WITHIN_KM = 0.015  # four decimals are enough to name a point
 @stored("footprint")
 @dataclass(frozen=True, eq=False)
 class Footprint:
-    """area: in words. sample: training points, in squares. stand_ins: those with over 5% of posts."""
+    """area: in words. sample: coarsened training points. stand_ins: those with over 5% of posts."""
 
     documents: int
     area: str

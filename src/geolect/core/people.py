@@ -1,11 +1,11 @@
-"""Which training posts are separate pieces of evidence: who wrote each, and which repeat another."""
+"""Which training posts are separate evidence: who wrote each, and which repeat another."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from geolect.geo.privacy import Squares
+from geolect.geo.privacy import PEOPLE_TO_SHOW, Squares
 from geolect.geo.squares import squares_of
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.feedback import log
@@ -36,15 +36,23 @@ def find_duplicates(wording: Ints, is_retweet: Bools, points: Floats, names: pl.
     """Which posts repeat another's wording at the same point.
 
     The one that stays does not depend on the order of the rows: an original before a retweet, and
-    then the first author by name.
+    then the first author by name. A wording that three known authors posted as their own, such as
+    an app's check-in, is what new people will post too, so each of them keeps one.
     """
     columns = {"wording": wording, "lat": points[:, 0], "lon": points[:, 1], "name": names}
     posts = pl.DataFrame(columns | {"is_retweet": is_retweet}).with_row_index()
     post = pl.struct("wording", "lat", "lon")
     copies = posts.filter(post.is_duplicated() & pl.col("lat").is_not_nan())
     copies = copies.sort("is_retweet", "name", nulls_last=True, maintain_order=True)
+    writer = pl.when(~pl.col("is_retweet")).then("name")
+    is_usual = writer.drop_nulls().n_unique().over(post) >= PEOPLE_TO_SHOW
+    is_own = (
+        is_usual
+        & writer.is_not_null()
+        & pl.struct("wording", "lat", "lon", "name").is_first_distinct()
+    )
     is_duplicate = np.zeros(len(points), np.bool_)
-    is_duplicate[copies.filter(~post.is_first_distinct())["index"].to_numpy()] = True
+    is_duplicate[copies.filter(~post.is_first_distinct() & ~is_own)["index"].to_numpy()] = True
     return is_duplicate
 
 

@@ -14,24 +14,22 @@ if TYPE_CHECKING:
     from geolect.geo.privacy import Squares
 
 
-def without_duplicates(posts: DataFrame) -> DataFrame:
-    """One of each set of duplicates, with its `wording`, its `square` and its number of `copies`."""
+def with_duplicates_marked(posts: DataFrame) -> DataFrame:
+    """The posts with `wording`, `square`, and `is_duplicate` as `find_duplicates` decides it."""
+    from geolect.geo.privacy import PEOPLE_TO_SHOW
+
     schema = StructType(posts.schema.fields[:])
     schema.add("wording", "long").add("is_retweet", "boolean").add("square", "long")
-    described = posts.mapInArrow(_describe, schema)
-    # Posts with no point repeat nothing, and `own` keeps them apart.
-    own = functions.when(described["lat"].isNull(), functions.monotonically_increasing_id())
-    same = Window.partitionBy("wording", "lat", "lon", "own")
-    in_order = same.orderBy("is_retweet", functions.asc_nulls_last("author"), "text", "label")
-    ranked = described.withColumn("own", own).withColumns(
-        {"rank": functions.row_number().over(in_order), "copies": functions.count("*").over(same)}
+    posts = posts.mapInArrow(_describe, schema)
+    copies = Window.partitionBy("wording", "lat", "lon")
+    in_order = copies.orderBy("is_retweet", functions.asc_nulls_last("author"), "text", "label")
+    writer = functions.when(~posts["is_retweet"], posts["author"])
+    is_usual = functions.size(functions.collect_set(writer).over(copies)) >= PEOPLE_TO_SHOW
+    is_own = (
+        is_usual & writer.isNotNull() & ~writer.eqNullSafe(functions.lag(writer).over(in_order))
     )
-    return ranked.where(ranked["rank"] == 1).drop("own", "rank", "is_retweet")
-
-
-def count_duplicates(distinct: DataFrame) -> int:
-    """How many posts `without_duplicates` left out."""
-    return int(distinct.select(functions.sum(distinct["copies"] - 1)).collect()[0][0])
+    is_later = functions.row_number().over(in_order) > 1
+    return posts.withColumn("is_duplicate", is_later & ~is_own & posts["lat"].isNotNull())
 
 
 def keyed_by_person(distinct: DataFrame) -> tuple[DataFrame, "Squares"]:
@@ -51,7 +49,7 @@ def keyed_by_person(distinct: DataFrame) -> tuple[DataFrame, "Squares"]:
         unknown = functions.xxhash64("spot", distinct["wording"] % distinct["people"])
         key = functions.when(distinct["author"].isNull(), unknown).otherwise(key)
     keyed = distinct.withColumn("key", key)
-    return keyed.drop("wording", "square", "copies", "spot", "people"), squares
+    return keyed.drop("wording", "is_retweet", "square", "is_duplicate", "spot", "people"), squares
 
 
 def _describe(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -14,7 +14,7 @@ from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame, Window, functions
 
 from geolect.runtime.errors import GeolectError
-from geolect.spark.people import count_duplicates, keyed_by_person, without_duplicates
+from geolect.spark.people import keyed_by_person, with_duplicates_marked
 from geolect.spark.tasks import column, context_of, find_column, keep_to_own_cores
 
 if TYPE_CHECKING:
@@ -68,9 +68,9 @@ def fit(
             cleanup.callback(table.unpersist)
             return table.persist(StorageLevel.DISK_ONLY)
 
-        distinct = kept(without_duplicates(usable))
-        report_duplicates(count_duplicates(distinct))
-        keyed, squares = keyed_by_person(distinct)
+        marked = kept(with_duplicates_marked(usable))
+        report_duplicates(marked.where("is_duplicate").count())
+        keyed, squares = keyed_by_person(marked.where(~marked["is_duplicate"]))
         # Sorted, so that the result does not depend on the order in which a shuffle delivers rows.
         gathered = kept(keyed.repartition(partitions, "key").sortWithinPartitions(*_COLUMNS))
         reading = _Reading(model.by_author, model.private, squares)
@@ -132,6 +132,7 @@ class _Reading:
             labels,
             by_author=self.by_author,
             private=self.private,
+            keep_duplicates=True,  # they are gone already
             squares=self.squares,
         )
 
