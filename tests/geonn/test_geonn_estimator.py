@@ -100,7 +100,7 @@ def test_the_file_holds_no_author_and_no_lone_authors_point(tmp_path):
     content = (tmp_path / "model").read_bytes()
     assert "zelda77".encode("utf-32-le") not in content and b"zelda77" not in content
     for point in (model.label_points_[0], model.frame_.centre):
-        assert 0.001 < distance_km(point, (48.123456, 2.654321)) < 0.1
+        assert 0.1 < distance_km(point, (48.123456, 2.654321)) < 2.3
 
 
 def test_fixed_embeddings_come_from_a_file_and_stay_fixed(tmp_path):

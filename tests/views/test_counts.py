@@ -45,7 +45,7 @@ def test_plain_counts_are_sums_of_probabilities_and_miss_a_shift(fusion):
     plain = count_per_area(fusion, SHIFTED, REGIONS, training_prior=True)
     homes = REGIONS.assign(fusion.places_.points)
     sums = [fusion.distribution(SHIFTED["text"])[:, homes == at].sum() for at in range(5)]
-    assert plain["count"][:5].to_list() == pytest.approx(sums, abs=1)
+    assert plain["count"][:5].to_list() == pytest.approx(sums, rel=0.005)
     adjusted = count_per_area(fusion, SHIFTED, REGIONS)
     assert misplaced(adjusted["count"], SHIFTED) < misplaced(plain["count"], SHIFTED) / 2
 

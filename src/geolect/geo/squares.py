@@ -34,4 +34,5 @@ def _columns_in(rows: Ints) -> Ints:
     """The rows of one top-level square have the same number, so that squares nest."""
     top_rows = _ROWS >> TOP_LEVEL
     widths = np.sin(((rows >> TOP_LEVEL) + 0.5) / top_rows * np.pi)
-    return np.rint(2 * top_rows * widths).astype(np.int64) << TOP_LEVEL
+    top_columns: Ints = np.rint(2 * top_rows * widths).astype(np.int64)
+    return top_columns << TOP_LEVEL
