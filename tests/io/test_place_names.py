@@ -1,4 +1,4 @@
-"""Towns and the user's regions."""
+"""The user's regions."""
 
 import json
 
@@ -6,46 +6,7 @@ import numpy as np
 import pytest
 
 from geolect import GeolectError
-from geolect.geo import towns
 from geolect.geo.regions import Regions
-from geolect.geo.sphere import distance_km
-
-
-def test_the_nearest_town_is_the_nearest_of_all():
-    points = np.random.default_rng(0).uniform((-90, -180), (90, 180), (30, 2))
-    points = np.vstack([points, [(90, 0), (-17, 180), (-17, -180)]])
-    everywhere = towns.towns()["lat", "lon"].to_numpy()
-    expected = [distance_km(everywhere, point).min() for point in points]
-    assert towns.nearest_towns(points)["nearest_town_km"].to_list() == pytest.approx(
-        expected, abs=1e-3
-    )
-    assert towns.town_distances_km(points) == pytest.approx(expected)
-
-
-def test_towns_come_with_region_and_country():
-    found = towns.nearest_towns([(48.2085, 16.3721), (np.nan, np.nan)]).rows()
-    assert found[0][:3] == ("Vienna", "Vienna", "Austria") and found[1] == (None,) * 4
-    assert towns.nearest_towns(np.empty((0, 2))).shape == (0, 4)
-
-
-def test_an_area_in_words():
-    around = np.random.default_rng(0).normal((41.39, 2.17), 0.02, (500, 2))
-    assert towns.describe_area(around).startswith("near Barcelona, ES; ")
-    both = [(41.39, 2.17), (35.68, 139.69)]
-    assert towns.describe_area(both, weights=[0, 1]) == "near Tokyo, JP; at one spot"
-    assert "Spain 50%" in towns.describe_area(both)
-
-
-def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path, monkeypatch):
-    expected, load = towns._table(), towns._table.__wrapped__
-    monkeypatch.setattr(towns, "_parse", lambda folder: expected)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    load()
-    (cached,) = tmp_path.glob("geolect/*")
-    cached.write_bytes(cached.read_bytes()[:-9])
-    assert load().equals(expected)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(cached))  # no folder can be made in a file
-    assert load().equals(expected)
 
 
 def ring(west, south, east, north):

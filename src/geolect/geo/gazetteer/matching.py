@@ -24,7 +24,7 @@ WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 MOST_PLACES = 4
 _NEGLIGIBLE = 0.01
 CHARACTERS_PER_TASK = 250_000
-_INDEX_VERSION = 1  # raise it with any change to what `build_index` makes
+_INDEX_VERSION = 2  # raise it with any change to what `build_index` makes
 
 
 @dataclass(frozen=True, eq=False)
