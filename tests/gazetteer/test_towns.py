@@ -69,9 +69,9 @@ def test_missing_points_get_nulls():
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_a_forked_process_can_search():
     points = np.random.default_rng(0).uniform(-60, 60, (1000, 2))
-    expected = towns.town_distances_km(points)
+    expected = towns.nearest_towns(points)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert (pool.apply_async(towns.town_distances_km, [points]).get(60) == expected).all()
+        assert pool.apply_async(towns.nearest_towns, [points]).get(60).equals(expected)
 
 
 def test_an_area_in_words():

@@ -24,11 +24,12 @@ from geolect.geo.sphere import (
     to_vectors,
     wrap_longitude,
 )
-from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.cache import Arrays, cached_arrays
 from geolect.runtime.feedback import log
 
-_CACHE_VERSION = 3
+_CACHE_VERSION = 4
+_LABELS = ("name", "region", "country_code", "country")
 _AT_SEA = -1
 _AT_THE_TOWN_KM = 0.1  # nearer than borders are drawn
 _RINGS_KM = (3, 10)
@@ -40,16 +41,23 @@ _WORLD_KM = 12_000
 
 
 class _Towns(NamedTuple):
-    table: pl.DataFrame
+    points: Floats
     vectors: Floats
+    population: Ints
     sides: Ints  # a number for each country, or for countries that share a time zone
     clear_km: Floats  # points this near a town need no look at the borders, which takes 70 ms
-    zone_sides: dict[str, int]
+    zones: Ints  # their names, as lines of UTF-8
+    zone_sides: Ints
+    labels: Ints  # every name and code, likewise
+    label_rows: Ints  # (4, n): each town's `_LABELS`
 
 
 def towns() -> pl.DataFrame:
     """About 235,000 towns: name, region, country_code, country, population, lat, lon."""
-    return _load().table.cast({pl.Categorical: pl.String})
+    known = _load()
+    labels = {name: _label(name, slice(None)) for name in _LABELS}
+    lat, lon = known.points.T
+    return pl.DataFrame({**labels, "population": known.population, "lat": lat, "lon": lon})
 
 
 def nearest_towns(points: ArrayLike) -> pl.DataFrame:
@@ -61,16 +69,17 @@ def nearest_towns(points: ArrayLike) -> pl.DataFrame:
     given = np.asarray(points, dtype=np.float64).reshape(-1, 2)
     rows, km = _nearest(given)
     apart = np.flatnonzero(km > _load().clear_km[rows])
-    sides = _sides(given[apart], _load().zone_sides)
+    sides = _sides(given[apart], _zone_sides())
     across = (sides != _AT_SEA) & (sides != _load().sides[rows[apart]])
     for side in np.unique(sides[across]).tolist():
         moved = apart[across & (sides == side)]
         rows[moved], km[moved] = _nearest(given[moved], side)
 
-    at, distances = pl.Series(rows), pl.Series("nearest_town_km", km.round(3))
-    if (unknown := np.flatnonzero(np.isnan(km))).size:
-        at, distances = at.scatter(unknown, None), distances.scatter(unknown, None)
-    return pl.DataFrame([*(names.cast(pl.String) for names in _names()[at]), distances])
+    columns = [
+        _label(label, rows, np.isnan(km)).alias(f"nearest_{name}")
+        for label, name in (("name", "town"), ("region", "region"), ("country", "country"))
+    ]
+    return pl.DataFrame([*columns, pl.Series("nearest_town_km", km.round(3), nan_to_null=True)])
 
 
 def town_distances_km(points: ArrayLike) -> Floats:
@@ -120,11 +129,10 @@ def _even_sample(points: ArrayLike, weights: ArrayLike | None) -> Floats:
 
 def _describe_spot(point: Floats, radius_km: float) -> str:
     """Name the town that dominates a spot: a city outweighs its nearer suburbs."""
-    table, vectors, *_ = _load()
-    km = chord_to_km(np.linalg.norm(vectors - to_vectors(point), axis=1))
-    pull = (table["population"].to_numpy() + 1) / (km + max(radius_km, 2)) ** 2
+    km = chord_to_km(np.linalg.norm(_load().vectors - to_vectors(point), axis=1))
+    pull = (_load().population + 1) / (km + max(radius_km, 2)) ** 2
     best = int(np.where(km <= km.min() + max(radius_km, 15), pull, 0).argmax())
-    town = f"{table['name'][best]}, {table['country_code'][best]}"
+    town = ", ".join(_label(label, np.array([best]))[0] for label in ("name", "country_code"))
     return f"near {town}" if km[best] <= max(radius_km, 30) else f"{km[best]:,.0f} km from {town}"
 
 
@@ -157,25 +165,36 @@ def _openmp() -> ThreadpoolController:
 
 @functools.cache
 def _tree(side: int | None) -> tuple[Ints, KDTree]:
-    _, vectors, sides, *_ = _load()
+    vectors, sides = _load().vectors, _load().sides
     if side is None:
         return np.arange(len(sides)), KDTree(vectors)
     return np.flatnonzero(sides == side), KDTree(vectors[sides == side])
 
 
+def _label(label: str, rows: Ints | slice, missing: Bools | bool = False) -> pl.Series:
+    """One of `_LABELS` for the towns in `rows`. It does without polars' threads, which a forked
+    process lacks."""
+    return _labels().gather(np.where(missing, 0, _load().label_rows[_LABELS.index(label), rows]))
+
+
 @functools.cache
-def _names() -> pl.DataFrame:
-    names = {"name": "nearest_town", "region": "nearest_region", "country": "nearest_country"}
-    table = _load().table
-    return pl.DataFrame([table[name].alias(alias).rechunk() for name, alias in names.items()])
+def _labels() -> pl.Series:
+    return pl.Series([None, *_lines(_load().labels)], dtype=pl.String)
+
+
+@functools.cache
+def _zone_sides() -> dict[str, int]:
+    return dict(zip(_lines(_load().zones), _load().zone_sides.tolist(), strict=True))
+
+
+def _lines(content: Ints) -> list[str]:
+    return content.tobytes().decode().split("\n")
 
 
 @functools.cache
 def _load() -> _Towns:
-    arrays = cached_arrays(f"towns-{_CACHE_VERSION}", (*geonames.PACKAGES, "tzfpy"), _build)
-    zone_sides = dict(zip(arrays["zones"].tolist(), arrays["zone_sides"].tolist(), strict=True))
-    table = pl.read_ipc(arrays["table"].tobytes())
-    return _Towns(table, arrays["vectors"], arrays["sides"], arrays["clear_km"], zone_sides)
+    packages = (*geonames.PACKAGES, "tzfpy")
+    return _Towns(**cached_arrays(f"towns-{_CACHE_VERSION}", packages, _build))
 
 
 def _build() -> Arrays:
@@ -183,18 +202,10 @@ def _build() -> Arrays:
     listed = geonames.read_towns()
     regions = geonames.read_regions(listed)
     code = pl.col("country_code")
-    table = listed.select(
-        "name",
-        pl.col("region")
-        .replace_strict(regions["id"], regions["name"], default=None)
-        .cast(pl.Categorical),
-        code.cast(pl.Categorical),
-        code.replace(geonames.country_names()).cast(pl.Categorical).alias("country"),
-        pl.col("population").cast(pl.Int32),
-        "lat",
-        "lon",
-    )
-    points = table["lat", "lon"].to_numpy()
+    region = pl.col("region").replace_strict(regions["id"], regions["name"], default=None)
+    named = listed.with_columns(region, country=code.replace(geonames.country_names()))
+    labels = pl.concat(named[label] for label in _LABELS)
+    points = listed["lat", "lon"].to_numpy()
 
     # A zone belongs to the country with most towns in it. Another country's many towns there
     # (Kosovo's, in Belgrade's zone) join that side; a stray town just over a line keeps its own.
@@ -207,14 +218,18 @@ def _build() -> Arrays:
     on_land = ~pl.col("zone").str.contains("^Etc/|^$")
     sides = placed.select(pl.when(shares_zone & on_land).then("zone_side").otherwise(country))
     zone_sides = dict(placed.filter(on_land)["zone", "zone_side"].rows())
-    return {
-        "table": np.frombuffer(table.write_ipc(None).getvalue(), np.uint8),
-        "vectors": to_vectors(points),
-        "sides": sides.to_series().to_numpy(),
-        "clear_km": _clear_km(points, sides.to_series().to_numpy(), zone_sides),
-        "zones": np.array(list(zone_sides)),
-        "zone_sides": np.array(list(zone_sides.values())),
-    }
+    town_sides = sides.to_series().to_numpy()
+    return _Towns(
+        points=points,
+        vectors=to_vectors(points),
+        population=listed["population"].cast(pl.Int32).to_numpy(),
+        sides=town_sides,
+        clear_km=_clear_km(points, town_sides, zone_sides),
+        zones=np.frombuffer("\n".join(zone_sides).encode(), np.uint8),
+        zone_sides=np.array(list(zone_sides.values())),
+        labels=np.frombuffer("\n".join(labels.drop_nulls().unique().sort()).encode(), np.uint8),
+        label_rows=labels.rank("dense").fill_null(0).to_numpy().reshape(len(_LABELS), -1),
+    )._asdict()
 
 
 def _clear_km(points: Floats, sides: Ints, zone_sides: dict[str, int]) -> Floats:
