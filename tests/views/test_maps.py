@@ -11,9 +11,9 @@ from matplotlib.path import Path
 from geolect.geo.outlines import outlines
 from geolect.geo.sphere import Bounds, wrap_longitude
 from geolect.io.results import read_results
+from geolect.views.counts import count_map
 from geolect.views.extent import Extent
-from geolect.views.maps import count_map, prediction_map, term_maps
-from geolect.views.names import place_names
+from geolect.views.maps import prediction_map, term_maps
 from geolect.views.surface import LEVELS, bands
 
 SIGNATURES = {"png": b"\x89PNG", "pdf": b"%PDF", "svg": b"<?xml"}
@@ -67,17 +67,12 @@ def test_zooming_in_on_an_unlikely_place_does_not_make_it_likely(fusion):
     assert found[1:] == [[], [], []]
 
 
-def test_places_are_named_for_the_scale_of_the_map():
-    queens = np.array([[40.7557, -73.8831], [np.nan, np.nan]])
-    assert place_names(queens, 0.2)["town"].to_list() == ["Jackson Heights", None]
-    assert place_names(queens, 50)["town"].to_list() == ["New York City", None]
-
-
 def test_a_map_has_names_a_scale_and_a_legend_that_owns_up_to_strays():
     posts = lisbon.posts(300).select(pred_lat="lat", pred_lon="lon")
     stray = pl.DataFrame({"pred_lat": [51.5, None], "pred_lon": [0.0, None]})
     texts = texts_of(prediction_map(pl.concat([posts, stray]), title="$5 or $6"))
-    assert {"Lisbon", "$5 or $6", "Posts (301, of which 1 off the map)"} <= set(texts)
+    key = "Posts (301, of which 1 off the map), besides 1 with no place"
+    assert {"Lisbon", "$5 or $6", key} <= set(texts)
     assert any(text.endswith(" km") for text in texts)
 
 
@@ -104,8 +99,8 @@ def test_what_locate_writes_is_read_back(cli, city_files, tmp_path, ending):
     cli(*locate, "--aggregate", "-o", path)
     counts = read_results(str(path))
     (cells,) = count_map(counts).axes[0].collections
-    assert len(cells.get_paths()) == len(counts)
-    assert cells.get_array().sum() == pytest.approx(400, abs=0.5)
+    assert counts["count"].sum() == pytest.approx(400, abs=0.5)
+    assert cells.get_array().tolist() == counts.filter(pl.col("count") >= 0.5)["count"].to_list()
 
 
 @pytest.mark.parametrize(("table", "figure"), [("csv", "pdf"), ("geojson", "svg")])

@@ -1,12 +1,14 @@
 """`geolect map`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from geolect.cli.reading import Coordinates
 from geolect.runtime.errors import GeolectError
+
+_MOST_MAPS = 12
 
 
 def run(
@@ -15,6 +17,7 @@ def run(
     *,
     output: Annotated[Path, Parameter(alias="-o")],
     value: str | None = None,
+    draw: Literal["maps", "lines"] | None = None,
     regions: Path | None = None,
     bounds: Annotated[str | None, Coordinates] = None,
     title: str = "",
@@ -24,12 +27,14 @@ def run(
     Parameters
     ----------
     predictions
-        What `geolect locate` wrote, with or without --aggregate, or - for standard input.
+        What `geolect locate` or `fill` wrote, with or without --aggregate, or - for standard input.
     output
         A .png, .pdf or .svg file.
     value
-        The column of counts to draw: count (the default), lift, count_no_text, count_low or
-        count_high.
+        The column of counts to draw: count (the default), share, lift, or another.
+    draw
+        For counts over time: a map for each period, or a line for each of the fullest areas.
+        By default, lines where there would be over 12 maps.
     regions
         A GeoJSON file whose polygons are outlined on the map.
     bounds
@@ -40,19 +45,23 @@ def run(
     from geolect.geo.regions import Regions
     from geolect.io import check_output
     from geolect.io.results import read_results
-    from geolect.views.maps import count_map, prediction_map
+    from geolect.views.counts import count_lines, count_map, parts_of
+    from geolect.views.maps import prediction_map
     from geolect.views.paper import figure_format
 
     figure_format(output)
     check_output(output, [predictions, regions])
     polygons = Regions.read(regions) if regions else None
     table = read_results(predictions, value or "count")
-    if "pred_lat" not in table.columns:
-        chart = count_map(
-            table, value=value or "count", regions=polygons, bounds=bounds, title=title
-        )
-    elif value:
-        raise GeolectError("--value applies to counts, which `geolect locate --aggregate` writes")
+    if "pred_lat" in table.columns:
+        if value or draw:
+            raise GeolectError("--value and --draw apply to counts, which --aggregate writes")
+        prediction_map(table, regions=polygons, bounds=bounds, title=title).save(output)
+        return
+    parts, value = parts_of(table.columns), value or "count"
+    is_long = "period" in parts and table.n_unique(parts) > _MOST_MAPS
+    if draw == "lines" or (draw is None and is_long):
+        chart = count_lines(table, value=value, title=title)
     else:
-        chart = prediction_map(table, regions=polygons, bounds=bounds, title=title)
+        chart = count_map(table, value=value, regions=polygons, bounds=bounds, title=title)
     chart.save(output)

@@ -1,5 +1,6 @@
 """The areas that posts are counted in, and how a model's places are shared among them."""
 
+import functools
 import json
 import math
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from geolect.geo.grid import SMALLEST_CELL_KM
 from geolect.geo.places import Places
 from geolect.geo.regions import Regions
 from geolect.geo.sphere import KM_PER_DEGREE, to_points, to_vectors, wrap_longitude
-from geolect.geo.towns import nearest_towns
+from geolect.geo.towns import nearest_towns, towns
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 
@@ -51,12 +52,29 @@ class Areas:
         elif per == "grid":
             table, owners = _cells(points, weights, _checked_cell_km(places, cell_km))
         elif per in _NAMED_BY:
-            table, owners = _named(points, weights, _NAMED_BY[per])
+            table, owners = _named(points, weights, per)
         else:
             raise GeolectError(f"counts are per grid, {', '.join(_NAMED_BY)} or Regions: {per!r}")
         parts = np.full(len(points), 1 / _POINTS_PER_PLACE, np.float32)
         rows = np.arange(len(places)).repeat(_POINTS_PER_PLACE)
         return cls(table, csr_array((parts, (rows, owners)), shape=(len(places), len(table))))
+
+
+def area_names(points: Floats, per: str) -> pl.Series:
+    """The name of each point's country, region or town."""
+    return nearest_towns(points).select(_name(_NAMED_BY[per])).to_series()
+
+
+@functools.cache
+def towns_by_area(per: str) -> pl.DataFrame:
+    """Every town's `lat`, `lon` and `population`, and as `area` its name in counts `per`."""
+    names = {"name": "nearest_town", "region": "nearest_region", "country": "nearest_country"}
+    return towns().rename(names).select(_name(_NAMED_BY[per]), "lat", "lon", "population")
+
+
+def _name(columns: list[str]) -> pl.Expr:
+    parts = pl.col(columns).replace("", None)
+    return pl.concat_str(parts, separator=", ", ignore_nulls=True).alias("area")
 
 
 def _scattered(places: Places) -> Floats:
@@ -103,10 +121,9 @@ def _cells(points: Floats, weights: Floats, km: float) -> tuple[pl.DataFrame, In
     return table.select(name.alias("area"), pl.all(), geometry=pl.format(polygon, *ring)), owners
 
 
-def _named(points: Floats, weights: Floats, columns: list[str]) -> tuple[pl.DataFrame, Ints]:
+def _named(points: Floats, weights: Floats, per: str) -> tuple[pl.DataFrame, Ints]:
     """Areas named after each point's nearest town. They have a middle and no outline."""
-    name = pl.concat_str(pl.col(columns).replace("", None), separator=", ", ignore_nulls=True)
-    names = nearest_towns(points).select(name).to_series()
+    names = area_names(points, per)
     owners = names.rank("dense").to_numpy().astype(np.int64) - 1
     vectors = to_vectors(points)
     means = centroids(vectors, weights, owners, int(owners.max()) + 1)

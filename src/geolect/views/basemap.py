@@ -16,6 +16,7 @@ from geolect.views.extent import Extent
 from geolect.views.palette import CREDIT, GREY, INK, LAYERS, SEA, km_text
 from geolect.views.paper import MAP_LABELS, Chart, caption
 
+MAX_PANELS = 24
 _NAME_POINTS = 6
 
 
@@ -27,30 +28,37 @@ def map_panels(
     columns: int,
     width: float = 7.0,
     shaded: bool = False,
+    title: str = "",
 ) -> tuple[Chart, list[Axes]]:
     """A chart `width` inches wide, with a map of `extent` under each title, ready for data.
 
     `shaded` says that the data will cover the ground, so its lines are drawn over it too.
     """
     rows, inches = -(-len(titles) // columns), width / columns - 0.1
-    height = rows * (inches * extent.aspect + 0.28) + 0.7
+    height = rows * (inches * extent.aspect + (0.3 if any(titles) else 0.1)) + (
+        1.1 if title else 0.85
+    )
     chart = Chart.sized(width, height, description)
+    if title:
+        chart.suptitle(caption(title, 90), x=0.01, ha="left")
     chart.set_layout_engine("constrained", rect=(0, 0.1 / height, 1, 1 - 0.1 / height))
     layers = outlines(extent, int(inches * 170))
     names = [] if extent.is_world else _names(extent, inches)
     # A district's name lies across it. A city is a dot, under a name that hides none of its data.
     lift = 0 if extent.is_city else 5.5 / 72 / inches * extent.width * extent.squeeze
     panels = [chart.add_subplot(rows, columns, number + 1) for number in range(len(titles))]
-    for axes, title in zip(panels, titles, strict=True):
+    for axes, heading in zip(panels, titles, strict=True):
         axes.set(xlim=(extent.west, extent.east), ylim=(extent.south, extent.north), facecolor=SEA)
         axes.set(xticks=[], yticks=[], aspect=1 / extent.squeeze, gid="map")
         axes.spines[:].set(visible=True, linewidth=0.5)
-        axes.set_title(caption(title, int(inches * 16)), zorder=MAP_LABELS)
+        axes.set_title(caption(heading, int(inches * 15)), zorder=MAP_LABELS)
         for layer, shapes in layers.items():
             colour, weight = LAYERS[layer]
             paint = {"fill": not weight, "linewidth": weight or 0.3, "joinstyle": "round"}
             xy = [shape[:, ::-1] for shape in shapes]
-            add_shapes(axes, xy, color=colour, zorder=0, **paint)
+            add_shapes(
+                axes, xy, color=colour, zorder=0 if layer == "land" else 1, gid=layer, **paint
+            )
             if shaded and layer == "rivers":
                 add_shapes(axes, xy, color=colour, zorder=2.5, **paint)
             if shaded and layer in ("land", "countries"):
@@ -60,7 +68,8 @@ def map_panels(
         if lift and names:
             _, xs, ys = zip(*names, strict=True)
             axes.plot(xs, ys, "s", markersize=1.3, mew=0, color="#434c56", zorder=MAP_LABELS)
-        _add_scale_bar(axes, extent, inches)
+        if axes is panels[0]:
+            _add_scale_bar(axes, extent, inches)
     chart.text(0.995, 0.02 / height, CREDIT, fontsize=4.5, color=GREY, ha="right", va="bottom")
     return chart, panels
 
@@ -69,6 +78,12 @@ def add_shapes(axes: Axes, shapes: Sequence[Floats], **paint: Any) -> None:
     """Draw rings or lines of x and y as one object."""
     if len(shapes):
         axes.add_artist(PathPatch(as_path(shapes), **paint)).set_in_layout(False)
+
+
+def land_of(axes: Axes) -> Path:
+    """The outline of the land on a map."""
+    land = (patch.get_path() for patch in axes.patches if patch.get_gid() == "land")
+    return next(land, Path(np.zeros((1, 2))))
 
 
 def as_path(shapes: Sequence[Floats]) -> Path:

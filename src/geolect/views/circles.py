@@ -1,6 +1,7 @@
 """Points on a printed map, as circles whose area is their number."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from geolect.views.extent import Extent
 from geolect.views.paper import Chart
 
 _PATCHES_ACROSS = 110
-# In square points: the area of the largest circle, the most for one post, and the least in a key.
-_LARGEST_CIRCLE, _LARGEST_UNIT, _LEGIBLE = 900.0, 14.0, 0.6
+# Areas in square points. The largest circle on a map lies between the first two.
+_SMALL_CIRCLE, _LARGEST_CIRCLE = 120.0, 900.0
+_UNIT_CIRCLE, _LEGIBLE = 14.0, 0.6
 
 
 def finite_points(table: pl.DataFrame, lat: str, lon: str) -> Floats:
@@ -37,18 +39,20 @@ def shown_of(patches: Floats, points: Floats) -> str:
     return f"{len(points):,}" + (f", of which {outside:,} off the map" if outside else "")
 
 
-def add_circles(axes: Axes, circles: Floats, most: float, **paint: Any) -> Any:
-    """Draw rows of x, y and a number, the largest first so that none is hidden."""
-    x, y, numbers = circles[np.argsort(-circles[:, 2], kind="stable")].T
-    edges: dict[str, Any] = {
-        "edgecolors": "white",
-        "linewidths": np.where(numbers > most / 40, 0.4, 0),
-    }
-    return axes.scatter(x, y, _circle_area(numbers, most), alpha=0.62, zorder=3, **edges, **paint)
+def add_circles(axes: Axes, circles: Floats, most: float, color: Any) -> None:
+    """Draw rows of x, y and a number, in one colour or one each, the largest under the others."""
+    order = np.argsort(-circles[:, 2], kind="stable")
+    x, y, numbers = circles[order].T
+    areas, colours = _circle_area(numbers, most), np.broadcast_to(color, len(order))[order]
+    edges = np.where(areas > 20, 0.4, 0)
+    axes.scatter(x, y, areas, color=colours.tolist(), alpha=0.62, zorder=3, ec="white", lw=edges)
 
 
-def add_circle_key(chart: Chart, most: float, title: str, colour: str) -> None:
-    least = max(_LEGIBLE / _circle_area(1, most), min(1, most / 10))
+def add_circle_key(
+    chart: Chart, most: float, title: str, colour: str, kinds: Mapping[str, str] | None = None
+) -> None:
+    """`kinds` names the colours, where there are several."""
+    least = max(_LEGIBLE / _circle_area(1, most), 1 if most >= 2 else most / 10)
     numbers = round_numbers(least, most)[::-2][:4][::-1]
     marks = [
         Line2D(
@@ -57,12 +61,17 @@ def add_circle_key(chart: Chart, most: float, title: str, colour: str) -> None:
         for n in numbers
     ]
     labels = [f"{number:,.10g}" for number in numbers]
+    for name, shade in (kinds or {}).items():
+        marks.append(Line2D([], [], ls="", marker="o", ms=8, mew=0, c=shade, alpha=0.62))
+        labels.append(name)
     chart.legend(
         marks,
         labels,
         title=title,
         loc="outside lower center",
-        ncols=4,
+        ncols=len(marks),
+        columnspacing=1,
+        handletextpad=0.3,
         handleheight=3,
         handlelength=3.2,
         labelspacing=0.6,
@@ -78,4 +87,4 @@ def round_numbers(least: float, most: float) -> list[float]:
 
 
 def _circle_area(numbers: Any, most: float) -> Any:
-    return numbers * min(_LARGEST_CIRCLE / most, _LARGEST_UNIT)
+    return numbers / most * np.clip(most * _UNIT_CIRCLE, _SMALL_CIRCLE, _LARGEST_CIRCLE)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,8 @@ import polars as pl
 from geolect.geo.sphere import KM_PER_DEGREE, Bounds, wrap_longitude
 from geolect.geo.towns import towns
 from geolect.runtime.arrays import Floats
+
+Box = str | Sequence[float] | None
 
 _STRAY_SHARE = 0.01
 _MARGIN = 0.06
@@ -21,7 +24,8 @@ class Extent(Bounds):
     """A box whose longitudes run on past 180 where it crosses that meridian: `east > west`."""
 
     @classmethod
-    def of(cls, box: Bounds) -> "Extent":
+    def of(cls, bounds: str | Sequence[float]) -> "Extent":
+        box = Bounds.parse(bounds)
         return cls(box.south, box.west, box.north, box.west + box.width)
 
     @classmethod
