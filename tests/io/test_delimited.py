@@ -141,12 +141,20 @@ def test_a_post_that_looks_like_a_header_is_a_post(file):
     assert read(path)["text"].to_list() == texts
 
 
-def test_other_encodings_are_named_by_the_user(file):
-    text = "Привет из Москвы, сегодня очень хорошая погода"
-    path = file(f"text;lat;lon\n{text};55.7;37.6\n".encode("cp1251"))
-    assert read(path, encoding="cp1251")["text"][0] == text
-    with pytest.raises(GeolectError, match="--encoding"):
-        read(path)
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "Привет из Москвы, сегодня очень хорошая погода"),
+        ("cp1254", "Kadıköy sahilinde çay içtik, güneş batıyor"),
+        ("mac_roman", "Un café crème près de la rivière, très bon"),
+        ("gbk", "今天的天气很好，我们一起去公园散步吧"),
+        ("cp932", "今日は天気がいいので、公園を散歩しました"),
+    ],
+)
+def test_encodings_are_recognised_or_named(file, caplog, encoding, text):
+    path = file(f"text;lat;lon\n{text};55.7;37.6\n".encode(encoding))
+    assert read(path, encoding=encoding)["text"][0] == text and not caplog.text
+    assert read(path)["text"][0] == text and "--encoding" in caplog.text
 
 
 def test_unknown_columns_are_listed_with_the_option(file):

@@ -93,7 +93,8 @@ def test_a_full_disk_is_one_message(cli, file):
 
 
 def test_a_closed_pipe_ends_quietly(file):
-    command = [sys.executable, "-m", "geolect", "convert", file("text\n" + "hello\n" * 100_000)]
+    posts = file("text,lat,lon\n" + "hello,51.5,-0.1\n" * 100_000)
+    command = [sys.executable, "-m", "geolect", "convert", posts]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()

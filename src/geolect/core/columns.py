@@ -1,5 +1,6 @@
 """Turning callers' columns, from any dataframe library, into plain lists and arrays."""
 
+import re
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,9 @@ from geolect.runtime.errors import GeolectError
 
 if TYPE_CHECKING:
     import polars as pl
+
+_LAT = r"(?i)(?<![a-z])lat(?![a-z])|latitud|^y$"
+_LON = r"(?i)(?<![a-z])(lon|lng|long)(?![a-z])|longitud|^x$"
 
 
 def is_pandas(value: Any) -> bool:
@@ -42,9 +46,11 @@ def _from_pandas(column: Any) -> "pl.Series":
 
     from geolect.geo.geometry import geometry_of
 
-    if str(column.dtype) == "geometry":
-        crs = column.array.crs
-        return geometry_of(column.array, "", crs and crs.to_json_dict())
+    if str(column.dtype) == "geometry" or hasattr(
+        next(iter(column.dropna().array[:1]), None), "wkb"
+    ):
+        crs = getattr(column.array, "crs", None)
+        return geometry_of(column.to_numpy(object, na_value=None), "", crs and crs.to_json_dict())
     is_plain = isinstance(column.dtype, np.dtype)
     if column.dtype != object and (is_plain or find_spec("pyarrow")):  # objects may be of any kind
         with suppress(TypeError, ValueError, pl.exceptions.PolarsError):
@@ -100,9 +106,29 @@ def as_floats(columns: Any) -> Floats:
         raise GeolectError(f"points must be numbers, latitude then longitude ({error})") from None
 
 
+def _latitude_first(columns: Any) -> Any:
+    """The coordinates in shapes, or in columns whose names say which is which, or else as given."""
+    from geolect.geo.geometry import is_geometry, lat_lon_of, shapes_of
+
+    table = columns.to_frame() if hasattr(columns, "to_frame") else columns
+    if not is_frame(table):
+        return columns
+    if hasattr(type(table), "active_geometry_name") and table.active_geometry_name:
+        table = table[[table.active_geometry_name]]
+    names = list(getattr(table, "column_names", table.columns))
+    lats, lons = (
+        [name for name in names if re.search(pattern, str(name))] for pattern in (_LAT, _LON)
+    )
+    if len(lats) == len(lons) == 1 and lats != lons:
+        return np.column_stack([as_floats(table[lats[0]]), as_floats(table[lons[0]])])
+    if shapes := list(filter(is_geometry, as_polars(table))):
+        return np.column_stack(lat_lon_of(shapes_of(shapes[0])))
+    return columns
+
+
 def as_points(columns: Any, length: int) -> Floats:
     """Latitudes and longitudes as an array of shape (length, 2), with NaN for a missing point."""
-    points = as_floats(columns)
+    points = as_floats(columns if isinstance(columns, np.ndarray) else _latitude_first(columns))
     if points.size == 0 == length:
         return points.reshape(0, 2)
     if points.shape != (length, 2):

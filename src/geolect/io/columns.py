@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
+import polars as pl
+
+from geolect.io.guessing import Contents, Guess, Sample, is_prose, is_value
 from geolect.io.options import ReadOptions
 from geolect.io.report import listed
 from geolect.io.source import NotPostsError
+from geolect.io.values import split_points
 from geolect.runtime.errors import GeolectError
 
 POST_COLUMNS = ("id", "author", "time", "text", "lat", "lon")
@@ -92,12 +97,16 @@ class Layout:
         optional: Collection[str] = (),
         *,
         keeps_cells: bool = False,
+        guesses_text: bool = True,
     ) -> None:
         """`carried` names further columns. `optional` roles and columns may be absent.
 
         With `keeps_cells`, the reader of a table adds all its columns, untouched, under `CELLS`.
         """
-        self.keeps_cells = keeps_cells
+        self.keeps_cells, self._guesses_text, self._options = keeps_cells, guesses_text, options
+        self.crs: Any = None  # of the coordinates, where the file declares one beside them
+        self.remarks: list[str] = []  # on the columns that were guessed
+        self._has_guessed = False
         self.file, self._wanted, self._optional = file, roles, optional
         self._given: dict[str, str] = {
             role: name for role in roles if (name := getattr(options, f"{role}_column", None))
@@ -114,12 +123,18 @@ class Layout:
         """Take a format's own columns for roles, unless the user has named others."""
         self._own_names = names
 
-    def prefer_shapes(self, name: str | None, names: Collection[str]) -> None:
-        """Take points from the main shapes of a GIS table, unless those are predictions."""
+    def prefer_shapes(
+        self, name: str | None, names: Collection[str], sample: Sample | None = None
+    ) -> None:
+        """Take points from a GIS table's main shapes, unless those are predictions or areas."""
         if "pred_lat" in names:
             self._predicted = name
         elif name is not None and name in names:
-            self.prefer({"point": name})
+            shapes = sample(name) if sample else pl.Series()
+            are_areas = shapes.count() and not split_points(shapes, "")[0].count()
+            is_ours = sample and set(POST_COLUMNS) <= set(names)  # its lat and lon are quicker
+            if not (are_areas or is_ours):
+                self.prefer({"point": name})
 
     def order_hint(self) -> str:
         """A name for the point column that says which coordinate comes first, if any does."""
@@ -132,7 +147,19 @@ class Layout:
 
     def named_by_user(self) -> list[str]:
         """The columns that the options name."""
-        return [*self._given.values(), *self._carried]
+        return [*self._given.values(), *self.expanded(self._carried)]
+
+    def expanded(self, names: Iterable[str]) -> list[str]:
+        """Names with those of `--keep` spelled out: `*` is all columns, and `a,b` is two."""
+        found: list[str] = []
+        for name in names:
+            if name in self.names or name not in self._options.keep:
+                found.append(name)
+            elif name == "*":
+                found += [each for each in self.names if each != self._predicted] or [name]
+            else:
+                found += filter(None, map(str.strip, name.split(",")))
+        return list(dict.fromkeys(found))
 
     def header_score(self, cells: Iterable[str]) -> int:
         """How much a row looks like this file's header: the names in it that mean something."""
@@ -147,14 +174,23 @@ class Layout:
         names = [plain(self._given["text"])] if self.names_text else USUAL_NAMES["text"]
         return any(plain(cell) in names for cell in cells)
 
-    def choose(self, names: Iterable[str], *, complete: bool = True) -> list[str]:
-        """The columns to load. Unless the names are `complete`, more may turn up later."""
+    def choose(
+        self, names: Iterable[str], *, complete: bool = True, sample: Sample | None = None
+    ) -> list[str]:
+        """The columns to load. Unless the names are `complete`, more may turn up later.
+
+        With a `sample`, a text, time or point that has no usual name is found by its contents.
+        """
         self.names = list(dict.fromkeys([*self.names, *names]))
         for role in self._wanted:
             if role not in self.roles and (name := self._find(role)) is not None:
                 self.roles[role] = name
-        for wanted in self._carried:
-            if (name := find_column(wanted, self.names)) is not None:
+        if sample and self.names and not self._has_guessed:
+            self._has_guessed = True
+            self._guess(sample)
+        known = set(self.names)
+        for wanted in self.expanded(self._carried):
+            if (name := wanted if wanted in known else find_column(wanted, self.names)) is not None:
                 self.carried.setdefault(wanted, name)
         if self.names and "text" in self._wanted and "text" not in self.roles:
             named = f" {self._given['text']!r}" if "text" in self._given else ""
@@ -202,10 +238,63 @@ class Layout:
             usual = [*usual, "name"]
         return next((free[name] for name in usual if name in free), None)
 
+    def _guess(self, sample: Sample) -> None:
+        settled = {*self.roles, *self._given, *self._own_names}
+        lacks_text = "text" in self._wanted and "text" not in settled and self._guesses_text
+        lacks_time = "time" in self._wanted and "time" not in settled
+        lacks_point = "point" in self._wanted and not (
+            self.has_points
+            or {*self._given, *self._own_names} & {*POINT_ROLES}
+            or "pred_lat" in self.names
+        )
+        if lacks_text and (values := list(filter(is_value, self.names))) and len(self.roles) < 2:
+            raise NotPostsError(
+                f"{self.file} has no header: its first row holds {values[0][:40]!r}. Add a row "
+                "that names the columns, such as text, lat and lon, or give --text-column"
+            )
+        if not (lacks_text or lacks_time or lacks_point):
+            return
+        taken = {name for role, name in self.roles.items() if role not in ("lat", "lon")}
+        contents = Contents((name for name in self.names if name not in taken), sample)
+        if lacks_text:
+            texts = contents.texts()
+            # A first post may have been taken for the header.
+            named = [c for c in texts.choices if self.roles or "?" in c[0] or not is_prose(c[0])]
+            self._settle("text", Guess(named))
+        if lacks_time:
+            self._settle("time", contents.times())
+        if lacks_point:
+            self._settle("point", contents.points())
+
+    def _settle(self, role: str, guess: Guess) -> None:
+        """Take the one choice that fits, and say so. Where several fit, ask."""
+        if not guess.choices:
+            return
+        first, are_two = guess.choices[0], len(guess.choices[0]) == 2
+        option = "--lat-column and --lon-column" if are_two else f"--{role}-column"
+        shown = " or ".join(", ".join(map(repr, choice)) for choice in guess.choices[:8])
+        if len(guess.choices) > 1:
+            question = f"could have its {role} in {shown}. Choose with {option}"
+            if role == "text":
+                raise NotPostsError(f"{self.file} {question}")
+            self.remarks.append(f"Read no {role}s: {self.file} {question}")
+        elif guess.point_order == "either" and not self._options.swap_coordinates:
+            self.remarks.append(
+                f"Read no points: those in {shown} could be [lon, lat] or [lat, lon]. Give "
+                f"{option} for the first, and --swap-coordinates too for the second"
+            )
+        else:
+            self.roles.update(zip(("lat", "lon") if are_two else (role,), first, strict=True))
+            if role == "point" and not self._options.swap_coordinates:
+                self.point_order = guess.point_order
+            order = f", {self.point_order} first" if role == "point" and self.point_order else ""
+            self.remarks.append(f"Took the {role} from {shown}{order}. To choose, give {option}")
+
     def _require_named(self) -> None:
         for role, name in self._given.items():
             if role not in self.roles and role not in self._optional:
                 raise GeolectError(self.lacks(f"column {name!r}", f"Check --{role}-column"))
-        for name in self._carried:
-            if name not in [*self.carried, *self.roles, *self._optional]:
+        known = {*self.carried, *self.roles, *self.expanded(self._optional), *POST_COLUMNS}
+        for name in self.expanded(self._carried):
+            if name not in known:
                 raise GeolectError(self.lacks(f"column {name!r}", "Name one of those"))

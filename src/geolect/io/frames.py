@@ -8,6 +8,7 @@ import polars as pl
 from geolect.core.columns import is_frame, is_pandas
 from geolect.io.options import ReadOptions
 from geolect.io.posts import read_posts
+from geolect.io.shapes import free_name
 from geolect.runtime.errors import GeolectError
 
 
@@ -28,10 +29,7 @@ def with_columns(frame: Any, added: pl.DataFrame) -> Any:
 
 
 def _making_way(names: Collection[str], added: Collection[str]) -> dict[str, str]:
-    def free(name: str) -> str:
-        return free(f"input_{name}") if name in names or name in added else name
-
-    return {name: free(name) for name in names if name in added}
+    return {name: free_name(name, [*names, *added], "input_") for name in names if name in added}
 
 
 def _for_pandas(column: pl.Series) -> Any:

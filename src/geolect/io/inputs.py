@@ -13,6 +13,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from geolect.core.columns import is_frame
+from geolect.geo.layers import SHAPEFILE_PARTS, gdal_path
 from geolect.runtime.errors import GeolectError
 
 PathLike = str | os.PathLike[str]
@@ -30,6 +31,7 @@ class Input:
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     is_pipe: bool = False
     folder: str | None = None  # where it was found, if the user did not name the file itself
+    gdal_path: str | None = None
     frame: Any = None  # a caller's table, which stands in for a file
 
 
@@ -41,14 +43,15 @@ def find_inputs(sources: Sources) -> list[Input]:
     if not named:
         raise GeolectError("name at least one file of posts")
     inputs: list[Input] = []
-    for name in (match for given in named for match in matches(given)):
+    for name in _without_companions([match for given in named for match in matches(given)]):
         path = Path(name).expanduser()
         if name == "-":
             inputs.append(Input("standard input", lambda: nullcontext(sys.stdin.buffer), True))
         elif not name or not path.exists():
             raise GeolectError(f"there is no file or folder {name!r}")
         elif path.is_dir():
-            found = [each for file in files_within(path) for each in _file_inputs(file, name)]
+            files = _without_companions(list(map(str, files_within(path))))
+            found = [each for file in files for each in _file_inputs(Path(file), name)]
             if not found:
                 raise GeolectError(f"the folder {name} holds no files")
             inputs += found
@@ -80,21 +83,42 @@ def _natural_order(path: str | PurePath) -> list[str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)).split(".")
 
 
+def _without_companions(names: list[str]) -> list[str]:
+    """A shapefile's other parts are read along with its .shp."""
+    stems = [name.lower().removesuffix(".shp") for name in names if name.lower().endswith(".shp")]
+    companions = {stem + ending for stem in stems for ending in SHAPEFILE_PARTS}
+    return [name for name in names if name.lower() not in companions]
+
+
 def _is_hidden(path: PurePath) -> bool:
     return any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
 
 
 def _file_inputs(path: Path, folder: str | None) -> list[Input]:
-    members = _zip_members(path) if path.is_file() else []
+    members = _without_companions(_zip_members(path)) if path.is_file() else []
     if _MODEL_PART in members:
         if folder:
             return []
         raise GeolectError(f"{path} is a model, not a file of posts")
     if not members or _WORKBOOK_PARTS.intersection(members):
-        return [Input(str(path), partial(_open_nameless, path), not path.is_file(), folder)]
+        return [
+            Input(
+                str(path),
+                partial(_open_nameless, path),
+                not path.is_file(),
+                folder,
+                gdal_path(path),
+            )
+        ]
     within = folder or (str(path) if len(members) > 1 else None)
     return [
-        Input(f"{path}/{member}", partial(_open_member, path, member), folder=within)
+        Input(
+            f"{path}/{member}",
+            partial(_open_member, path, member),
+            False,
+            within,
+            gdal_path(path, member),
+        )
         for member in members
     ]
 

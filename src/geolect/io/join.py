@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from geolect.io.columns import POINT_ROLES, Layout
+from geolect.io.columns import POINT_ROLES, POST_COLUMNS, Layout
 from geolect.io.inputs import find_inputs
 from geolect.io.options import ReadOptions
 from geolect.io.report import RowReport, counted, listed
@@ -38,7 +38,9 @@ class Join:
                     )
                 )
         self.has_points = layout.has_points
-        self.columns = [name for name in carried if name in layout.carried]
+        self.columns = [
+            n for n in layout.expanded(carried) if n in layout.carried and n not in POST_COLUMNS
+        ]
         self._brought = [*map(carried_as, self.columns), *(("lat", "lon") * self.has_points)]
 
         rows = pl.concat(frames, how="diagonal_relaxed").drop_nulls(_KEY)

@@ -15,9 +15,9 @@ class ReadOptions:
     format
         The input's format, where it is not recognised. An unknown name lists them all.
     encoding
-        The input's encoding, where it is not UTF-8, UTF-16 or Windows-1252.
+        The input's encoding, where it is not recognised.
     sheet
-        The workbook's sheet. By default, the one that looks most like posts.
+        The sheet, or a GeoPackage's layer. By default, the one that looks most like posts.
     text_column
         The column with the text. In JSON, a dotted path such as record.text.
     id_column
@@ -35,7 +35,7 @@ class ReadOptions:
     time_format
         How times are written, such as %d/%m/%Y, where that is ambiguous.
     keep
-        Carry this input column along. Repeat it for more.
+        Carry input columns along: one, a list such as a,b,c, or '*' for all.
     join
         A second table that holds coordinates or labels.
     on

@@ -4,18 +4,14 @@ import numpy as np
 import polars as pl
 
 from geolect.geo.sphere import KM_PER_DEGREE
-from geolect.geo.towns import describe_area, town_distances_km
+from geolect.geo.swaps import check_not_swapped, sample_of
 from geolect.io.columns import BOX_ROLES
 from geolect.io.options import ReadOptions
 from geolect.io.report import counted
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 
-SAMPLE = 31
 BOX_SIZES_KM = (1, 5, 25, 100)
-
-_REMOTE_KM = 30  # nearly all posts come from closer to a town than this
-_MENDED = 10  # swapping must bring the points this many times nearer
 
 _west, _south, _east, _north = map(pl.col, BOX_ROLES)
 _width = (_east - _west) % 360
@@ -59,9 +55,8 @@ class BoxTally:
 
 def check_points(points: Floats, file: str, columns: str, options: ReadOptions) -> None:
     """Refuse `points` (n, 2) that are projected, or that lie near towns only once swapped."""
-    if not len(points):
+    if not len(sample := sample_of(points)):
         return
-    sample = points[np.linspace(0, len(points) - 1, min(len(points), SAMPLE)).astype(int)]
     sizes = np.abs(sample).max(axis=1)
     if np.quantile(sizes, 0.5, method="lower") > 360:
         lat, lon = sample[sizes.argmax()]
@@ -70,24 +65,11 @@ def check_points(points: Floats, file: str, columns: str, options: ReadOptions) 
             "look projected, in metres, or have lost their decimal mark. Convert them to WGS 84 "
             "latitude and longitude (EPSG:4326)"
         )
-    if options.trust_coordinates or (given := _typical_km(sample)) <= _REMOTE_KM:
-        return
-    if (swapped := _typical_km(sample[:, ::-1])) <= _REMOTE_KM * 10 and swapped * _MENDED < given:
-        fault = (
-            "most latitudes lie beyond 90°"
-            if np.isinf(given)
-            else (f"the points lie some {given:,.0f} km from any town")
-        )
+    if not options.trust_coordinates:
         mend = "Leave out" if options.swap_coordinates else "Give"
-        raise GeolectError(
-            f"{file}: latitude and longitude ({columns}) look swapped: {fault}, and swapped they "
-            f"lie {describe_area(sample[:, ::-1])}. {mend} --swap-coordinates to exchange them, "
-            "or give --trust-coordinates if they are right"
+        check_not_swapped(
+            sample,
+            f"{file}: latitude and longitude ({columns})",
+            f"{mend} --swap-coordinates to exchange them, or give --trust-coordinates if they are "
+            "right",
         )
-
-
-def _typical_km(points: Floats) -> float:
-    """The distance to a town that two thirds of the points stay within. Off the Earth is far."""
-    on_earth = (np.abs(points[:, 0]) <= 90) & (np.abs(points[:, 1]) <= 180)
-    km = np.where(on_earth, town_distances_km(np.where(on_earth[:, None], points, np.nan)), np.inf)
-    return float(np.sort(km)[(2 * len(km) - 1) // 3])

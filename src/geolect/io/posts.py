@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from geolect.geo.swaps import SAMPLE
 from geolect.io import points
 from geolect.io.columns import BOX_ROLES, CONTEXT_COLUMNS, POINT_ROLES, POST_COLUMNS, Layout
 from geolect.io.inputs import Input, Sources, find_inputs
@@ -16,7 +17,7 @@ from geolect.io.join import Join
 from geolect.io.options import ReadOptions
 from geolect.io.report import RowReport, counted, listed
 from geolect.io.source import CELLS, LINE, NotPostsError
-from geolect.io.tables import FileBatch, carried_as, read_file
+from geolect.io.tables import CARRIED, FileBatch, carried_as, read_file
 from geolect.io.times import TIME
 from geolect.io.values import as_text
 from geolect.runtime.arrays import Floats
@@ -107,10 +108,19 @@ class PostBatches(Iterator[pl.DataFrame]):
         return self._scan.posts(frame)
 
     def has(self, role: str) -> bool:
-        """Whether any of the files has a column for `role`, such as "id" or "author"."""
+        """Whether any of the files has a column for `role`, such as "id" or "lang"."""
         if role in CONTEXT_COLUMNS:
             return role in self._scan.posts(self._first.frame).columns
-        return role in self._first.layout.roles or role in self._scan.roles_of_others
+        return role in self._first.layout.roles or role in self._scan.columns_of_others
+
+    @property
+    def kept(self) -> list[str]:
+        """The columns that `keep` stands for."""
+        options = self._scan.options
+        names = self._first.layout.expanded(options.keep)
+        if "*" in options.keep:
+            names += self._scan.posts(self._first.frame).columns[len(SCHEMA) :]
+        return [name for name in dict.fromkeys(names) if name != "*"]
 
 
 class Scan:
@@ -132,7 +142,8 @@ class Scan:
         self.inputs, self.options, self.report = find_inputs(sources), options, RowReport()
         self._check_points, self._whole = check_points, whole
         self._keeps_cells = keeps_cells
-        self._context: list[str] | None = None
+        self._further: list[str] | None = None
+        self._guesses_text = not any(given.folder for given in self.inputs)
         self._roles = [*POST_COLUMNS, "full_text", "point", *BOX_ROLES, *roles]
         self._roles += [*CONTEXT_COLUMNS, "replied_author"]
         carried = dict.fromkeys([*options.keep, *extra, *optional])
@@ -154,9 +165,10 @@ class Scan:
                         given.name + str(error).removeprefix(given.name).split(". ")[0]
                     )
                     if len(passed_over) == len(self.inputs):
-                        raise GeolectError(
+                        yield from self._by_contents(
                             f"{given.folder} holds no file of posts. {error}"
-                        ) from None
+                        )
+                        return
                     continue
                 used.append(given.name)
                 yield from self._checked(chain([first], batches))
@@ -172,42 +184,46 @@ class Scan:
             self.join.finish()
         self.report.tell()
 
-    def posts(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """The columns that callers see."""
-        carried = (frame[carried_as(name)].alias(name) for name in self._carried)
-        if len(self.inputs) > 1:  # Parquet keeps its types, which the next file may not share
-            carried = (as_text(column) for column in carried)
-        context = (
-            frame.get_column(name, default=pl.Series(name, dtype=pl.String).clear(len(frame)))
-            for name in self._context_of(frame)
-            if name not in self._carried
-        )
-        return pl.DataFrame([*map(frame.get_column, SCHEMA), *carried, *context])
+    def _by_contents(self, refusal: str) -> Iterator[FileBatch]:
+        """Beside files of posts, one with a `description` is of something else. Alone it is not."""
+        if self._guesses_text:
+            raise GeolectError(refusal) from None
+        self._guesses_text = True
+        yield from self
 
-    def _context_of(self, frame: pl.DataFrame) -> list[str]:
-        """The context columns. A stream keeps one schema, which its files' first rows settle."""
-        if self._whole:
-            return [name for name in CONTEXT_COLUMNS if name in frame.columns]
-        if self._context is None:
-            self._context = [
-                name
-                for name in CONTEXT_COLUMNS
-                if name in frame.columns or name in self.roles_of_others
+    def posts(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The columns that callers see. A stream keeps those of its files' first rows."""
+        if self._whole or self._further is None:
+            found = [*frame.columns, *(() if self._whole else self.columns_of_others)]
+            further = [name for name in dict.fromkeys(found) if name.startswith(CARRIED)]
+            self._further = further + [
+                name for name in CONTEXT_COLUMNS if name in found and carried_as(name) not in found
             ]
-        return self._context
+        columns = {name: frame[name] for name in SCHEMA}
+        for name in self._further:
+            column = frame.get_column(name, default=pl.Series(dtype=pl.String).clear(len(frame)))
+            # Parquet keeps its types, which the next file may not share.
+            columns[name.removeprefix(CARRIED)] = as_text(column) if self.inputs[1:] else column
+        return pl.DataFrame(columns)
 
     @cached_property
-    def roles_of_others(self) -> set[str]:
-        """The roles in the files after the first. A pipe cannot be tried, so it may have any."""
-        roles: set[str] = set()
+    def columns_of_others(self) -> list[str]:
+        """What the batches of the files after the first have. A pipe cannot be tried."""
+        found: list[str] = []
         for given in self.inputs[1:]:
             if given.is_pipe:
-                roles.update(POST_COLUMNS)
+                found += POST_COLUMNS
                 continue
-            batches = read_file(given, self._layout(given), self.options, RowReport(), whole=False)
+            layout = self._layout(given)
+            batches = read_file(given, layout, self.options, RowReport(), whole=False)
             with closing(batches), suppress(NotPostsError):
-                roles.update(next(batches).frame.columns)
-        return roles
+                found += (name for name in next(batches).frame.columns if name in self._roles)
+                found += map(carried_as, self._carried_by(layout))
+        return list(dict.fromkeys(found))
+
+    def _carried_by(self, layout: Layout) -> list[str]:
+        names = [*layout.expanded(self._carried), *(self.join.columns if self.join else ())]
+        return [name for name in dict.fromkeys(names) if name not in SCHEMA and name != "*"]
 
     def _layout(self, given: Input) -> Layout:
         carried, optional = self._carried, self._optional
@@ -216,23 +232,20 @@ class Scan:
             optional = [*optional, self.join.posts_key, *self.join.columns]
             optional += POINT_ROLES if self.join.has_points else ()
         return Layout(
-            given.name, self.options, self._roles, carried, optional, keeps_cells=self._keeps_cells
+            given.name,
+            self.options,
+            self._roles,
+            carried,
+            optional,
+            keeps_cells=self._keeps_cells,
+            guesses_text=self._guesses_text,
         )
 
     def _file(self, given: Input) -> Generator[FileBatch]:
         """A file's batches with every column in place, and their points as the options ask."""
-        types = {**SCHEMA, **dict.fromkeys(map(carried_as, self._carried), pl.String())}
-        joined = [carried_as(name) for name in self.join.columns] if self.join else []
-        layout, blank = self._layout(given), pl.DataFrame(schema=types)
+        layout, blank = self._layout(given), SCHEMA.to_frame()
         for batch in read_file(given, layout, self.options, self.report, whole=self._whole):
-            found = (name for name in self._carried if name in CONTEXT_COLUMNS)
-            by_role = [
-                batch.frame[name].alias(carried_as(name))
-                for name in found
-                if name in batch.frame.columns and name not in layout.carried
-            ]
-            batch = batch._replace(frame=batch.frame.hstack(by_role))
-            absent = [name for name in types if name not in [*batch.frame.columns, *joined]]
+            absent = [name for name in SCHEMA if name not in batch.frame.columns]
             if len(blank) < len(batch.frame):  # batches share their empty columns
                 blank = blank.clear(len(batch.frame))
             frame = batch.frame.hstack([blank[name][: len(batch.frame)] for name in absent])
@@ -240,11 +253,20 @@ class Scan:
                 frame = frame.with_columns(pl.col("text").fill_null(""))
             if self.join:
                 frame = self.join.apply(batch._replace(frame=frame))
+            frame = self._with_carried(frame, layout, blank["id"][: len(frame)])
             if self.options.swap_coordinates:
                 frame = frame.with_columns(lat="lon", lon="lat")
             if self.options.place_box_km is not None and BOX_ROLES[0] in frame.columns:
                 frame = points.with_box_centres(frame, self.options.place_box_km)
             yield batch._replace(frame=frame)
+
+    def _with_carried(self, frame: pl.DataFrame, layout: Layout, blank: pl.Series) -> pl.DataFrame:
+        """Just the carried columns that were asked for, in order. A role may stand in for one."""
+        columns = {c.name: c for c in frame if not c.name.startswith(CARRIED)}
+        for name in self._carried_by(layout):
+            stand_in = columns.get(name, blank) if name in CONTEXT_COLUMNS else blank
+            columns[carried_as(name)] = frame.get_column(carried_as(name), default=stand_in)
+        return pl.DataFrame(columns)
 
     def _checked(self, batches: Iterator[FileBatch]) -> Iterator[FileBatch]:
         """Check one file's points as soon as there are enough of them, or no more."""
@@ -254,7 +276,7 @@ class Scan:
                 given = batch.frame["lat", "lon"].drop_nulls()
                 some = given.gather_every(len(given) // 1000 + 1).to_numpy()
                 seen = np.vstack([seen, some[some.any(axis=1)]])
-                if len(seen) >= points.SAMPLE or (len(seen) and batch.source.ended):
+                if len(seen) >= SAMPLE or (len(seen) and batch.source.ended):
                     self._judge(seen, batch)
                     pending = False
             yield batch

@@ -9,6 +9,7 @@ from geolect.io.columns import Layout
 from geolect.io.inputs import find_inputs
 from geolect.io.options import ReadOptions
 from geolect.io.report import RowReport
+from geolect.io.shapes import as_geojson
 from geolect.io.tables import carried_as, read_file
 from geolect.io.values import as_degrees, as_text
 from geolect.runtime.errors import GeolectError
@@ -52,6 +53,7 @@ def read_results(source: str, value: str = "count") -> pl.DataFrame:
                 for name in layout.carried
                 if name in layout.parts or (name in _OF_PREDICTIONS) == are_predictions
             }
+            columns = {name: as_geojson(column) for name, column in columns.items()}
             texts = {*_TEXTS, *layout.parts}
             typed = {n: as_text(c) if n in texts else as_degrees(c) for n, c in columns.items()}
             frames.append(pl.DataFrame(typed))

@@ -20,7 +20,7 @@ from xopen import xopen
 
 from geolect.io.inputs import Input
 from geolect.io.options import ReadOptions
-from geolect.io.report import RowReport, describe_rows
+from geolect.io.report import RowReport, describe_rows, listed
 from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.errors import GeolectError
 
@@ -29,6 +29,7 @@ MAX_LINE_BYTES = 64 * MEGABYTE
 MAX_POST_BYTES = 32 * MEGABYTE
 BLOCK_BYTES = 8 * MEGABYTE
 HEAD_BYTES = 64 * 1024
+SAMPLE_ROWS = 2_000  # by which columns are recognised
 PIPE_PATIENCE_S = 0.25
 
 LINE = "#line"  # the column in which readers give each row's line number
@@ -83,8 +84,8 @@ class Source:
         self.ended = False  # whether the last bytes have been read
         self._raw, self.is_pipe = raw, given.is_pipe
         self._stream = _unpacking(raw)
-        is_unpacked = isinstance(raw, io.BufferedReader) and id(self._stream) == id(raw)
-        self._is_plain_file = is_unpacked and not given.is_pipe
+        self.is_as_stored = id(self._stream) == id(raw) and not given.is_pipe
+        self._is_plain_file = self.is_as_stored and isinstance(raw, io.BufferedReader)
         self._first = self._read()
         while not self.ended and len(self._first) < HEAD_BYTES and b"\n" not in self._first:
             self._first += self._read()
@@ -107,6 +108,14 @@ class Source:
             f"{self.name} {self.unit} {line}: a {what} is longer than the limit of "
             f"{limit // MEGABYTE} MB"
         )
+
+    def sheets_among(self, names: list[str]) -> list[str]:
+        """The sheets or layers that may be read: the one that `--sheet` names, or else all."""
+        wanted = self.options.sheet
+        found = [name for name in names if wanted is None or name.casefold() == wanted.casefold()]
+        if wanted and not found:
+            raise GeolectError(f"{self.name} has no sheet {wanted!r}. It has: {listed(names)}")
+        return found
 
     @cached_property
     def head(self) -> bytes:

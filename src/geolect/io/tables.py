@@ -1,10 +1,11 @@
 """One file, in any format, as batches whose columns are named and typed by their roles."""
 
 from collections.abc import Generator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from geolect.geo.geometry import in_degrees, lat_lon_of
 from geolect.io.columns import BOX_ROLES, Layout
 from geolect.io.formats import FORMATS, choose_format
 from geolect.io.inputs import Input
@@ -22,6 +23,8 @@ from geolect.io.values import (
     unreadable,
 )
 
+CARRIED = "#carried "
+
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
 
 
@@ -35,7 +38,7 @@ class FileBatch(NamedTuple):
 
 def carried_as(name: str) -> str:
     """Where a carried column waits, apart from the roles."""
-    return f"#carried {name}"
+    return CARRIED + name
 
 
 def read_file(
@@ -54,14 +57,25 @@ def read_file(
             columns = [frame[LINE].cast(pl.Int64)]
             for role in layout.roles:
                 columns += _typed(source, layout, frame, role, parse_times)
+            for remark in layout.remarks:
+                report.remark(remark)
             for wanted, column in layout.carried.items():
                 values = frame[column] if FORMATS[name].has_types else as_text(frame[column])
                 columns.append(values.alias(carried_as(wanted)))
             if CELLS in frame.columns:
                 columns.append(frame[CELLS])
-            yield FileBatch(
-                pl.DataFrame({column.name: column for column in columns}), source, layout
-            )
+            typed = pl.DataFrame({column.name: column for column in columns})
+            yield FileBatch(_projected(typed, layout.crs), source, layout)
+
+
+def _projected(frame: pl.DataFrame, crs: Any) -> pl.DataFrame:
+    """The batch with its coordinates turned from `crs` into degrees."""
+    if crs is None or not {"lat", "lon"} <= set(frame.columns):
+        return frame
+    import shapely
+
+    lat, lon = lat_lon_of(in_degrees(shapely.points(frame["lon", "lat"].to_numpy()), crs))
+    return frame.with_columns(lat=lat, lon=lon)
 
 
 def _typed(

@@ -1,26 +1,30 @@
 """Writing tables, batch by batch, in the format that the file's ending names."""
 
 import io
+import json
 import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-import msgspec
 import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
+from geolect.geo.geometry import crs_of, is_geometry
+from geolect.geo.layers import write_geopackage
 from geolect.io.formulas import disarm
 from geolect.io.inputs import PathLike, files_within, is_model, matches
+from geolect.io.shapes import Shapes, free_name
 from geolect.io.terminal import printable
 from geolect.io.values import as_text
 from geolect.runtime.atomic import atomic_write
-from geolect.runtime.errors import GeolectError
+from geolect.runtime.errors import GeolectError, import_extra
 
 Writer = Callable[[Iterator[pl.DataFrame], IO[bytes]], None]
 
@@ -30,9 +34,9 @@ _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 def write_table(batches: Iterable[pl.DataFrame], path: PathLike | None) -> None:
     """Write batches of one schema as one file, which appears whole or not at all.
 
-    The ending chooses CSV, TSV, JSON Lines, JSON, Parquet or GeoJSON, and a further one such as
-    `.gz` compresses all but Parquet. None or `-` is CSV on standard output. GeoJSON takes its
-    shapes from `pred_lat`, `pred_lon`, or else a `geometry` column of GeoJSON, or `lat`, `lon`.
+    The ending chooses CSV, TSV, JSON Lines, JSON, GeoJSON, Parquet or GeoPackage, and a further
+    one such as `.gz` compresses the text formats. None or `-` is CSV on standard output. The last
+    three have the shapes that `Shapes` describes.
     """
     if path is None or str(path) == "-":
         for chunk in _csv_chunks(iter(batches), ","):
@@ -77,6 +81,12 @@ def check_output(
         _writer_for(output)
 
 
+def holds_shapes(path: PathLike | None) -> bool:
+    """Whether an output's format is one for maps."""
+    endings = Path(str(path).lower()).suffixes[-2:]
+    return not {".geojson", ".parquet", ".gpkg"}.isdisjoint(endings)
+
+
 def _writer_for(path: Path) -> tuple[Writer, str | None]:
     name = Path(path.name.lower())
     compression = name.suffix[1:] if name.suffix in _COMPRESSIONS else None
@@ -85,10 +95,13 @@ def _writer_for(path: Path) -> tuple[Writer, str | None]:
         ending = ".csv"
     if ending not in _WRITERS:
         raise GeolectError(f"cannot tell what to write to {path}: end it in {', '.join(_WRITERS)}")
-    if ending == ".parquet" and compression:
+    if ending in (".parquet", ".gpkg") and compression:
         raise GeolectError(
-            f"cannot write {path}: Parquet is compressed already. End it in .parquet"
+            f"cannot write {path}: it is binary, or compressed already. End it in {ending}"
         )
+    if ending == ".gpkg":
+        import_extra("pyogrio", "gis")
+        return partial(_write_geopackage, layer=path.stem), None
     return _WRITERS[ending], compression
 
 
@@ -154,27 +167,8 @@ def _write_json(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     file.write(b"\n")
 
 
-def _are_shapes(column: pl.Series | None) -> bool:
-    """Whether a column holds GeoJSON. It goes into the file as it is, so other text must not."""
-    if column is None or column.dtype != pl.String or not column.count():
-        return False
-    try:
-        return all("type" in msgspec.json.decode(cell, type=dict) for cell in column.drop_nulls())
-    except (msgspec.DecodeError, RecursionError):
-        return False
-
-
-def _features(batch: pl.DataFrame) -> bytes:
-    lat, lon = ("pred_lat", "pred_lon") if "pred_lat" in batch.columns else ("lat", "lon")
-    if lat == "lat" and _are_shapes(batch.get_column("geometry", default=None)):
-        geometry = pl.col("geometry").str.replace_all("\n", " ")
-        batch = batch.with_columns(geometry.alias("#shape")).drop("geometry")
-    elif {lat, lon} <= set(batch.columns):
-        point = pl.format('{{"type":"Point","coordinates":[{},{}]}}', lon, lat)
-        on_earth = (pl.col(lat).abs() <= 90) & (pl.col(lon).abs() <= 180)
-        batch = batch.with_columns(pl.when(on_earth).then(point).alias("#shape"))
-    else:
-        raise GeolectError("this table has no places, so it cannot be GeoJSON. Try .csv")
+def _features(batch: pl.DataFrame, shapes: Shapes) -> bytes:
+    batch = shapes.attributes(batch).with_columns(shapes.geojson(batch).alias("#shape"))
     feature = pl.format(
         '{{"type":"Feature","geometry":{},"properties":{}}}',
         pl.col("#shape").fill_null("null"),
@@ -185,15 +179,53 @@ def _features(batch: pl.DataFrame) -> bytes:
 
 
 def _write_geojson(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    first = next(batches, pl.DataFrame())
+    shapes = Shapes.required(first, "GeoJSON")
     file.write(b'{"type":"FeatureCollection","features":')
-    _write_array(map(_features, batches), file)
+    _write_array((_features(batch, shapes) for batch in chain([first], batches)), file)
     file.write(b"}\n")
+
+
+def _write_geopackage(batches: Iterator[pl.DataFrame], file: IO[bytes], layer: str = "") -> None:
+    table = pl.concat(list(batches) or [pl.DataFrame()])
+    shapes = Shapes.required(table, "a GeoPackage")
+    attributes = shapes.attributes(table)
+    plain = cs.numeric() | cs.boolean() | cs.date() | cs.datetime()
+    others = attributes.select(~plain | cs.decimal() | cs.by_dtype(pl.UInt64, pl.Int128))
+    write_geopackage(file, layer, attributes.with_columns(map(as_text, others)), shapes.wkb(table))
+
+
+def _as_geoparquet(
+    first: pl.DataFrame,
+) -> tuple[Callable[[pl.DataFrame], pl.DataFrame], dict[str, str]]:
+    """How to give each batch its shapes as plain WKB, and the metadata that declares them."""
+    declared = {column.name: crs_of(column) for column in first if is_geometry(column)}
+    shapes, primary = Shapes.of(first), None
+    if shapes and shapes.column in declared:
+        primary, shapes = shapes.column, None
+    elif shapes:
+        prefix = "pred_" if shapes.lat == "pred_lat" else "point_"
+        primary = shapes.column or free_name("geometry", first.columns, prefix)
+        declared[primary] = None
+
+    def with_wkb(batch: pl.DataFrame) -> pl.DataFrame:
+        added = [shapes.wkb(batch).alias(primary)] if shapes and primary else []
+        return batch.with_columns(c.ext.storage() for c in [*batch, *added] if is_geometry(c))
+
+    columns = {
+        name: {"encoding": "WKB", "geometry_types": []} | ({"crs": crs} if crs else {})
+        for name, crs in declared.items()
+    }
+    geo = {"version": "1.1.0", "primary_column": primary, "columns": columns}
+    return with_wkb, {"geo": json.dumps(geo)} if primary else {}
 
 
 def _write_parquet(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     # Polars pulls batches on threads of its own, where errors and interrupts would be lost.
     # So they are made here first, and wait in a temporary file.
     first = next(batches, pl.DataFrame())
+    with_wkb, metadata = _as_geoparquet(first)
+    first, batches = with_wkb(first), map(with_wkb, batches)
     with tempfile.TemporaryFile() as spool:
         sizes = [
             spool.write(batch.write_ipc(None, compression="lz4").getbuffer())
@@ -204,7 +236,7 @@ def _write_parquet(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
             lambda *_: (pl.read_ipc(spool.read(size)) for size in sizes), schema=first.schema
         )
         try:
-            spooled.sink_parquet(file)
+            spooled.sink_parquet(file, metadata=metadata)
         except pl.exceptions.ComputeError as error:
             raise GeolectError(f"cannot write the Parquet file: {error}") from None
 
@@ -217,4 +249,5 @@ _WRITERS: dict[str, Writer] = {
     ".json": _write_json,
     ".parquet": _write_parquet,
     ".geojson": _write_geojson,
+    ".gpkg": _write_geopackage,
 }

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from pathlib import PurePath
 from typing import NamedTuple
 
 import polars as pl
 
 from geolect.io.columns import Layout
-from geolect.io.formats import binary, corpora, json_records, tweet_tables
-from geolect.io.formats.delimited import SEPARATORS, read_delimited
+from geolect.io.formats import corpora, json_records, plain_text, tweet_tables, typed, workbooks
+from geolect.io.formats.delimited import read_delimited
 from geolect.io.formats.json_values import looks_like_json
 from geolect.io.formats.platforms import PLATFORMS
 from geolect.io.source import NotPostsError, Source
@@ -25,10 +24,11 @@ class Format(NamedTuple):
     has_types: bool = False  # and so carried columns need not be strings
 
 
-# The first that recognises a file reads it. Tables and plain text are what is left.
+# The first that recognises a file reads it. Tables and plain text have tests of their own.
 FORMATS = {
-    "parquet": Format(binary.is_parquet, binary.read_parquet, has_types=True),
-    "excel": Format(binary.is_workbook, binary.read_workbook),
+    "parquet": Format(typed.is_parquet, typed.read_parquet, has_types=True),
+    "gis": Format(typed.is_gis, typed.read_gis, has_types=True),
+    "excel": Format(workbooks.is_workbook, workbooks.read_workbook),
     **{
         name: Format(each.recognise, each.read, each.has_entities)
         for name, each in PLATFORMS.items()
@@ -45,12 +45,12 @@ FORMATS = {
     "user-info": Format(corpora.USER_INFO.recognise, corpora.USER_INFO.read, True),
     "vardial": Format(corpora.VARDIAL.recognise, corpora.VARDIAL.read, True),
     "geoloc": Format(corpora.is_geoloc, corpora.read_geoloc),
-    "frame": Format(None, binary.read_frame, has_types=True),
+    "frame": Format(None, typed.read_frame, has_types=True),
     "csv": Format(None, read_delimited),
     "text": Format(None, corpora.read_plain_text),
 }
-_DOCUMENTS = {".md", ".rst", ".html", ".js", ".css", ".svg", ".py", ".r", ".log"}
 _ALIASES = {"tsv": "csv", "xlsx": "excel", "txt": "text"}
+_ALIASES |= dict.fromkeys(("gpkg", "shp", "fgb"), "gis")
 _ALIASES |= dict.fromkeys(("jsonl", "ndjson", "geojson"), "json")
 
 
@@ -69,30 +69,12 @@ def choose_format(source: Source, layout: Layout) -> str:
         if candidate.recognise and candidate.recognise(source):
             return name
     start = source.head[:1024]
-    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", start)) > max(len(start) / 20, 8):
-        raise NotPostsError(f"{source.name} is neither text, Parquet nor a workbook")
+    controls = len(re.findall(rb"[\x00-\x08\x0e-\x1a]", start))
+    if controls > max(len(start) / 20, 8) or start.startswith((b"%PDF", b"{\\rtf")):
+        raise NotPostsError(f"{source.name} is neither text, Parquet, a GIS file nor a workbook")
     if source.name.lower().endswith((".json", ".jsonl")) and source.lines[0][:1] in '{["':
         return "json"  # however broken
-    return "csv" if _is_table(source, layout) else "text"
-
-
-def _is_table(source: Source, layout: Layout) -> bool:
-    """Tell a table from a post a line: by its name, its header, or its steady separators."""
-    endings = set(PurePath(source.name.lower()).suffixes)
-    if endings & {".csv", ".tsv"}:
-        return True
-    if endings & _DOCUMENTS:
-        return False
-    if layout.names_text:
-        return True
-    lines = [line for line in source.lines if line.strip()]
-    rows = [re.split(f"[{SEPARATORS}]", line) for line in lines]
-    scores = [layout.header_score(row) for row in rows[:10]] or [0]
-    if max(scores) >= 2 or (bool(lines) and lines[0].strip('" ').lower() == "text"):
-        return True
-    if not rows or len(rows[0]) == 1:
-        return False
-    # A header of other names: short cells, no space after a comma, and as many on every line.
-    names = [re.fullmatch(r'"?(\w[\w.]*( \w+)?)?"?', cell) for cell in rows[0]]
-    is_steady = all(len(row) >= len(rows[0]) for row in rows[1:3])
-    return all(names) and (bool(scores[0]) or (len(rows) > 1 and is_steady))
+    if plain_text.is_table(source, layout):
+        return "csv"
+    plain_text.require_plain_text(source)
+    return "text"

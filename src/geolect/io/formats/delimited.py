@@ -6,9 +6,11 @@ a stray quote, so any other block goes to Python's `csv`, where a flaw costs no 
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from copy import copy
+from dataclasses import replace
+from functools import cache, cached_property
 from itertools import islice
 
 import numpy as np
@@ -16,13 +18,15 @@ import polars as pl
 
 from geolect.io.columns import Layout
 from geolect.io.formats.headers import as_cells, find_header, unique_names
-from geolect.io.formats.irregular_rows import Table, parse_irregular
+from geolect.io.formats.irregular_rows import Table, parse_irregular, unwrapped, with_whole_points
 from geolect.io.formats.spreadsheet_text import saved_blocks
 from geolect.io.formulas import has_bare_formula, restore, written_by_geolect
+from geolect.io.report import RowReport
 from geolect.io.source import (
     HEAD_BYTES,
     LINE,
     MAX_LINE_BYTES,
+    SAMPLE_ROWS,
     Block,
     NotPostsError,
     Source,
@@ -59,12 +63,14 @@ def read_delimited(
     source: Source, layout: Layout, derived: Mapping[str, str] | None = None
 ) -> Iterator[pl.DataFrame]:
     """The chosen columns. The caller makes each `derived` column from the one named."""
-    header_line = find_header(
-        [re.split(f"[{SEPARATORS}]", line) for line in source.lines], layout, source
-    )
     blocks = saved_blocks(source)
-    header, block = _split_header(next(blocks), header_line)
-    table = _describe(source, layout, header, derived or {}, header_line)
+    block = next(blocks)
+    lines = block.data[:HEAD_BYTES].decode(errors="replace").split("\n")[:100]
+    lines = [line.rstrip("\r") for line in lines]
+    header_line = find_header([re.split(f"[{SEPARATORS}]", x) for x in lines], layout, source)
+    header, block = _split_header(block, header_line)
+    table = _describe(source, header, lines[header_line:])
+    table = _with_chosen(source, layout, table, derived or {}, block)
     is_ours = written_by_geolect(table.names)
     for frame in _frames(source, table, block, blocks):
         is_ours = is_ours and not has_bare_formula(frame)
@@ -101,12 +107,12 @@ def _split_header(block: Block, header_line: int) -> tuple[str, Block]:
     return block.data[start:stop].decode(errors="replace").strip("\r\n "), below
 
 
-def _describe(
-    source: Source, layout: Layout, header: str, derived: Mapping[str, str], header_line: int
-) -> Table:
+def _describe(source: Source, header: str, lines: list[str]) -> Table:
     if max(map(header.count, SEPARATORS)) >= MAX_COLUMNS:
         raise NotPostsError(f"{source.name} has more than the limit of {MAX_COLUMNS:,} columns")
-    separator, escape = _dialect(header, "\n".join(source.lines[header_line:])[:HEAD_BYTES])
+    inner = _rewrapped_header(header)
+    separator, escape = _dialect(inner or header, inner or "\n".join(lines))
+    header = inner or header
     csv.field_size_limit(MAX_LINE_BYTES)
     try:
         cells = next(csv.reader([header], delimiter=separator, skipinitialspace=True))
@@ -114,24 +120,65 @@ def _describe(
         cells = []
     if not cells:
         raise NotPostsError(f"{source.name} has no header that names a text column")
-    below = source.lines[header_line + 1 : header_line + 2]
+    below = lines[1:2]
     if below and below[0].startswith(f'"1"{separator}'):  # R names its rows, but not that column
         fields = next(csv.reader([below[0].replace("\r", "")], delimiter=separator))
-        cells = [""] * (len(fields) == len(cells) + 1) + cells
+        cells = (
+            ["", *cells] if cells[0] and len(with_whole_points(fields)) == len(cells) + 1 else cells
+        )
     names = unique_names(cells)
-    chosen = [derived.get(name, name) for name in layout.choose([*names, *derived])]
-    as_given: Sequence[str | None] = [*layout.carried.values(), layout.roles.get("text")]
-    if layout.keeps_cells:
-        chosen = as_given = names
     return Table(
         names=names,
         headings=cells,
-        chosen=list(dict.fromkeys(chosen)),
-        text=layout.roles.get("text"),
-        numbers={layout.roles.get(role) for role in ("lat", "lon")} - {*as_given},
+        chosen=names,
+        text=None,
+        numbers=set(),
         separator=separator,
         escape=None if written_by_geolect(names) else escape,
         padded=header.count(f"{separator} ") >= max(len(names) - 1, 1),
+        is_rewrapped=inner is not None,
+    )
+
+
+def _rewrapped_header(header: str) -> str | None:
+    """The header's own row, if it is all in one pair of quotes or is padded as `a,b,c;;` is."""
+    for separator, other in (",;", ";,"):
+        inner = unwrapped(header, separator)
+        if inner and inner != header and inner.count(separator) > 1 and other not in inner:
+            return inner
+    return None
+
+
+def _with_chosen(
+    source: Source, layout: Layout, table: Table, derived: Mapping[str, str], below: Block
+) -> Table:
+    @cache
+    def first_rows() -> pl.DataFrame:
+        data = below.data[: below.data.find(b"\n", 4 * HEAD_BYTES) + 1 or None]
+        start = Block(below.first, data, data.count(b"\n"))
+        rows = _regular_rows(table, start, is_last=False)
+        frame = _parse_regular(table, rows) if rows else None
+        if frame is None:
+            quiet = copy(source)  # flaws are reported when the rows are read in earnest
+            quiet.report = RowReport()
+            frame = parse_irregular(quiet, table, start, is_last=True)[0]
+        return frame.head(SAMPLE_ROWS)
+
+    def sample(name: str) -> pl.Series:
+        return first_rows().get_column(name, default=pl.Series(dtype=pl.String))
+
+    chosen = layout.choose([*table.names, *derived], sample=sample)
+    text, coordinates = (
+        layout.roles.get("text"),
+        {layout.roles.get(role) for role in ("lat", "lon")},
+    )
+    if layout.keeps_cells:
+        return replace(table, text=text)
+    return replace(
+        table,
+        chosen=list(dict.fromkeys(derived.get(name, name) for name in chosen)),
+        text=text,
+        numbers=coordinates - {text, *layout.carried.values()},
     )
 
 
@@ -192,7 +239,13 @@ def _frames(
 def _regular_rows(table: Table, block: Block, is_last: bool) -> _Rows | None:
     """The block's whole rows, or None if it is not regular."""
     first, data, line_feeds = block
-    if not data or table.escape or table.padded or b"\r\r\n" in data[:HEAD_BYTES]:
+    if (
+        not data
+        or table.escape
+        or table.padded
+        or table.is_rewrapped
+        or b"\r\r\n" in data[:HEAD_BYTES]
+    ):
         return None
     if not data.endswith(b"\n"):
         data, line_feeds = data + b"\n", line_feeds + 1
@@ -200,6 +253,8 @@ def _regular_rows(table: Table, block: Block, is_last: bool) -> _Rows | None:
         return None  # polars would make a column of each field in the first row
     quotes = positions(data, b'"')
     if not _are_regular(data, quotes, table.separator) or (is_last and len(quotes) % 2):
+        return None
+    if len(table.names) > 1 and _has_wrapped_row(data, quotes):
         return None
     cut, before = len(data), len(quotes)
     while before % 2:  # go back to a line that starts outside quotes
@@ -221,6 +276,14 @@ def _are_regular(data: bytes, quotes: Ints, separator: str) -> bool:
     after += codes[after] == _CR
     # A quote at the very start looks back at the block's last byte, which is a line end.
     return bool(is_edge[codes[quotes[::2] - 1]].all() and is_edge[codes[after]].all())
+
+
+def _has_wrapped_row(data: bytes, quotes: Ints) -> bool:
+    """Whether a row is one quoted field, given quotes that are regular."""
+    codes = np.frombuffer(data, np.uint8)
+    before, after = codes[quotes[::2] - 1], codes[quotes[1::2] + 1]
+    before, after = before[before != _QUOTE], after[after != _QUOTE]  # leave out doubled quotes
+    return bool(((before[: len(after)] == _LF) & ((after == _LF) | (after == _CR))).any())
 
 
 def _parse_regular(table: Table, rows: _Rows) -> pl.DataFrame | None:

@@ -23,6 +23,7 @@ class Table:
     separator: str
     escape: str | None
     padded: bool  # a space follows each separator
+    is_rewrapped: bool  # the header shows that a spreadsheet took each row for one cell
 
     @property
     def may_lack_quoting(self) -> bool:
@@ -44,6 +45,8 @@ def parse_irregular(
         fields, used = _next_row(source, table, lines, at, first, is_final)
         if not used:
             break
+        if len(fields) > width:
+            fields = with_whole_points(fields)
         if any(fields[width:]):
             source.note("Found more fields than the header has in {rows}", [first + at])
             fields = _mend_surplus(table, fields)
@@ -60,6 +63,13 @@ def _next_row(
 ) -> tuple[list[str], int]:
     """The fields of the row that starts on `lines[at]`, and its lines: 0 if more are to come."""
     width, unquoted = len(table.names), lines[at].rstrip("\r\n").split(table.separator)
+    if width > 1 and (table.is_rewrapped or lines[at].startswith('"')):
+        row = unwrapped(lines[at], table.separator)
+        fields = next(csv.reader([row or ""], delimiter=table.separator), [])
+        # A lone quoted text, in a row that stops short, may have as many separators.
+        is_text = not table.is_rewrapped and table.names[0] == table.text and '"' not in (row or "")
+        if len(fields) == width and not is_text:
+            return fields, 1
     if '"' not in lines[at] and not (table.escape or table.padded):
         return unquoted, 1
     reader = csv.reader(
@@ -91,9 +101,34 @@ def _next_row(
     return unquoted, 1
 
 
+def unwrapped(line: str, separator: str) -> str | None:
+    """A row as it was before a spreadsheet that expects another separator saved it again.
+
+    That puts the row in quotes if it has any, and pads it with its own separator.
+    """
+    own = "," if separator == ";" else ";"
+    try:
+        return own.join(next(csv.reader([line.rstrip("\r\n")], delimiter=own, strict=True))).rstrip(
+            own
+        )
+    except csv.Error:
+        return None
+
+
 def _are_rows(table: Table, lines: list[str]) -> bool:
     """Whether each line would be a whole row if quotes meant nothing."""
     return all(line.count(table.separator) == len(table.names) - 1 for line in lines)
+
+
+def with_whole_points(fields: list[str]) -> list[str]:
+    """Join what the comma in an unquoted point has cut up, as in the `c(9.9, 53.5)` of R's sf."""
+    joined: list[str] = []
+    for field in fields:
+        if joined and re.fullmatch(r"c?[(\[]-?\d+\.\d[-\d., e]*", joined[-1]):
+            joined[-1] += f",{field}"
+        else:
+            joined.append(field)
+    return joined
 
 
 def _mend_surplus(table: Table, fields: list[str]) -> list[str]:

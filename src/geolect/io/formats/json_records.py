@@ -20,7 +20,7 @@ from geolect.io.formats.json_paths import (
     records_at,
 )
 from geolect.io.formats.json_values import first_values, json_values, too_deep
-from geolect.io.source import CELLS, LINE, NotPostsError, Source
+from geolect.io.source import CELLS, LINE, SAMPLE_ROWS, NotPostsError, Source
 
 _MAX_KEYS = 2_000  # beyond this, an object's keys are data rather than column names
 
@@ -137,7 +137,13 @@ def _tabulate(
         layout.prefer_shapes("geometry.coordinates", paths)
 
     columns = {LINE: pl.Series(lines, dtype=pl.Int64)}
-    for name in layout.choose([*ready, *paths], complete=source.ended):
+    first = Columns(records[:SAMPLE_ROWS])
+
+    def sample(name: str) -> pl.Series:
+        return _series(first[paths[name]] if name in paths else [])
+
+    names = [*ready, *paths]
+    for name in layout.choose(names, complete=source.ended, sample=None if ready else sample):
         if name in ready:
             columns[name] = _series(ready[name])
             continue
