@@ -14,8 +14,9 @@ _MENDED = 10  # swapping must bring the points this many times nearer
 
 def sample_of(points: Floats) -> Floats:
     """A few of `points` (n, 2), evenly spread, with none missing or at 0,0."""
-    given: Floats = points[np.isfinite(points).all(axis=1) & points.any(axis=1)]
-    return given[np.linspace(0, len(given) - 1, min(len(given), SAMPLE)).astype(int)]
+    given = np.flatnonzero(np.isfinite(points).all(axis=1) & points.any(axis=1))
+    steps = np.linspace(0, len(given) - 1, min(len(given), SAMPLE)).astype(int)
+    return np.take(points, given[steps], axis=0)
 
 
 def lie_near_towns(points: Floats) -> bool:
