@@ -46,6 +46,11 @@ def test_a_failed_trial_is_noted_and_a_repeated_one_is_not_trained_again(posts):
     assert len(Lookup.fits) == 2
 
 
+def test_numpy_integers_bound_a_search_of_whole_numbers(posts):
+    found = geolect.tune(posts, Lookup(), space={"north": tuple(np.array([-3, 1]))}, trials=4)
+    assert {type(trial["parameters"]["north"]) for trial in found.trials[1:]} == {int}
+
+
 @pytest.mark.parametrize("method", ["nb-igr", "kl", "lockde"])
 def test_a_baselines_own_space_can_be_searched(posts, method):
     found = geolect.tune(posts, f"{method}:grid=12", trials=3)

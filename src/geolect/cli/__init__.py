@@ -1,20 +1,20 @@
 """The command line: thin commands over the library.
 
-Command modules import the library inside their functions, so that `--help` stays quick.
+Command modules import the library inside their functions, so that `--help` stays quick. So does
+this one, so that Ctrl-C is handled from the start.
 """
 
 import gc
-import logging
+import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from cyclopts import App, CycloptsError, Parameter
+from geolect.cli.signals import Interruption
 
-from geolect.io import printable
-from geolect.runtime.errors import GeolectError
-from geolect.runtime.feedback import log
+if TYPE_CHECKING:
+    from cyclopts import App
 
 COMMANDS = {
     "demo": "Train, evaluate and write a report, with no files or network.",
@@ -31,8 +31,10 @@ COMMANDS = {
 }
 
 
-def build_app() -> App:
+def build_app() -> "App":
     """The application, whose commands are imported only when they are used."""
+    from cyclopts import App, Parameter
+
     app = App(
         name="geolect",
         help="Learn from geotagged text, then locate posts and authors from text alone.",
@@ -45,21 +47,20 @@ def build_app() -> App:
     return app
 
 
-class _SafeMessages(logging.Formatter):
-    """Messages may quote a file's text, which must not drive the terminal."""
-
-    def format(self, record: logging.LogRecord) -> str:
-        return printable(super().format(record))
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    import logging
+
+    from cyclopts import CycloptsError
+
+    from geolect.cli.printing import SafeMessages
+    from geolect.runtime.errors import GeolectError
+    from geolect.runtime.feedback import log
+
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_SafeMessages())
+    handler.setFormatter(SafeMessages())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
-    # Unwind on a polite kill as on Ctrl-C, so that no partial file stays behind.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         build_app()(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
@@ -72,17 +73,26 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         log.error("error: out of memory")
         return 1
-    except KeyboardInterrupt:
-        return 130
     finally:
         log.removeHandler(handler)
     return 0
 
 
 def program() -> int:
-    """`main` as a whole process. Collecting garbage among the imports, and again at exit, would
-    take a quarter of a short command's time."""
-    gc.set_threshold(100_000)
-    status = main()
-    gc.freeze()
-    return status
+    """`main` as a whole process."""
+    interruption = Interruption()
+    try:
+        # Collecting garbage among the imports, and at exit, takes a quarter of a short command.
+        gc.set_threshold(100_000)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A file or a pipe gets UTF-8, like every output. A terminal gets what it can show.
+            encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+        return main()
+    except BaseException as error:  # libraries may wrap an interrupt in an error of their own
+        if interruption.raised_at is None and not isinstance(error, KeyboardInterrupt):
+            raise
+        return 130
+    finally:
+        interruption.end()
+        gc.freeze()

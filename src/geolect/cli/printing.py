@@ -1,5 +1,6 @@
-"""Figures and tables for a person to read."""
+"""Messages, figures and tables for a person to read."""
 
+import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,13 @@ from geolect.io import printable
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+class SafeMessages(logging.Formatter):
+    """Messages may quote a file's text, which must not drive the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
 
 
 def show_figures(figures: dict[str, Any], unit: str) -> None:

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import select
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -83,6 +84,8 @@ class Source:
         self.true_lines: Callable[[pl.Series], pl.Series] = pl.Series.clone
         self.ended = False  # whether the last bytes have been read
         self._raw, self.is_pipe = raw, given.is_pipe
+        if os.name == "posix":  # polars' handler of Ctrl-C would resume a wait for a pipe
+            signal.siginterrupt(signal.SIGINT, True)
         self._stream = _unpacking(raw)
         self.is_as_stored = id(self._stream) == id(raw) and not given.is_pipe
         self._is_plain_file = self.is_as_stored and isinstance(raw, io.BufferedReader)

@@ -1,15 +1,13 @@
 """The decorators for compiled code."""
 
-import atexit
 import functools
-import os
-import shutil
-import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 
 from geolect.runtime.feedback import log
 
@@ -22,13 +20,10 @@ _OPTIONS = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compile_cached = numba.njit(cache=True, nogil=True, **_OPTIONS)
-    try:
-        return cast(F, compile_cached(function))
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        os.environ["NUMBA_CACHE_DIR"] = numba.config.CACHE_DIR = tempfile.mkdtemp()
-        atexit.register(shutil.rmtree, numba.config.CACHE_DIR, ignore_errors=True)
-        return cast(F, compile_cached(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # neither the package's folder nor the user's cache can be written
+        compiled._cache = _ForgivingCache(function)
+    return cast(F, compiled)
 
 
 def subkernel(function: F) -> F:
@@ -37,6 +32,33 @@ def subkernel(function: F) -> F:
     Numba's cache watches the caller's file alone, so keep a subkernel in its callers' file.
     """
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's cache, but a damaged file or a full disk costs only the time to compile."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling raises all kinds
+            self._forget()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception:
+            self._forget()  # the index is written first, and may now point to outdated code
+            _warn_of_unsaved_code()
+
+    def _forget(self) -> None:
+        with suppress(OSError):
+            Path(self._cache_file._index_path).unlink()
+
+
+@functools.cache
+def _warn_of_unsaved_code() -> None:
+    log.warning("Cannot save the compiled code. NUMBA_CACHE_DIR names another folder for it.")
 
 
 @functools.cache
