@@ -19,20 +19,23 @@ from scipy.special import expit
 from geolect.geo.gazetteer import index
 from geolect.geo.gazetteer.candidates import FEATURES, list_candidates
 from geolect.geo.gazetteer.matching import WEIGHTS_FILE, fitted_weights
-from geolect.geo.gazetteer.mentions import find_mentions
 from geolect.geo.gazetteer.words import split_words
 from geolect.geo.sphere import EARTH_RADIUS_KM, distance_km, to_vectors
 
+# The log odds that a post is about a place, less those that its point shows it. No corpus
+# settles it: it is a model's judgement of 100 matches in stream.train.
+UNSHOWN = 0.6
 ROUNDS = 2  # what one name lends another depends on the weights
 WORLD_POSTS = 120_000
 PENALTY = 1.0
+# What bears on whether a text was written in the place that it is about.
+OF_PRESENCE = ("bias", "size", "country", "fame", "foreign_text", "english_text_abroad")
 REACHES = ((1.5, 20, 0.85), (4, 120, 0.15))  # times the spread, the least km, and the share
 
 
 @dataclass
 class Sample:
-    """Texts with points. Where all were `chosen` for naming a place, the odds of that are higher
-    by a factor that is fitted and then left out."""
+    """Texts with points. Where they were `chosen` for naming a place, that place is the point."""
 
     posts: pl.DataFrame
     usual: np.ndarray  # points of posts in general
@@ -42,7 +45,9 @@ class Sample:
     def prepare(self, weights, profile):
         world = index()
         split = split_words(self.posts["text"].to_list(), world.folding)
-        found, self.features = list_candidates(find_mentions(split, world, profile), world, weights)
+        found, features = list_candidates(split, world, weights, profile)
+        self.features = features.matrix()
+        self.of_presence = self.features[:, [FEATURES.index(name) for name in OF_PRESENCE]]
         self.rows = np.arange(len(self.posts)).repeat(np.diff(found.offsets))
         places, each = np.unique(found.candidates["place"], return_inverse=True)
         km = distance_km(world.points[places][each], self.posts["lat", "lon"].to_numpy()[self.rows])
@@ -63,43 +68,43 @@ class Sample:
             (0.02 * len(self.posts) / crowd.to_numpy()) ** 0.7, 1
         )
 
-    def loss(self, weights, offset, stay):
-        """The negative log likelihood, and its gradient by the three arguments."""
-        offset, there = offset * self.chosen, expit(stay)
-        odds = np.exp((self.features @ weights.astype(np.float32)).astype(float) + offset)
+    def loss(self, weights, presence):
+        """The negative log likelihood, and its gradient by both arguments."""
+        scores = self.features @ weights.astype(np.float32)
+        if self.chosen:
+            odds, there = np.exp(scores.astype(float) + UNSHOWN), np.full(len(scores), 0.97)
+        else:
+            odds, there = np.exp(scores.astype(float)), expit(self.of_presence @ presence)
         fits = there * self.ratios + 1 - there
-        count = len(self.posts)
-        total = 1 + np.bincount(self.rows, odds, count)
-        explained = 1 + np.bincount(self.rows, odds * fits, count)
+        total = 1 + np.bincount(self.rows, odds, len(self.posts))
+        explained = 1 + np.bincount(self.rows, odds * fits, len(self.posts))
         weighted = self.row_weights[self.rows] * odds
         by_score = weighted * (1 / total[self.rows] - fits / explained[self.rows])
-        by_stay = -(weighted * (self.ratios - 1) / explained[self.rows]).sum() * there * (1 - there)
-        gradient = by_score.astype(np.float32) @ self.features
-        loss = self.row_weights @ np.log(total / explained)
-        return loss, gradient, by_score.sum() * self.chosen, by_stay
+        by_presence = weighted * (1 - self.ratios) / explained[self.rows] * there * (1 - there)
+        gradient = np.concatenate(
+            [
+                by_score.astype(np.float32) @ self.features,
+                by_presence @ self.of_presence * (not self.chosen),
+            ]
+        )
+        return self.row_weights @ np.log(total / explained), gradient
 
 
 def fit(samples, profile):
     size = len(FEATURES)
 
     def objective(values):
-        weights, gradient = values[:size], np.zeros_like(values)
-        total, gradient[:size] = PENALTY * weights @ weights / 2, PENALTY * weights
-        for number, sample in enumerate(samples):
-            own = slice(size + 2 * number, size + 2 * number + 2)
-            loss, by_weight, *gradient[own] = sample.loss(weights, *values[own])
-            total += loss
-            gradient[:size] += by_weight
-        return total, gradient
+        losses = [sample.loss(values[:size], values[size:]) for sample in samples]
+        total, gradient = map(sum, zip(*losses, strict=True))
+        return total + PENALTY * values @ values / 2, gradient + PENALTY * values
 
-    values = np.concatenate([fitted_weights(profile), np.zeros(2 * len(samples))])
+    values = np.concatenate([fitted_weights(profile), np.zeros(len(OF_PRESENCE))])
     for _ in range(ROUNDS):
         for sample in samples:
             sample.prepare(values[:size].astype(np.float32), profile)
-        found = minimize(objective, values, jac=True, method="L-BFGS-B", options={"maxiter": 120})
+        found = minimize(objective, values, jac=True, method="L-BFGS-B", options={"maxiter": 150})
         values = found.x
-        print(f"loss {found.fun:.0f}; offsets {values[size::2].round(2)}; ", end="")
-        print(f"shares of points in the place named {expit(values[size + 1 :: 2]).round(2)}")
+        print(f"loss {found.fun:.0f}; presence {values[size:].round(2)}")
     return dict(zip(FEATURES, values[:size].round(2).tolist(), strict=True))
 
 
@@ -112,11 +117,12 @@ def main(folder):
     profiles = stream.unique("author", keep="first", maintain_order=True)
     profiles = profiles.select("lat", "lon", text="profile_location").drop_nulls()
     posts = [
-        Sample(crisis, in_stream, weight=1.5, chosen=True),
+        Sample(crisis, in_stream, weight=3, chosen=True),
         Sample(stream, in_stream),
         Sample(world, in_world),
     ]
     weights = {"post": fit(posts, False), "profile": fit([Sample(profiles, in_stream)], True)}
+    weights["post"]["bias"] = round(weights["post"]["bias"] + UNSHOWN, 2)
     WEIGHTS_FILE.write_text(json.dumps(weights, indent=1) + "\n")
 
 

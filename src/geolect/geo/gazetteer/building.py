@@ -39,9 +39,9 @@ def build_index() -> Arrays:
     folding = folding_table()
     languages, frequencies = _read_frequencies()
     next(steps)
-    entries, beginnings = _list_entries(places, folding)
+    entries, name_keys = _list_entries(places, folding)
     next(steps)
-    slots = _hash_table(_list_keys(entries, beginnings, frequencies, folding))
+    slots = _hash_table(_list_keys(entries, name_keys, frequencies, folding))
     next(steps)
     names = places["name"]
     arrays = {
@@ -98,13 +98,13 @@ def _keys(names: pl.Series, folding: Ints) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def _list_entries(places: pl.DataFrame, folding: Ints) -> tuple[pl.DataFrame, pl.Series]:
-    """The entries, by key and with each key's largest place first; and the keys that continue."""
+def _list_entries(places: pl.DataFrame, folding: Ints) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The entries, by key and with each key's largest place first; and the names' `_keys`."""
     names = list_names(places)
     keys = _keys(names["name"], folding)
     whole = keys.filter("whole")
     entries = names[whole["row"]].drop("name").hstack(whole["key", "opening"])
-    entries = entries.hstack(places.select("population", "kind", *LEVELS)[entries["place"]])
+    entries = entries.hstack(places.select("population", "kind")[entries["place"]])
 
     form, opening = pl.col("form"), pl.col("opening")
     akin = (opening == opening.first().over("place")) | (pl.col("kind") != tables.TOWN)
@@ -116,19 +116,14 @@ def _list_entries(places: pl.DataFrame, folding: Ints) -> tuple[pl.DataFrame, pl
         .filter(pl.struct("key", "place").is_first_distinct())
         .filter(pl.int_range(pl.len()).over("key") < _PLACES_PER_NAME)
     )
-    holders = pl.concat(
-        entries.filter(form != tables.CODE).select("key", place=level) for level in LEVELS[:2]
-    )
-    holders = holders.drop_nulls().unique().cast({"place": pl.UInt32}).with_columns(namesake=True)
-    entries = entries.join(holders, on=("key", "place"), how="left", maintain_order="left")
-    return entries, keys.filter(~pl.col("whole"))["key"]
+    return entries, keys
 
 
 def _list_keys(
-    entries: pl.DataFrame, beginnings: pl.Series, frequencies: pl.DataFrame, folding: Ints
+    entries: pl.DataFrame, name_keys: pl.DataFrame, frequencies: pl.DataFrame, folding: Ints
 ) -> pl.DataFrame:
     """A row for each key of the hash table, with the fields of its slot."""
-    is_code = pl.col("form") == tables.CODE
+    is_code = pl.col("form") >= tables.INITIALS
     names = (
         entries.with_row_index()
         .group_by("key")
@@ -153,7 +148,8 @@ def _list_keys(
         )
     )
     common = keys.filter(frequencies["zipf"].gather(keys["row"]) >= _COMMON_ZIPF)
-    beginnings = pl.concat([beginnings, common.filter("unspaced", ~pl.col("whole"))["key"]])
+    beginnings = pl.concat([name_keys, common.filter("unspaced")]).filter(~pl.col("whole"))["key"]
+    phrases = name_keys.filter("whole", pl.col("row").is_duplicated())["key"]
 
     def among(listed: pl.Series) -> pl.Expr:
         return pl.col("key").is_in(listed.implode()).cast(pl.UInt8)
@@ -169,6 +165,7 @@ def _list_keys(
         .with_columns(
             role=among(beginnings) * tables.CONTINUES
             + among(prepositions) * tables.PREPOSITION
+            + among(phrases) * tables.PHRASE
             + among(generic) * tables.GENERIC
             + pl.col("has_code").fill_null(False).cast(pl.UInt8) * tables.HAS_CODE
         )

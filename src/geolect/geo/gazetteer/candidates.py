@@ -1,16 +1,17 @@
 """The places that each mention may stand for, and what speaks for each.
 
-A candidate's score is the sum of its features, each times a weight. It is the log of its odds
-against the text's naming no place at all.
+A candidate's score is a weighted sum of features: of how the name is written, of the place, and of
+its ties to the text's other names. It is the log of its odds against the text's naming no place.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from geolect.geo.gazetteer import tables
-from geolect.geo.gazetteer.mentions import Mentions
-from geolect.geo.gazetteer.tables import COUNTRY, ENGLISH, REGION, TOWN, Index
+from geolect.geo.gazetteer.mentions import Mentions, find_mentions
+from geolect.geo.gazetteer.tables import CODE, COUNTRY, ENGLISH, INITIALS, REGION, TOWN, Index
 from geolect.geo.gazetteer.words import (
     ALL_UPPER,
     CASELESS,
@@ -18,79 +19,50 @@ from geolect.geo.gazetteer.words import (
     DOT,
     FLAG,
     LOWER,
+    SPACE,
     STOP,
     UNSPACED,
     UPPER,
+    Words,
 )
 from geolect.geo.sphere import km_to_chord
 from geolect.runtime.arrays import Floats, Ints, Records
 from geolect.runtime.kernels import kernel, subkernel
 
-# The features that need no other name, then those that do. `_describe` and `_relate` define them.
-_OWN = [
-    "bias",
-    "zipf",
-    "common",
-    "usual_zipf",
-    "lower_case",
-    "lower_case_zipf",
-    "capitals",
-    "opening_zipf",
-    "caseless",
-    "unspaced",
-    "flag",
-    "hashtag",
-    "cut",
-    "several_words",
-    "length",
-    "share_of_text",
-    "after_preposition",
-    "after_capital",
-    "before_capital",
-    "before_generic",
-    "first_name",
-    "size",
-    "fame",
-    "coverage",
-    "below_largest",
-    "district",
-    "region",
-    "country",
-    "namesake",
-    "shortened",
-    "akin",
-    "alias",
-    "code",
-    "lower_case_code",
-    "local_word",
-    "foreign_text",
-    "english_text_abroad",
-]
-_RELATED = [
-    "beside_its_region",
-    "beside_its_country",
-    "with_its_region",
-    "with_its_country",
-    "near_another",
-    "holds_another",
-    "contradicted",
-]
-FEATURES = (*_OWN, *_RELATED)
-_FEATURES = np.dtype([(name, np.float32) for name in FEATURES])
-_OWN_COUNT = len(_OWN)
+
+def _features(names: str) -> np.dtype[np.void]:
+    return np.dtype([(name, np.float32) for name in names.split()])
+
+
+# Each group is defined by the kernel that fills it in.
+_OF_WRITING = _features(
+    "bias zipf cued_zipf lower_case lower_case_zipf capitals opening_zipf caseless unspaced flag "
+    "hashtag cut several_words length share_of_text after_preposition after_capital "
+    "before_capital before_generic"
+)
+_OF_PLACE = _features(
+    "size common widespread fame coverage below_largest region country shortened akin alias code "
+    "lower_case_code local_word foreign_text english_text_abroad"
+)
+_OF_TIES = _features(
+    "beside_its_region beside_its_country with_its_region with_its_country near_another "
+    "qualified doubt_lifted holds_another contradicted"
+)
+FEATURES = [name for group in (_OF_WRITING, _OF_PLACE, _OF_TIES) for name in group.names or ()]
+_FIRST_OF_PLACE, _FIRST_OF_TIES = len(_OF_WRITING), len(_OF_WRITING) + len(_OF_PLACE)
 
 CANDIDATE = np.dtype(
     [
         ("place", np.int32),
         ("name", np.int32),  # its slot
-        ("start", np.int32),
+        ("start", np.int32),  # in its text
         ("end", np.int32),
         ("score", np.float32),
     ]
 )
 
 _NEIGHBOURS = 3  # names on either side that can support one
-_SUPPORTERS = 8  # of each of those names' places, the largest
+_SUPPORTERS = 6  # of each of those names' places, the largest; four times as many if it is next
 _NEAR = km_to_chord(80) ** 2
 
 
@@ -101,158 +73,227 @@ class Candidates(NamedTuple):
     candidates: Records
 
 
-class _Work(NamedTuple):
-    firsts: Ints  # each mention's first candidate
-    candidates: Records
-    features: Records
-    matrix: Floats  # the same memory as `features`
-    beliefs: Floats  # the chance that the mention means this place, going by itself alone
+class Features(NamedTuple):
+    """Mention `i` has the candidates from `firsts[i]` to `firsts[i + 1]`."""
+
+    firsts: Ints
+    of_writing: Records  # for each mention
+    of_place: Records  # for each candidate
+    of_ties: Records
+
+    def matrix(self) -> Floats:
+        """Candidates by `FEATURES`."""
+        groups = self.of_writing.repeat(np.diff(self.firsts)), self.of_place, self.of_ties
+        return np.hstack([_as_matrix(group) for group in groups])
 
 
-def list_candidates(found: Mentions, index: Index, weights: Floats) -> tuple[Candidates, Floats]:
-    """Every place of every mention, scored; and their features (candidates, `FEATURES`)."""
-    firsts = np.zeros(len(found.mentions) + 1, np.int64)
-    index.slots["count"][found.mentions["slot"]].cumsum(out=firsts[1:])
-    features = np.zeros(firsts[-1], _FEATURES)
-    matrix = features.view(np.float32).reshape(-1, len(FEATURES))
-    candidates, beliefs = np.empty(len(features), CANDIDATE), np.empty(len(features), np.float32)
-    work = _Work(firsts, candidates, features, matrix, beliefs)
-    _describe(found, index.slots, index.entries, index.traits, weights, work)
-    _relate(found, index.traits, weights, work)
-    return Candidates(firsts[found.offsets], candidates), matrix
+def list_candidates(
+    split: Words, index: Index, weights: Floats, profile: bool
+) -> tuple[Candidates, Features]:
+    """Every place of every name in the texts, with its score and its features."""
+    found = find_mentions(split, index, profile)
+    counts = index.slots["count"][found.mentions["slot"]]
+    firsts = np.concatenate([[0], counts.cumsum(dtype=np.int64)])
+    candidates = np.zeros(firsts[-1], CANDIDATE)
+    features = Features(
+        firsts,
+        np.empty(len(counts), _OF_WRITING),
+        np.empty(len(candidates), _OF_PLACE),
+        np.zeros(len(candidates), _OF_TIES),
+    )
+    _describe_writing(split, found, index.slots, features.of_writing)
+    _describe_places(split, found, index.slots, index.entries, index.traits, features, candidates)
+    scores = _weighted(_as_matrix(features.of_writing), weights).repeat(counts)
+    scores += _weighted(_as_matrix(features.of_place), weights[_FIRST_OF_PLACE:])
+    _describe_ties(split, found, index.traits, features, candidates, _beliefs(firsts, scores))
+    candidates["score"] = scores + _weighted(_as_matrix(features.of_ties), weights[_FIRST_OF_TIES:])
+    return Candidates(firsts[found.offsets], candidates), features
+
+
+def _as_matrix(features: Records) -> Floats:
+    return features.view(np.float32).reshape(len(features), len(features.dtype))
 
 
 @kernel
-def _describe(
-    found: Mentions, slots: Records, entries: Records, traits: Records, weights: Floats, work: _Work
-) -> None:
-    offsets, mentions = found
-    firsts, candidates, features, matrix, beliefs = work
-    for text in range(len(offsets) - 1):
-        for number in range(offsets[text], offsets[text + 1]):
-            mention = mentions[number]
-            slot, shape, zipf = (
-                slots[mention["slot"]],
-                mention["shape"],
-                max(mention["zipf"] - 2.5, 0),
-            )
-            total = 1.0
-            for at in range(firsts[number], firsts[number + 1]):
-                entry = entries[slot["first"] + at - firsts[number]]
-                place, row, form = traits[entry["place"]], features[at], entry["form"]
-                row["bias"] = 1
-                row["zipf"] = zipf
-                row["common"] = max(zipf + 4 - place["size"], 0)
-                row["usual_zipf"] = max(slot["usual_zipf"] / 10 - 2.5, 0)
-                row["lower_case"] = shape == LOWER
-                row["lower_case_zipf"] = zipf if shape == LOWER else 0
-                row["capitals"] = shape == ALL_UPPER and form != tables.CODE
-                row["opening_zipf"] = (
-                    zipf if shape == UPPER and mention["gap"] in (DOT, STOP) else 0
-                )
-                row["caseless"] = CASELESS <= shape < UNSPACED
-                row["unspaced"] = shape == UNSPACED
-                row["flag"] = shape == FLAG
-                row["hashtag"] = mention["in_hashtag"]
-                row["cut"] = mention["cut"]
-                row["several_words"] = mention["several_words"]
-                row["length"] = min(mention["letters"] * (2 if shape == UNSPACED else 1), 8) / 4 - 2
-                row["share_of_text"] = mention["share"]
-                row["after_preposition"] = mention["after_preposition"]
-                row["after_capital"] = mention["after_capital"]
-                row["before_capital"] = mention["before_capital"]
-                row["before_generic"] = mention["before_generic"]
-                row["first_name"] = number == offsets[text]
+def _weighted(matrix: Floats, weights: Floats) -> Floats:
+    """`matrix @ weights`, whose rounding in BLAS would depend on a row's place in the batch."""
+    sums = np.empty(len(matrix), np.float32)
+    for row in range(len(matrix)):
+        total = np.float32(0)
+        for column in range(matrix.shape[1]):
+            total += matrix[row, column] * weights[column]
+        sums[row] = total
+    return sums
 
-                row["size"] = place["size"] - 5
-                row["fame"] = place["fame"]
-                row["coverage"] = place["coverage"]
-                row["below_largest"] = max(slot["size"] / 10 - place["size"], 0)
-                row["district"] = place["kind"] == REGION and place["region"] >= 0
-                row["region"] = place["kind"] == REGION and place["region"] < 0
-                row["country"] = place["kind"] == COUNTRY
-                row["namesake"] = entry["namesake"]
-                row["shortened"] = form == tables.SHORTENED
-                row["akin"] = form == tables.AKIN
-                row["alias"] = form == tables.ALIAS
-                row["code"] = form == tables.CODE
-                row["lower_case_code"] = form == tables.CODE and shape != ALL_UPPER
 
-                spoken, language = np.int64(place["languages"]), mention["language"]
-                row["local_word"] = spoken >> slot["language"] & 1
-                abroad = not spoken >> language & 1
-                row["foreign_text"] = abroad and language > ENGLISH
-                row["english_text_abroad"] = abroad and language == ENGLISH
-
-                score = np.float32(0)
-                for feature in range(_OWN_COUNT):
-                    score += matrix[at, feature] * weights[feature]
-                candidate = candidates[at]
-                candidate["place"], candidate["name"] = entry["place"], mention["slot"]
-                candidate["start"], candidate["end"] = mention["start"], mention["end"]
-                candidate["score"] = score
-                beliefs[at] = np.exp(score)
-                total += beliefs[at]
-            for at in range(firsts[number], firsts[number + 1]):
-                beliefs[at] /= total
+@kernel
+def _beliefs(firsts: Ints, scores: Floats) -> Floats:
+    """The chance that a mention means each of its places, going by that mention alone."""
+    beliefs = np.empty_like(scores)
+    for mention in range(len(firsts) - 1):
+        total = 1.0
+        for at in range(firsts[mention], firsts[mention + 1]):
+            beliefs[at] = math.exp(scores[at])
+            total += beliefs[at]
+        for at in range(firsts[mention], firsts[mention + 1]):
+            beliefs[at] /= total
+    return beliefs
 
 
 @subkernel
-def _holds(area: int, place: np.void) -> bool:
-    return bool(area == place["district"] or area == place["region"] or area == place["country"])
+def _shape(first: np.void, last: np.void, words: int) -> int:
+    """The shape of a run of words: "Los angeles" is lower case, and "L.A." capitals."""
+    if first["shape"] == UPPER and words > 1:
+        if last["last"] - first["first"] == words:
+            return ALL_UPPER
+        if last["shape"] == LOWER:
+            return LOWER
+    return int(first["shape"])
 
 
 @kernel
-def _relate(found: Mentions, traits: Records, weights: Floats, work: _Work) -> None:
-    offsets, mentions = found
-    firsts, candidates, features, matrix, beliefs = work
+def _describe_writing(split: Words, found: Mentions, slots: Records, features: Records) -> None:
+    word_offsets, words, _ = split
+    offsets, mentions, word_slots = found
+    for text in range(len(offsets) - 1):
+        begin, end = word_offsets[text], word_offsets[text + 1]
+        for number in range(offsets[text], offsets[text + 1]):
+            mention, row = mentions[number], features[number]
+            before, after = mention["first"] - 1, mention["last"] + 1
+            first, last = words[mention["first"]], words[mention["last"]]
+            shape, gap = _shape(first, last, after - before - 1), first["gap"]
+            letters = last["last"] - first["first"] - mention["prefix"] - mention["suffix"]
+            zipf = max(mention["zipf"] / 10 - 2.5, 0)
+
+            row["bias"] = 1
+            row["zipf"] = zipf
+            row["lower_case"] = shape == LOWER
+            row["lower_case_zipf"] = zipf if shape == LOWER else 0
+            row["capitals"] = shape == ALL_UPPER
+            row["opening_zipf"] = zipf if shape == UPPER and gap in (DOT, STOP) else 0
+            row["caseless"] = CASELESS <= shape < UNSPACED
+            row["unspaced"] = shape == UNSPACED
+            row["flag"] = shape == FLAG
+            row["hashtag"] = first["in_hashtag"]
+            row["cut"] = mention["prefix"] + mention["suffix"] > 0
+            row["several_words"] = after - before > 2 and shape != UNSPACED
+            row["length"] = min(letters * (2 if shape == UNSPACED else 1), 8) / 4 - 2
+            row["share_of_text"] = letters / (words[end - 1]["last"] - words[begin]["first"])
+
+            # A capital next door makes it part of a longer name: "Hurricane Harvey".
+            stands_out = shape in (UPPER, ALL_UPPER, UNSPACED)
+            cued = gap <= COMMA and slots[word_slots[before]]["role"] & tables.PREPOSITION != 0
+            row["after_preposition"] = cued
+            row["cued_zipf"] = zipf if cued and shape == UPPER else 0
+            row["after_capital"] = (
+                stands_out and gap <= SPACE and words[before]["shape"] == shape and not cued
+            )
+            joined = after < end and words[after]["gap"] <= SPACE
+            row["before_capital"] = stands_out and joined and words[after]["shape"] == shape
+            row["before_generic"] = joined and slots[word_slots[after]]["role"] & tables.GENERIC > 0
+
+
+@kernel
+def _describe_places(
+    split: Words,
+    found: Mentions,
+    slots: Records,
+    entries: Records,
+    traits: Records,
+    features: Features,
+    candidates: Records,
+) -> None:
+    words, mentions = split.words, found.mentions
+    firsts, of_writing, of_place, _ = features
+    for number in range(len(mentions)):
+        mention, written = mentions[number], of_writing[number]
+        slot, language = slots[mention["slot"]], mention["language"]
+        for at in range(firsts[number], firsts[number + 1]):
+            entry, candidate = entries[slot["first"] + at - firsts[number]], candidates[at]
+            candidate["place"], candidate["name"] = entry["place"], mention["slot"]
+            candidate["start"] = words[mention["first"]]["start"] + mention["prefix"]
+            candidate["end"] = words[mention["last"]]["end"]
+
+            place, row, form = traits[entry["place"]], of_place[at], entry["form"]
+            row["size"] = place["size"] - 5
+            # How much commoner the word is than a place of its standing explains.
+            standing = place["size"] + place["fame"] / 2
+            row["common"] = max(written["zipf"] + 4.3 - standing, 0)
+            row["widespread"] = max(max(slot["usual_zipf"] / 10, 2.5) + 1.5 - standing, 0)
+            row["fame"] = place["fame"]
+            row["coverage"] = place["coverage"]
+            row["below_largest"] = max(slot["size"] / 10 - place["size"], 0)
+            row["region"] = place["kind"] == REGION and place["region"] < 0
+            row["country"] = place["kind"] == COUNTRY and form != CODE
+            row["shortened"] = form == tables.SHORTENED
+            row["akin"] = form == tables.AKIN
+            row["alias"] = form == tables.ALIAS
+            row["code"] = form >= INITIALS
+            row["lower_case_code"] = form >= INITIALS and not written["capitals"]
+
+            spoken = np.int64(place["languages"])
+            abroad = not spoken >> language & 1
+            row["local_word"] = spoken >> slot["language"] & 1
+            row["foreign_text"] = abroad and language > ENGLISH
+            row["english_text_abroad"] = abroad and language == ENGLISH
+
+
+@kernel
+def _describe_ties(
+    split: Words,
+    found: Mentions,
+    traits: Records,
+    features: Features,
+    candidates: Records,
+    beliefs: Floats,
+) -> None:
+    offsets, mentions, _ = found
+    words, firsts, of_ties = split.words, features.firsts, features.of_ties
+    capitals, aliases = features.of_writing["capitals"], features.of_place["alias"]
     for text in range(len(offsets) - 1):
         begin, end = offsets[text], offsets[text + 1]
-        for number in range(begin, end if end - begin > 1 else begin):
-            for other in range(
-                max(number - _NEIGHBOURS, begin), min(number + _NEIGHBOURS + 1, end)
-            ):
-                beside = abs(other - number) == 1 and mentions[max(number, other)]["follows_name"]
-                same_name = mentions[other]["slot"] == mentions[number]["slot"]
-                if other == number or (same_name and not beside):
+        for own in range(begin, end):
+            for other in range(max(own - _NEIGHBOURS, begin), min(own + _NEIGHBOURS + 1, end)):
+                earlier, later = mentions[min(own, other)], mentions[max(own, other)]
+                gap = words[later["first"]]["gap"]
+                beside = later["first"] == earlier["last"] + 1 and gap <= COMMA
+                same_name = earlier["slot"] == later["slot"]
+                if same_name and not beside:
                     continue
-                qualifies = beside and other > number and mentions[other]["gap"] == COMMA
-                supporters = min(
-                    firsts[other + 1] - firsts[other], _SUPPORTERS * (3 if beside else 1)
-                )
-                for at in range(firsts[number], firsts[number + 1]):
-                    place, row = traits[candidates[at]["place"]], features[at]
-                    near = held = elsewhere = 0.0
-                    agrees = False
-                    for supporter in range(firsts[other], firsts[other] + supporters):
+                qualifies = beside and other > own and (gap == COMMA or capitals[other] > 0)
+                most = firsts[other] + (4 * _SUPPORTERS if beside else _SUPPORTERS)
+                for at in range(firsts[own], firsts[own + 1]):
+                    place, row = candidates[at]["place"], of_ties[at]
+                    here, near, held, elsewhere, agrees = traits[place], 0.0, 0.0, 0.0, False
+                    for supporter in range(firsts[other], min(firsts[other + 1], most)):
                         area, belief = candidates[supporter]["place"], beliefs[supporter]
                         there = traits[area]
-                        if _holds(area, place):
-                            agrees = True
-                            if there["kind"] == COUNTRY:
-                                row["beside_its_country"] = max(row["beside_its_country"], beside)
-                                row["with_its_country"] = max(row["with_its_country"], belief)
-                            else:
-                                row["beside_its_region"] = max(row["beside_its_region"], beside)
-                                row["with_its_region"] = max(row["with_its_region"], belief)
-                        elif _holds(candidates[at]["place"], there):
-                            agrees = True
-                            held += belief
-                        elif not same_name and place["kind"] != COUNTRY != there["kind"]:
-                            x, y, z = (
-                                place["x"] - there["x"],
-                                place["y"] - there["y"],
-                                place["z"] - there["z"],
-                            )
-                            if x * x + y * y + z * z < _NEAR:
-                                near += belief
-                                continue
                         if there["kind"] != TOWN:
                             elsewhere += belief
+                        if area == here["country"]:
+                            row["beside_its_country"] = max(row["beside_its_country"], beside)
+                            row["with_its_country"] = max(row["with_its_country"], belief)
+                        elif area == here["region"] or area == here["district"]:
+                            row["beside_its_region"] = max(row["beside_its_region"], beside)
+                            row["with_its_region"] = max(row["with_its_region"], belief)
+                            if qualifies and not aliases[at]:
+                                # "Paris, TX" is no less likely for there being a larger Paris.
+                                row["qualified"] = here["kind"] == TOWN
+                                row["doubt_lifted"] = min(-math.log(beliefs[at] + 1e-9), 6)
+                        elif place in (there["district"], there["region"], there["country"]):
+                            held += belief
+                        elif not same_name and _are_near(here, there):
+                            near += belief
+                        else:
+                            continue
+                        agrees = True
                     row["near_another"] = max(row["near_another"], near)
                     row["holds_another"] = max(row["holds_another"], held)
-                    if qualifies and not agrees:
+                    if qualifies and not agrees and here["kind"] == TOWN:
                         row["contradicted"] = elsewhere
-            for at in range(firsts[number], firsts[number + 1]):
-                for feature in range(_OWN_COUNT, len(weights)):
-                    candidates[at]["score"] += matrix[at, feature] * weights[feature]
+
+
+@subkernel
+def _are_near(a: np.void, b: np.void) -> bool:
+    square = (a["x"] - b["x"]) ** 2 + (a["y"] - b["y"]) ** 2 + (a["z"] - b["z"]) ** 2
+    return bool(square < _NEAR and a["kind"] != COUNTRY and b["kind"] != COUNTRY)

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +11,11 @@ import numpy as np
 
 from geolect.geo import geonames
 from geolect.geo.gazetteer.candidates import FEATURES, Candidates, list_candidates
-from geolect.geo.gazetteer.mentions import find_mentions
 from geolect.geo.gazetteer.tables import Index
 from geolect.geo.gazetteer.words import split_words
-from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.arrays import Floats, Ints, Records
 from geolect.runtime.cache import Arrays, cached_arrays
-from geolect.runtime.kernels import kernel
+from geolect.runtime.kernels import kernel, subkernel
 from geolect.runtime.threads import parallel_map
 from geolect.text.ragged import offsets_of
 from geolect.text.tokenizer import text_spans
@@ -23,8 +23,10 @@ from geolect.text.tokenizer import text_spans
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 MOST_PLACES = 4
 _NEGLIGIBLE = 0.01
+_BELOW_ONE = 1 - 1e-5  # so that rounding cannot take a sum past 1
+_EVEN_SPLIT = 0.12  # an area keeps half where the places within have this share of its probability
 CHARACTERS_PER_TASK = 250_000
-_INDEX_VERSION = 2  # raise it with any change to what `build_index` makes
+_INDEX_VERSION = 3  # raise it with any change to what `build_index` makes
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,48 +95,77 @@ def find_places(texts: Sequence[str], *, profile: bool = False) -> NamedPlaces:
 
 def weigh(texts: Sequence[str], profile: bool) -> Candidates:
     """Every place that any words of each text may stand for, scored."""
-    mentions = find_mentions(split_words(texts, index().folding), index(), profile)
-    return list_candidates(mentions, index(), fitted_weights(profile))[0]
+    split = split_words(texts, index().folding)
+    return list_candidates(split, index(), fitted_weights(profile), profile)[0]
 
 
 def likeliest(scored: Candidates) -> NamedPlaces:
     """Turn scores into probabilities, and keep each text's best few places."""
-    room = min(len(scored.candidates), MOST_PLACES * (len(scored.offsets) - 1))
-    offsets, chosen, chances = (
-        np.zeros_like(scored.offsets),
-        np.empty(room, np.int64),
-        np.empty(room, np.float32),
-    )
-    _choose(scored, np.empty(len(scored.candidates)), offsets, chosen, chances)
-    kept = scored.candidates[chosen[: offsets[-1]]]
-    return NamedPlaces(offsets, kept["place"], chances[: len(kept)], kept["start"], kept["end"])
+    kept, offsets = np.empty_like(scored.candidates), np.zeros_like(scored.offsets)
+    _choose(scored, index().traits, Candidates(offsets, kept))
+    fields = ("place", "score", "start", "end")
+    return NamedPlaces(offsets, *(kept[field][: offsets[-1]].copy() for field in fields))
 
 
 @kernel
-def _choose(scored: Candidates, odds: Floats, offsets: Ints, chosen: Ints, chances: Floats) -> None:
-    candidates, count = scored.candidates, 0
+def _choose(scored: Candidates, traits: Records, chosen: Candidates) -> None:
+    """Fill in `chosen`, with probabilities in place of scores."""
+    offsets, candidates = scored
+    kept, first = chosen.candidates, 0
+    odds, spare = np.empty(len(candidates)), kept[:1].copy()
     for text in range(len(offsets) - 1):
-        own = range(scored.offsets[text], scored.offsets[text + 1])
-        total = 1.0
-        for at in own:
-            odds[at] = np.exp(candidates[at]["score"])
+        total, end = 1.0, first
+        for at in range(offsets[text], offsets[text + 1]):
+            odds[at] = math.exp(candidates[at]["score"])
             total += odds[at]
-        for _ in range(min(MOST_PLACES, len(own))):
-            best = own.start
-            for at in own:
-                if odds[at] > odds[best]:
+
+        # 1. Each place once, under the first words that name it.
+        for at in range(offsets[text], offsets[text + 1]):
+            if odds[at] > _NEGLIGIBLE / 10 * total:
+                same = first
+                while same < end and kept[same]["place"] != candidates[at]["place"]:
+                    same += 1
+                if same == end:
+                    kept[end] = candidates[at]
+                    kept[end]["score"] = 0
+                    end += 1
+                kept[same]["score"] += odds[at] / total * _BELOW_ONE
+        if end - first > 1:
+            _prefer_finest(kept[first:end], traits)
+
+        # 2. The likeliest few, in order.
+        for rank in range(first, min(first + MOST_PLACES, end)):
+            best = rank
+            for at in range(rank + 1, end):
+                if kept[at]["score"] > kept[best]["score"]:
                     best = at
-            together = 0.0  # a place may be named more than once
-            for at in own:
-                if candidates[at]["place"] == candidates[best]["place"]:
-                    together += odds[at]
-                    odds[at] = 0
-            if together < _NEGLIGIBLE * total:
+            if kept[best]["score"] < _NEGLIGIBLE:
                 break
-            chance, rank = np.float32(together / total * (1 - 1e-6)), count
-            while rank > offsets[text] and chances[rank - 1] < chance:
-                chosen[rank], chances[rank] = chosen[rank - 1], chances[rank - 1]
-                rank -= 1
-            chosen[rank], chances[rank] = best, chance
-            count += 1
-        offsets[text + 1] = count
+            spare[0] = kept[rank]
+            kept[rank] = kept[best]
+            kept[best] = spare[0]
+            first += 1
+        chosen.offsets[text + 1] = first
+
+
+@subkernel
+def _prefer_finest(named: Records, traits: Records) -> None:
+    """An area hands its probability to the places named within it, unless they are far less
+    likely than it is: "Beira, Mozambique" is about Beira. Countries go first, districts last."""
+    for level in range(3):
+        for area in named:
+            within = 0.0
+            for other in named:
+                if _holder(traits[other["place"]], level) == area["place"]:
+                    within += other["score"]
+            if within > 0:
+                handed = area["score"] / (1 + (_EVEN_SPLIT * area["score"] / within) ** 2)
+                for other in named:
+                    if _holder(traits[other["place"]], level) == area["place"]:
+                        other["score"] *= 1 + handed / within
+                area["score"] -= handed
+
+
+@subkernel
+def _holder(place: np.void, level: int) -> int:
+    return int((place["country"], place["region"], place["district"])[level])

@@ -6,22 +6,18 @@ import numpy as np
 
 from geolect.geo.gazetteer.tables import (
     CONTINUES,
-    GENERIC,
     HAS_CODE,
     OVERFLOW,
-    PREPOSITION,
-    SLOT,
+    PHRASE,
     Index,
 )
 from geolect.geo.gazetteer.words import (
     ALL_UPPER,
     CASELESS,
-    COMMA,
     DOT,
     GLUED,
     KEY_FACTOR,
     LOWER,
-    SPACE,
     UNSPACED,
     UPPER,
     Words,
@@ -32,29 +28,13 @@ from geolect.runtime.kernels import kernel, subkernel
 MENTION = np.dtype(
     [
         ("slot", np.int32),
-        ("start", np.int32),  # in its text
-        ("end", np.int32),
-        ("letters", np.int32),
-        ("zipf", np.float32),  # how common its words are, as a phrase
-        ("share", np.float32),  # of the letters of its text
-        ("shape", np.uint8),
-        ("gap", np.uint8),
+        ("first", np.int32),  # its first and last word
+        ("last", np.int32),
+        ("prefix", np.uint8),  # letters of those words that are no part of the name
+        ("suffix", np.uint8),
+        ("zipf", np.uint8),  # ten times how common its words are, as a phrase
         ("language", np.uint8),  # of its text
-        *(
-            (flag, np.bool_)
-            for flag in (
-                "several_words",
-                "in_hashtag",
-                "cut",  # out of a longer word
-                "follows_name",
-                "after_preposition",
-                "after_capital",
-                "before_capital",
-                "before_generic",
-            )
-        ),
-    ],
-    align=True,
+    ]
 )
 
 # Arabic and Hebrew join "and", "in", "to" and the like to the next word.
@@ -62,7 +42,10 @@ _PREFIXES = tuple(map(ord, "وبلفבלמו"))
 _ALEF, _LAM = map(ord, "ال")
 _LONGEST_HASHTAG, _SHORTEST_PART = 30, 5
 _PART_SIZE = 47  # only places of 50,000 people are sought inside a lower-case hashtag
+_INFLECTED_SIZE = 43  # and of 20,000 under an ending
+_LATIN_A, _CYRILLIC_A, _CYRILLIC = ord("a"), ord("а"), 0x400
 _LANGUAGES = 64
+_TELLING_ZIPF = 45  # rarer words say little about a text's language
 
 
 class Mentions(NamedTuple):
@@ -70,14 +53,16 @@ class Mentions(NamedTuple):
 
     offsets: Ints
     mentions: Records
+    word_slots: Ints  # each word's slot, which is an empty one for an unknown word
 
 
 def find_mentions(split: Words, index: Index, profile: bool) -> Mentions:
     """The longest name at each word, leaving out those too common to be meant as one."""
-    found = Mentions(np.zeros_like(split.offsets), np.empty(len(split.words), MENTION))
-    word_slots = np.empty(len(split.words), np.int64), np.empty(len(split.words), SLOT)
-    _look_up_words(split.words, index.slots, *word_slots)
-    _scan(split, index.slots, *word_slots, profile, found)
+    word_slots = np.empty(len(split.words), np.int32)
+    _look_up_words(split.words, index.slots, word_slots)
+    found = Mentions(np.zeros_like(split.offsets), np.empty(len(split.words), MENTION), word_slots)
+    _match(split, index.slots, profile, found)
+    _tell_languages(split.offsets, index.slots, found)
     return found._replace(mentions=found.mentions[: found.offsets[-1]])
 
 
@@ -103,14 +88,13 @@ def _extend(key: np.uint64, letters: Ints, first: int, last: int) -> np.uint64:
 
 
 @kernel
-def _look_up_words(words: Records, slots: Records, numbers: Ints, copies: Records) -> None:
+def _look_up_words(words: Records, slots: Records, word_slots: Ints) -> None:
     for first in range(0, len(words), 128):
         batch = range(first, min(first + 128, len(words)))
         for at in batch:  # a loop without branches lets the waits for memory overlap
-            numbers[at] = slots[_home(slots, words[at]["key"])]["check"]
+            word_slots[at] = slots[_home(slots, words[at]["key"])]["check"]
         for at in batch:
-            numbers[at] = _find(slots, words[at]["key"])
-            copies[at] = slots[numbers[at]]
+            word_slots[at] = _find(slots, words[at]["key"])
 
 
 @subkernel
@@ -127,34 +111,43 @@ def _part_of_hashtag(word: np.void, letters: Ints, slots: Records) -> tuple[int,
     """The longest name that begins or ends #houstonflood: its slot, and the letters around it."""
     first, last = word["first"], word["last"]
     for cut in range(2, min(last - first, _LONGEST_HASHTAG) - _SHORTEST_PART + 1):
-        for before, after in ((0, cut), (cut, 0)):
-            at = np.int64(
-                _find(slots, _extend(np.uint64(0), letters, first + before, last - after))
-            )
+        for prefix, suffix in ((0, cut), (cut, 0)):
+            at = _find(slots, _extend(np.uint64(0), letters, first + prefix, last - suffix))
             if slots[at]["size"] >= max(_PART_SIZE, slots[at]["zipf"] + 10):
-                return int(at), before, after
+                return int(np.int64(at)), prefix, suffix
+    return -1, 0, 0
+
+
+@subkernel
+def _without_ending(word: np.void, letters: Ints, slots: Records) -> tuple[int, int, int]:
+    """The name in "Beogradu", "Haitian" or "Москве": its slot, 0, and the ending's length."""
+    first, last = word["first"], word["last"]
+    nominative = np.uint64(_CYRILLIC_A if letters[first] >= _CYRILLIC else _LATIN_A)
+    for suffix in range(1, min(2, last - first - _SHORTEST_PART) + 1):
+        stem = _extend(np.uint64(0), letters, first, last - suffix)
+        for key in (stem, (stem + nominative) * KEY_FACTOR):
+            at = _find(slots, key)
+            if slots[at]["size"] >= max(_INFLECTED_SIZE, slots[at]["zipf"] + 10):
+                return int(np.int64(at)), 0, suffix
     return -1, 0, 0
 
 
 @kernel
-def _scan(
-    split: Words, slots: Records, numbers: Ints, known: Records, profile: bool, found: Mentions
-) -> None:
+def _match(split: Words, slots: Records, profile: bool, found: Mentions) -> None:
     offsets, words, letters = split
-    mentions = found.mentions
-    votes = np.zeros(_LANGUAGES, np.int32)
+    mention_offsets, mentions, word_slots = found
     count = 0
     for text in range(len(offsets) - 1):
-        begin, end = offsets[text], offsets[text + 1]
-        at, last_named = begin, -2
+        at, end = offsets[text], offsets[text + 1]
         while at < end:
-            word = words[at]
+            word, whole = words[at], slots[word_slots[at]]
             shape = word["shape"]
-            best, best_zipf, last, before, after, word_end = -1, 0, at, 0, 0, at
+            best, best_zipf, last, prefix, suffix = -1, 0, at, 0, 0
+            common_until = at  # the end of a common word in a script without spaces
 
             # 1. The longest name from here, as written or else without one or two prefixes.
             for skipped in range(3):
-                key, number = word["key"], numbers[at]
+                key, number = word["key"], np.int64(word_slots[at])
                 if skipped:
                     first = word["first"] + skipped
                     if word["last"] - first < 3 or letters[first - 1] not in _PREFIXES:
@@ -163,78 +156,64 @@ def _scan(
                     key = np.uint64(_ALEF) * KEY_FACTOR if elided else np.uint64(0)
                     key = _extend(key, letters, first, word["last"])
                     number = np.int64(_find(slots, key))
-                slot = slots[number] if skipped else known[at]
-                zipf, through = max(slot["zipf"], known[at]["zipf"] - 10 * skipped), at
+                slot, through, spaced = slots[number], at, False
+                zipf = max(slot["zipf"], whole["zipf"])
                 while True:
-                    if slot["count"] and _is_worth_weighing(slot, zipf, shape, profile):
-                        best, best_zipf, last, before = number, zipf, through, skipped
+                    is_name = slot["count"] and (slot["role"] & PHRASE or not spaced)
+                    if is_name and _is_worth_weighing(slot, zipf, shape, profile):
+                        best, best_zipf, last, prefix = int(number), zipf, through, skipped
                     elif shape == UNSPACED and slot["zipf"]:
-                        word_end = through
+                        common_until = through
                     through += 1
-                    if (
-                        not slot["role"] & CONTINUES
-                        or through == end
-                        or words[through]["gap"] > DOT
-                    ):
+                    if not slot["role"] & CONTINUES or through == end:
                         break
-                    key = _extend(key, letters, words[through]["first"], words[through]["last"])
+                    following = words[through]
+                    if following["gap"] > DOT:
+                        break
+                    key = _extend(key, letters, following["first"], following["last"])
                     number = np.int64(_find(slots, key))
                     slot = slots[number]
-                    if words[through]["gap"] == GLUED:
+                    if following["gap"] == GLUED:
                         zipf = slot["zipf"]
                     else:  # words meet about thirty times as often as by chance
-                        zipf = max(zipf + known[through]["zipf"] - 75, 0)
+                        spaced = True
+                        zipf = max(zipf + slots[word_slots[through]]["zipf"] - 75, 0)
                 if best >= 0 or shape != CASELESS:
                     break
-            if best < 0 and word["in_hashtag"] and shape <= UPPER and not known[at]["zipf"]:
-                best, before, after = _part_of_hashtag(word, letters, slots)
+
+            # 2. Failing that, a large place's name within an uncommon word.
+            if best < 0 and shape <= UPPER:
+                if shape == UPPER and (not whole["zipf"] or letters[word["first"]] >= _CYRILLIC):
+                    best, prefix, suffix = _without_ending(word, letters, slots)
+                if best < 0 and word["in_hashtag"] and not whole["zipf"]:
+                    best, prefix, suffix = _part_of_hashtag(word, letters, slots)
                 best_zipf = slots[best]["zipf"]
-            if best < 0 or word_end > last:
-                at = word_end + 1
-                continue
 
-            # 2. How it is written, and what stands beside it.
-            mention, final = mentions[count], words[last]
-            mention["slot"], mention["zipf"] = best, best_zipf / 10
-            mention["start"], mention["end"] = word["start"] + before, final["end"] - after
-            mention["letters"] = final["last"] - word["first"] - before - after
-            mention["share"] = mention["letters"] / (words[end - 1]["last"] - words[begin]["first"])
-            if last > at and shape == UPPER:  # "Los angeles" is lower case, and "L.A." capitals
-                initials = mention["letters"] == last - at + 1
-                shape = ALL_UPPER if initials else LOWER if final["shape"] == LOWER else shape
-            mention["shape"], mention["gap"] = shape, word["gap"]
-            mention["several_words"] = last > at and shape != UNSPACED
-            mention["in_hashtag"], mention["cut"] = word["in_hashtag"], before + after > 0
-            mention["follows_name"] = last_named == at - 1 and word["gap"] <= COMMA
-            mention["after_preposition"] = (
-                at > begin and word["gap"] <= COMMA and known[at - 1]["role"] & PREPOSITION != 0
-            )
-            mention["after_capital"] = (
-                word["gap"] <= SPACE
-                and words[at - 1]["shape"] == shape
-                and shape in (UPPER, ALL_UPPER, UNSPACED)
-                and not mention["after_preposition"]
-            )
-            joined = last + 1 < end and words[last + 1]["gap"] <= SPACE
-            mention["before_generic"] = joined and known[last + 1]["role"] & GENERIC != 0
-            mention["before_capital"] = (
-                joined
-                and words[last + 1]["shape"] == shape
-                and shape in (UPPER, ALL_UPPER, UNSPACED)
-            )
-            count += 1
-            at, last_named = last + 1, last
+            if best >= 0 and last >= common_until:
+                mention = mentions[count]
+                mention["slot"], mention["zipf"] = best, best_zipf
+                mention["first"], mention["last"] = at, last
+                mention["prefix"], mention["suffix"] = prefix, suffix
+                count += 1
+            at = max(last, common_until) + 1
+        mention_offsets[text + 1] = count
 
-        # 3. The language in which most of the text's words are commonest.
-        if count > found.offsets[text]:
-            language = 0
-            for at in range(begin, end):
-                if known[at]["zipf"] >= 45:
-                    votes[known[at]["language"]] += 1
-                    if votes[known[at]["language"]] > max(votes[language], 1):
-                        language = known[at]["language"]
-            for at in range(begin, end):
-                votes[known[at]["language"]] = 0
-            for at in range(found.offsets[text], count):
-                mentions[at]["language"] = language
-        found.offsets[text + 1] = count
+
+@kernel
+def _tell_languages(word_offsets: Ints, slots: Records, found: Mentions) -> None:
+    """A text's language is the one in which most of its words, two at least, are commonest."""
+    offsets, mentions, word_slots = found
+    votes = np.zeros(_LANGUAGES, np.int32)
+    for text in range(len(offsets) - 1):
+        if offsets[text] == offsets[text + 1]:
+            continue
+        language = 0
+        votes[:] = 0
+        for at in range(word_offsets[text], word_offsets[text + 1]):
+            slot = slots[word_slots[at]]
+            if slot["zipf"] >= _TELLING_ZIPF:
+                votes[slot["language"]] += 1
+                if votes[slot["language"]] > max(votes[language], 1):
+                    language = slot["language"]
+        for at in range(offsets[text], offsets[text + 1]):
+            mentions[at]["language"] = language

@@ -8,6 +8,7 @@ from geolect.geo.gazetteer.tables import (
     ALIAS,
     CODE,
     COUNTRY,
+    INITIALS,
     MAIN,
     OTHER_SCRIPT,
     REGION,
@@ -31,6 +32,8 @@ _GENERIC = (
     rf"(?i)^({GENERIC_BEFORE}) |[ -]({GENERIC_AFTER})$|^(จังหวัด|อำเภอ)|"
     r"(特别行政区|自治区|특별시|광역시|[市县縣県区區省州町村郡府都镇시군구])$"
 )
+_PROFILE_LENGTH = 30  # where Twitter cuts off a profile's location
+_MISSING_INITIALS = {"US": {"US", "USA"}, "SA": {"KSA"}}
 _UNCOUNTED = 300  # people, in a town for which GeoNames has no figure
 _COUNTRYSIDE_KM = 10
 _CENTRES_TRIED = 12
@@ -129,6 +132,7 @@ def _countries() -> pl.DataFrame:
             flag = "".join(chr(ord(letter) - ord("A") + ord("🇦")) for letter in code)
             aliases = {names[code] for names in translations if code in names}
             aliases |= {flag, country.name, country.official_name or name, *country.aliases}
+            aliases |= _MISSING_INITIALS.get(code, set())
             rows.append((code, name, sorted(aliases), [code, country.alpha3]))
     return pl.DataFrame(rows, ["id", "name", "aliases", "codes"], orient="row")
 
@@ -139,17 +143,18 @@ def list_names(places: pl.DataFrame) -> pl.DataFrame:
     name = pl.col("name")
     main = places.select("place", "name", form=MAIN)
     aliases = (
-        places.select("place", name="aliases")
+        places.select("place", "kind", name="aliases")
         .explode("name")
         # Lower-case ones are machine transliterations, which nobody writes.
         .filter(~name.str.contains(r"^[a-z]"))
         .with_columns(
             form=pl.when(name.str.contains(r"^([A-Z]\.? ?){2,4}$"))
-            .then(CODE)
+            .then(pl.when(pl.col("kind") == COUNTRY).then(INITIALS).otherwise(CODE))
             .when(name.str.contains(r"\p{Latin}"))
             .then(ALIAS)
             .otherwise(OTHER_SCRIPT)
         )
+        .drop("kind")
     )
     codes = places.select("place", name="codes", form=CODE).explode("name")
     initials = places.filter(
@@ -157,10 +162,13 @@ def list_names(places: pl.DataFrame) -> pl.DataFrame:
     ).select("place", name.str.replace_all(r"[^A-Z]", ""), form=CODE)
     spelled = pl.concat([main, aliases]).with_columns(name.str.replace(r" *[(\[,/].*", ""))
     shortened = spelled.filter(name.str.contains(_GENERIC)).with_columns(
-        name.str.replace(_GENERIC, ""), form=SHORTENED
+        name.str.replace(_GENERIC, ""), form=pl.max_horizontal("form", SHORTENED)
     )
     saints = main.filter(name.str.contains(r"^(Saint|St\.|Fort|Mount)[ -]")).with_columns(
         name.str.replace_many(["Saint", "St.", "Fort", "Mount"], ["St", "Saint", "Ft", "Mt"])
     )
-    names = pl.concat([spelled, codes, initials, shortened, saints])
+    cut_off = spelled.filter(name.str.len_chars() > _PROFILE_LENGTH).with_columns(
+        name.str.head(_PROFILE_LENGTH)
+    )
+    names = pl.concat([spelled, codes, initials, shortened, saints, cut_off])
     return names.filter(name.str.len_chars() >= 2, ~name.str.contains(r"\d"))

@@ -22,15 +22,16 @@ SLOT = np.dtype(
         ("language", np.uint8),  # where it is commonest, counted from 1
     ]
 )
-CONTINUES, PREPOSITION, GENERIC, HAS_CODE = 1, 2, 4, 8  # the bits of `role`
+CONTINUES, PREPOSITION, GENERIC, HAS_CODE, PHRASE = 1, 2, 4, 8, 16  # the bits of `role`
 ENGLISH = 1
 OVERFLOW = 256  # slots past the last that a key can point at, so that a search never wraps
 
 # An entry joins a name to a place.
-ENTRY = np.dtype([("place", np.int32), ("form", np.uint8), ("namesake", np.bool_)], align=True)
+ENTRY = np.dtype([("place", np.int32), ("form", np.uint8)])
 # An entry's form: the main name, one in another script, the same without "City" or the like,
-# another name that begins as the main one does, any other, and an abbreviation.
-MAIN, OTHER_SCRIPT, SHORTENED, AKIN, ALIAS, CODE = range(6)
+# another name that begins as the main one does, any other, a country's everyday initials, and
+# any other abbreviation.
+MAIN, OTHER_SCRIPT, SHORTENED, AKIN, ALIAS, INITIALS, CODE = range(7)
 
 # What the matcher reads of a place, side by side in memory.
 TRAITS = np.dtype(
