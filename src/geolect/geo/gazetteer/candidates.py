@@ -46,10 +46,10 @@ _OF_PLACE = _features(
 )
 _OF_TIES = _features(
     "beside_its_region beside_its_country with_its_region with_its_country near_another "
-    "qualified doubt_lifted holds_another contradicted"
+    "passed_over doubt_lifted holds_another contradicted"
 )
 FEATURES = [name for group in (_OF_WRITING, _OF_PLACE, _OF_TIES) for name in group.names or ()]
-_FIRST_OF_PLACE, _FIRST_OF_TIES = len(_OF_WRITING), len(_OF_WRITING) + len(_OF_PLACE)
+_FIRST_OF_PLACE, _FIRST_OF_TIES = FEATURES.index("size"), FEATURES.index("beside_its_region")
 
 CANDIDATE = np.dtype(
     [
@@ -111,7 +111,7 @@ def list_candidates(
 
 
 def _as_matrix(features: Records) -> Floats:
-    return features.view(np.float32).reshape(len(features), len(features.dtype))
+    return features.view(np.float32).reshape(len(features), features.itemsize // 4)
 
 
 @kernel
@@ -262,6 +262,7 @@ def _describe_ties(
                     continue
                 qualifies = beside and other > own and (gap == COMMA or capitals[other] > 0)
                 most = firsts[other] + (4 * _SUPPORTERS if beside else _SUPPORTERS)
+                settled = False
                 for at in range(firsts[own], firsts[own + 1]):
                     place, row = candidates[at]["place"], of_ties[at]
                     here, near, held, elsewhere, agrees = traits[place], 0.0, 0.0, 0.0, False
@@ -278,8 +279,8 @@ def _describe_ties(
                             row["with_its_region"] = max(row["with_its_region"], belief)
                             if qualifies and not aliases[at]:
                                 # "Paris, TX" is no less likely for there being a larger Paris.
-                                row["qualified"] = here["kind"] == TOWN
-                                row["doubt_lifted"] = min(-math.log(beliefs[at] + 1e-9), 6)
+                                settled = True
+                                row["doubt_lifted"] = min(-math.log(beliefs[at] + 1e-9), 9)
                         elif place in (there["district"], there["region"], there["country"]):
                             held += belief
                         elif not same_name and _are_near(here, there):
@@ -291,6 +292,8 @@ def _describe_ties(
                     row["holds_another"] = max(row["holds_another"], held)
                     if qualifies and not agrees and here["kind"] == TOWN:
                         row["contradicted"] = elsewhere
+                for at in range(firsts[own], firsts[own + 1] if settled else 0):
+                    of_ties[at]["passed_over"] = not of_ties[at]["beside_its_region"]
 
 
 @subkernel

@@ -142,6 +142,9 @@ def _match(split: Words, slots: Records, profile: bool, found: Mentions) -> None
         while at < end:
             word, whole = words[at], slots[word_slots[at]]
             shape = word["shape"]
+            if shape == LOWER and not (whole["count"] or whole["role"] or word["in_hashtag"]):
+                at += 1
+                continue
             best, best_zipf, last, prefix, suffix = -1, 0, at, 0, 0
             common_until = at  # the end of a common word in a script without spaces
 
@@ -161,7 +164,10 @@ def _match(split: Words, slots: Records, profile: bool, found: Mentions) -> None
                 while True:
                     is_name = slot["count"] and (slot["role"] & PHRASE or not spaced)
                     if is_name and _is_worth_weighing(slot, zipf, shape, profile):
-                        best, best_zipf, last, prefix = int(number), zipf, through, skipped
+                        if shape == LOWER and not (whole["count"] or whole["role"] or word["in_hashtag"]):
+                at += 1
+                continue
+            best, best_zipf, last, prefix = int(number), zipf, through, skipped
                     elif shape == UNSPACED and slot["zipf"]:
                         common_until = through
                     through += 1
