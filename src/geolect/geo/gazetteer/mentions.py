@@ -164,10 +164,7 @@ def _match(split: Words, slots: Records, profile: bool, found: Mentions) -> None
                 while True:
                     is_name = slot["count"] and (slot["role"] & PHRASE or not spaced)
                     if is_name and _is_worth_weighing(slot, zipf, shape, profile):
-                        if shape == LOWER and not (whole["count"] or whole["role"] or word["in_hashtag"]):
-                at += 1
-                continue
-            best, best_zipf, last, prefix = int(number), zipf, through, skipped
+                        best, best_zipf, last, prefix = int(number), zipf, through, skipped
                     elif shape == UNSPACED and slot["zipf"]:
                         common_until = through
                     through += 1
