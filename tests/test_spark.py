@@ -75,6 +75,20 @@ def test_posts_get_the_local_predictions(spark, model):
     assert_frame_equal(located.sort("id"), expected, check_exact=True)
 
 
+def test_awkward_columns_are_carried_and_bad_bytes_are_read(spark, model):
+    rows = [("a.b", b"tower \xff", 1.5, (7, "x")), ("c", b"castle", None, (8, "y"))]
+    schema = (
+        "`user.name` string, Tweet binary, PRED_LAT double, `we``ird` struct<`x.y`:int,z:string>"
+    )
+    posts = spark.createDataFrame(rows, schema)
+    posts = posts.withColumn("Tweet", posts["Tweet"].cast("string"))
+    located = geolect.spark.locate(posts, model)
+    assert located.columns[:5] == ["user.name", "Tweet", "input_PRED_LAT", "we`ird", "pred_lat"]
+    found = located.select("`user.name`", located["Tweet"].cast("binary"), "pred_lat").collect()
+    expected = model.predict(["tower \ufffd", "castle"])[:, 0]
+    assert found == [(*row[:2], lat) for row, lat in zip(rows, expected, strict=True)]
+
+
 def test_authors_get_the_local_predictions(spark, model, tmp_path):
     model.save(tmp_path / "model")
     located = geolect.spark.locate(frame(spark, TEST), tmp_path / "model", by_author=True)

@@ -14,22 +14,21 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from geolect.methods.registry import load
-from geolect.spark.tasks import author_or_post, column, context_of, find_column, keep_to_own_cores
+from geolect.spark.columns import Columns
+from geolect.spark.tasks import author_or_post, context_of, keep_to_own_cores
 
 if TYPE_CHECKING:
     import polars as pl
 
     from geolect.methods.base import Geolocator
 
-_TEXT = "geolect text"
-
 
 def locate(
     posts: DataFrame,
     model: "Geolocator | str | os.PathLike[str]",
     *,
-    text: str = "text",
-    author: str = "author",
+    text: str | None = None,
+    author: str | None = None,
     by_author: bool = False,
     top: int = 0,
     within: str | Sequence[float] | None = None,
@@ -38,28 +37,39 @@ def locate(
     """`posts` with the columns of `geolect locate` added, or a row for each author.
 
     model: a fitted model, or the path of its file on the driver.
-    text, author: the names of those columns.
+    text, author: the names of those columns, where the command line would not find them.
     by_author: pool each author's posts, as a model trained by author does anyway.
     The other parameters are those of `model.locate`.
     """
     fitted = load(model) if isinstance(model, str | os.PathLike) else model
     query: dict[str, Any] = {"top": top, "within": within, "max_radius_km": max_radius_km}
-    texts = column(posts, text, "text").cast("string")
-    pooled = by_author or (fitted.by_author and find_column(posts, author) is not None)
+    columns = Columns(posts, {"text": text, "author": author})
+    texts = columns.strings("text").alias("text")
+    pooled = by_author or (fitted.by_author and "author" in columns.names)
     example = fitted.locate([""], authors=[None] if pooled else None, **query)
     added = from_arrow_schema(_to_arrow(example).schema)
     shipped = context_of(posts).broadcast(_file_of(fitted))
 
     if pooled:
-        authors = column(posts, author, "author").cast("string")
-        pairs = posts.select(authors.alias("author"), texts.alias("text"))
+        columns.require("author")
+        pairs = columns.table.select(columns.strings("author").alias("author"), texts)
         gathered = pairs.repartition(author_or_post(pairs["author"], pairs["text"]))
         return gathered.mapInArrow(functools.partial(_locate_authors, shipped, query), added)
 
-    hidden = {name: f"input_{name}" for name in posts.columns if name.lower() in added.names}
-    carried = posts.withColumn(_TEXT, texts).withColumnsRenamed(hidden)
-    schema = StructType([*carried.schema.fields[:-1], *added.fields])
-    return carried.mapInArrow(functools.partial(_locate_posts, shipped, query), schema)
+    schema = StructType([*columns.table.schema.fields, *added.fields])
+    on_partition = functools.partial(_locate_posts, shipped, query)
+    located = columns.table.select("*", texts).mapInArrow(on_partition, schema)
+    return located.toDF(*_beside(posts.columns, added.names), *added.names)
+
+
+def _beside(names: list[str], added: list[str]) -> list[str]:
+    """The input's names, with `input_` before one that a prediction takes. Spark ignores case."""
+    taken = {name.lower() for name in [*names, *added]}
+
+    def free(name: str) -> str:
+        return free(f"input_{name}") if name.lower() in taken else name
+
+    return [free(name) if name.lower() in added else name for name in names]
 
 
 def _file_of(model: "Geolocator") -> bytes:
@@ -80,8 +90,8 @@ def _locate_posts(
 ) -> Iterator[pa.RecordBatch]:
     model = _opened(shipped)
     for batch in batches:
-        located = _to_arrow(model.locate(batch[_TEXT], **query))
-        carried = batch.drop_columns([_TEXT])
+        located = _to_arrow(model.locate(batch["text"], **query))
+        carried = batch.drop_columns(["text"])
         names = [*carried.column_names, *located.column_names]
         yield from pa.table([*carried.columns, *located.columns], names).to_batches()
 
