@@ -99,7 +99,9 @@ def test_authors_get_the_local_predictions(spark, model, tmp_path):
 
 
 def test_a_model_trained_there_scores_like_the_local_one(spark, model):
-    trained = geolect.spark.fit(frame(spark, TRAIN), label="district")
+    named = TRAIN.rename({"author": "user_id", "text": "tweet.text", "lat": "Latitude"})
+    trained = geolect.spark.fit(frame(spark, named), label="district")
+    assert (trained.sketch_.sums == model.sketch_.sums).all()
     assert (trained.lexicon_ == model.lexicon_).all()
     there, here = (geolect.evaluate(each, TEST) for each in (trained, model))
     assert there["within_km"]["1"] == pytest.approx(here["within_km"]["1"], abs=0.01)

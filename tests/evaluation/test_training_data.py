@@ -80,3 +80,39 @@ def test_one_post_is_hardly_told_from_a_stranger():
 
 def test_a_few_posts_leave_no_sketch():
     assert Sketch.of(fingerprints(TRAIN["text"][:90])) is None
+
+
+@pytest.mark.parametrize(
+    ("options", "columns"),
+    [
+        (["--method", "lockde:grid=20"], ["author", "text", "lat", "lon"]),
+        (["--method", "nb:grid=20", "--by-author"], ["author", "text", "lat", "lon"]),
+        (["--method", "nb:grid=20:min_posts=1"], ["text", "lat", "lon"]),
+        (["--method", "geonn:max_epochs=3:width=16"], ["author", "text", "lat", "lon"]),
+    ],
+)
+def test_train_gives_the_error_that_new_posts_get(options, columns, cli, tmp_path):
+    pytest.importorskip("torch" if "geonn" in options[1] else "geolect")
+    pl.concat([TRAIN, TRAIN]).select(columns).write_csv(tmp_path / "train.csv")
+    _, _, notes = cli("train", tmp_path / "train.csv", "-o", tmp_path / "m", *options)
+    trained = geolect.load(tmp_path / "m")
+    assert trained.held_out_.in_words() in notes
+    assert notes.count("Learning from") == 1
+    truth = geolect.evaluate(trained, TEST)["within_km"]["1"]
+    assert trained.held_out_.within_km["1"] == pytest.approx(truth, abs=0.08)
+
+
+def test_a_development_split_serves_without_its_known_authors(cli, tmp_path):
+    TRAIN.write_csv(train := tmp_path / "train.csv")
+    pl.concat([TRAIN.head(100), TEST]).write_csv(dev := tmp_path / "dev.csv")
+    cli("train", train, "--dev", dev, "-o", tmp_path / "m", "--method", "nb:grid=20")
+    trained = geolect.load(tmp_path / "m")
+    assert trained.held_out_.n == len(TEST)
+    assert trained.held_out_.mean_km == pytest.approx(geolect.evaluate(trained, TEST)["mean_km"])
+
+
+def test_the_second_fit_is_skipped_on_request_or_for_few_posts(cli, tmp_path):
+    for rows, options in ((3000, ["--no-held-out"]), (30, []), (1, [])):
+        TRAIN.head(rows).write_csv(train := tmp_path / "train.csv")
+        assert cli("train", train, "-o", tmp_path / "m", "--method", "prior", *options)[0] == 0
+        assert geolect.load(tmp_path / "m").held_out_ is None

@@ -19,6 +19,7 @@ def run(
     output: Annotated[Path, Parameter(alias="-o")],
     method: Annotated[str, Parameter(help=f"One of: {', '.join(METHODS)}.")] = DEFAULT_METHOD,
     settings: Annotated[tuple[str, ...], Parameter(name="--set")] = (),
+    held_out: Annotated[bool, Parameter(negative="--no-held-out")] = True,
     training: Training = DEFAULT_TRAINING,
     reading: Reading = DEFAULT_READING,
 ) -> None:
@@ -30,6 +31,8 @@ def run(
         The model file to write.
     settings
         One of the method's parameters, as KEY=VALUE. Repeat it for more.
+    held_out
+        Measure the error on held-out authors, even for a method that needs a second fit for it.
     """
     from geolect.io import check_output
 
@@ -46,8 +49,19 @@ def run(
         dev=None if dev is None else list(training.fit_arguments(dev).values()),
         drop_points=training.drop_point,
     )
+    if held_out and model.held_out_ is None:
+        from geolect.evaluation.holding_out import held_out_error
+
+        model.held_out_ = held_out_error(
+            model, posts, dev, label=training.label_column, drop_points=training.drop_point
+        )
     model.save(output)
     log.info(
         "Trained %s with %s features in %.1f s, and saved it as %s.",
         *(model.method, f"{model.feature_count:,}", time.perf_counter() - started, output),
     )
+    if model.held_out_ is not None:
+        scored = "held-out authors" if model.by_author else "posts of held-out authors"
+        log.info("On %s %s, %s.", f"{model.held_out_.n:,}", scored, model.held_out_.in_words())
+    elif held_out:
+        log.info("The posts are too few to measure the error on held-out authors.")

@@ -105,12 +105,12 @@ def divide(
         posts = _timed(posts)
         held = _latest(posts["time"], share)
     elif split == "random":
-        held = _drawn(np.arange(len(posts)), share, seed, "posts")
+        held = drawn(np.arange(len(posts)), share, seed, "posts")
     elif posts["author"].count():
-        held = _drawn(author_groups(posts), share, seed, "authors")
+        held = drawn(author_groups(posts), share, seed, "authors")
     else:
         log.warning("No post names its author, so the split cannot keep authors on one side.")
-        held = _drawn(np.arange(len(posts)), share, seed, "posts")
+        held = drawn(np.arange(len(posts)), share, seed, "posts")
     return posts.filter(~held), posts.filter(held)
 
 
@@ -120,7 +120,8 @@ def author_groups(posts: pl.DataFrame) -> Ints:
     return np.where(known >= 0, known, known.max(initial=-1) + np.cumsum(known < 0))
 
 
-def _drawn(groups: Ints, share: float, seed: int, unit: str) -> Bools:
+def drawn(groups: Ints, share: float, seed: int, unit: str) -> Bools:
+    """Which rows belong to a random `share` of the groups, which are numbered from 0."""
     count = int(groups.max(initial=-1)) + 1
     if count < 2:
         advice = ". Give more authors, or a split of your own" if unit == "authors" else ""

@@ -6,8 +6,6 @@ import sys
 from pyspark import SparkContext, TaskContext
 from pyspark.sql import Column, DataFrame, functions
 
-from geolect.runtime.errors import GeolectError
-
 
 def context_of(posts: DataFrame) -> SparkContext:
     """In local mode its workers run this Python, which has geolect, not the first on the PATH."""
@@ -22,26 +20,6 @@ def keep_to_own_cores() -> None:
     task = TaskContext.get()
     cores = str(task.cpus() if task else 1)
     os.environ.update(GEOLECT_THREADS=cores, POLARS_MAX_THREADS=cores)
-
-
-def column(posts: DataFrame, name: str, parameter: str) -> Column:
-    """The column `name`, in any letter case, or a clear error."""
-    found = find_column(posts, name)
-    if found is None:
-        raise GeolectError(
-            f"there is no column {name!r}: name the right one with {parameter}=. "
-            f"The columns are {', '.join(posts.columns)}"
-        )
-    return found
-
-
-def find_column(posts: DataFrame, name: str) -> Column | None:
-    """The column `name`, in any letter case, if there is one."""
-    matches = [known for known in posts.columns if known.lower() == name.lower()]
-    if not matches:
-        return None
-    exact = name if name in matches else matches[0]
-    return functions.col("`" + exact.replace("`", "``") + "`")
 
 
 def author_or_post(author: Column, *post: Column) -> Column:

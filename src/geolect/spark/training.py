@@ -14,11 +14,13 @@ from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame, Window, functions
 
 from geolect.runtime.errors import GeolectError
+from geolect.spark.columns import Columns
 from geolect.spark.people import keyed_by_person, with_duplicates_marked
-from geolect.spark.tasks import column, context_of, find_column, keep_to_own_cores
+from geolect.spark.tasks import context_of, keep_to_own_cores
 
 if TYPE_CHECKING:
     from geolect.core.corpus import Corpus
+    from geolect.core.sketch import Sketch
     from geolect.geo.privacy import Squares
     from geolect.methods.fusion.estimator import Fusion
 
@@ -32,32 +34,33 @@ _COLUMNS = ("author", "text", "lat", "lon", "label")
 def fit(
     posts: DataFrame,
     *,
-    text: str = "text",
-    lat: str = "lat",
-    lon: str = "lon",
+    text: str | None = None,
+    lat: str | None = None,
+    lon: str | None = None,
     author: str | None = None,
     label: str | None = None,
     **parameters: Any,
 ) -> "Fusion":
     """A fusion model of `posts`. `parameters` are those of `geolect.Fusion`, such as `by_author`.
 
-    text, lat, lon, label: the names of those columns.
-    author: the name of that column. By default `author`, if there is one.
+    text, lat, lon, author: the names of those columns, where the command line would not find them.
+    label: the name of a column to predict too.
     """
     from geolect.core.people import report_duplicates
     from geolect.methods.fusion.estimator import Fusion
 
     model = Fusion().set_params(**parameters)
-    nothing = functions.lit(None)
-    authors = column(posts, author, "author") if author else find_column(posts, "author")
-    if authors is None and model.by_author:
-        raise GeolectError("training by author needs the authors' column: name it with author=")
-    chosen = posts.select(
-        _without_blanks((nothing if authors is None else authors).cast("string")).alias("author"),
-        column(posts, text, "text").cast("string").alias("text"),
-        column(posts, lat, "lat").try_cast("double").alias("lat"),
-        column(posts, lon, "lon").try_cast("double").alias("lon"),
-        (column(posts, label, "label") if label else nothing).cast("string").alias("label"),
+    model.check_parameters()
+    columns = Columns(posts, {"text": text, "author": author, "lat": lat, "lon": lon})
+    if model.by_author:
+        columns.require("author")
+    labels = columns.named(label, "label") if label else columns.strings("label")
+    chosen = columns.table.select(
+        _without_blanks(columns.strings("author")).alias("author"),
+        columns.strings("text").alias("text"),
+        columns.numbers("lat").alias("lat"),
+        columns.numbers("lon").alias("lon"),
+        labels.alias("label"),
     )
     usable, size = _usable(chosen, model.by_author)
     cores = context_of(posts).defaultParallelism
@@ -74,7 +77,25 @@ def fit(
         # Sorted, so that the result does not depend on the order in which a shuffle delivers rows.
         gathered = kept(keyed.repartition(partitions, "key").sortWithinPartitions(*_COLUMNS))
         reading = _Reading(model.by_author, model.private, squares)
-        return model.fit_shards(_SparkShards(gathered, size, reading), label)
+        model.fit_shards(_SparkShards(gathered, size, reading), label)
+        model.sketch_ = _sketch(marked)
+    return model
+
+
+def _sketch(posts: DataFrame) -> "Sketch | None":
+    """Executors reduce each text to four bytes, and the driver sums those."""
+    from geolect.core.sketch import Sketch
+
+    found = posts.select("text").mapInArrow(_fingerprints, "prints binary")
+    return Sketch.of(np.frombuffer(b"".join(row[0] for row in found.collect()), "<u4"))
+
+
+def _fingerprints(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    from geolect.core.sketch import fingerprints
+
+    for batch in batches:
+        prints = fingerprints(batch["text"].to_pylist()).astype("<u4")
+        yield pa.record_batch({"prints": pa.array([prints.tobytes()], pa.binary())})
 
 
 def _without_blanks(authors: Column) -> Column:

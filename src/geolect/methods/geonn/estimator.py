@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import numpy as np
 
 from geolect.core.corpus import Corpus
+from geolect.core.held_out import HeldOut
 from geolect.core.settings import Count, Fraction, NotNegative, Positive, limits
 from geolect.geo.clusters import central_points
+from geolect.geo.sphere import distance_km
 from geolect.methods.base import Columns, Geolocator, Query
 from geolect.methods.geonn.inputs import inverse_document_frequencies, read_embeddings, weighted
 from geolect.methods.geonn.network import Frame, Layer, forward
@@ -158,6 +160,7 @@ class GeoNN(Geolocator):
             fitted = train_until_best(Trainer(*blueprint), taught, watched)
             self.layers_, self.errors_, self.best_epoch_ = fitted
             log.info("Epoch %d of %d was the best.", self.best_epoch_, len(self.errors_))
+            self.held_out_ = self._held_out(corpus, taught, watched)
             if recipe.refit and len(taught.rows) < len(usable):
                 self.layers_.clear()
                 trainer = Trainer(*blueprint)
@@ -165,6 +168,15 @@ class GeoNN(Geolocator):
                     trainer.epoch(everyone)
                 trainer.error(watched)  # refuses a network that diverged
                 self.layers_ = trainer.export()
+
+    def _held_out(self, corpus: Corpus, taught: "Examples", watched: "Examples") -> HeldOut | None:
+        """The error on the rows that early stopping watched, if their authors are not taught."""
+        rows, authors = watched.rows, corpus.authors
+        if corpus.dev is not None or np.isin(authors[rows], authors[taught.rows]).any():
+            return None
+        held = corpus.take(rows)
+        predicted = self._decide(held.pool(self._count(held.tokens)))["points"]
+        return HeldOut.of(distance_km(predicted, held.points))
 
     def _fit_vocabulary(self, corpus: Corpus) -> Floats | None:
         """Returns the words' vectors, if a file gives them."""
