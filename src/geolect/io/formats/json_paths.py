@@ -14,45 +14,29 @@ SAMPLE = 50  # items of each list, by which its shape is judged
 _REMARKS = {"message", "description", "title", "name", "comment", "status", "note", "summary"}
 
 
-class Columns:
-    """The values of many records by path. Paths that start alike share that work.
-
-    A number picks a list's item, and any other key is looked up in all its items.
-    """
-
-    def __init__(self, records: Sequence[Any]) -> None:
-        self._found: dict[KeyPath, Sequence[Any]] = {(): records}
-        self._nothing = [None] * len(records)
-
-    def __getitem__(self, path: KeyPath) -> Sequence[Any]:
-        if path not in self._found:
-            values = self[path[:-1]]
-            self._found[path] = _step(values, path[-1]) if any(values) else self._nothing
-        return self._found[path]
-
-    def has(self, path: KeyPath) -> bool:
-        """Whether any record has a value there."""
-        return self[path] != self._nothing
-
-
-def _step(values: Sequence[Any], key: str) -> list[Any]:
-    if key.isdecimal():
-        at = int(key)
-        return [
-            v[at] if type(v) is list and at < len(v) else v.get(key) if type(v) is dict else None
-            for v in values
-        ]
-    return [v.get(key) if type(v) is dict else None if v is None else _all(v, key) for v in values]
-
-
-def _all(value: Any, key: str) -> Any:
+def pick(value: Any, key: str) -> Any:
+    """An object's member. In a list, a number picks an item, and a key is looked up in all."""
     if type(value) is not list:
-        return None
+        return value.get(key) if type(value) is dict else None
+    if key.isdecimal():
+        return value[int(key)] if int(key) < len(value) else None
     found: list[Any] = []
     for item in value:
         if type(item) is dict and (inner := item.get(key)) is not None:
             found += inner if type(inner) is list else [inner]
     return found or None
+
+
+def follow(values: Sequence[Any], path: Sequence[str]) -> Sequence[Any]:
+    """What each of `values` has at the end of `path`, or None."""
+    for key in path:
+        values = [v.get(key) if type(v) is dict else pick(v, key) for v in values]
+    return values
+
+
+def has_path(values: Sequence[Any], path: Sequence[str]) -> bool:
+    """Whether any of `values` has something there."""
+    return any(value is not None for value in follow(values, path))
 
 
 def _rows(value: Any) -> list[Any] | None:

@@ -1,23 +1,23 @@
 """Reading the JSON of a platform, given the paths at which its posts keep each column."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypedDict
+from functools import cached_property, reduce
+from typing import Any
 
 import msgspec
 import polars as pl
 
 from geolect.io.columns import CONTEXT_COLUMNS, POST_COLUMNS, USUAL_NAMES, Layout, plain
-from geolect.io.formats.json_paths import MAX_DEPTH, Columns, KeyPath, Record
+from geolect.io.formats.json_paths import KeyPath, Record, has_path, pick
 from geolect.io.formats.json_records import tabulate
-from geolect.io.formats.json_values import first_values, json_values, too_deep
+from geolect.io.formats.json_rules import Row, Rule, paths_of, row_reader, skimmer
+from geolect.io.formats.json_values import first_values, json_values
 from geolect.io.source import Source
 
-# Dotted paths, of which the first with a value counts. Or a function, and a path for each argument.
-Rule = str | tuple[Callable[..., Any], str]
-
 _ROLES = (*POST_COLUMNS, *CONTEXT_COLUMNS, "replied_author")
+_MAX_NESTING = 500
 _NOTICES = ("limit", "delete", "errors")
 _CONTEXT = {"includes", "reply"}  # other posts, which those of a page refer to
 _OWN_RECORD = {"text", "lat", "latitude", "geometry"}  # a post within this one is only quoted
@@ -38,7 +38,7 @@ class Platform:
         """Whether the file starts with such posts, and any text that the user names is in them."""
         posts, named = self._posts(first_values(source)), source.options.text_column
         return bool(posts) and (
-            not named or named in self.columns or Columns(posts).has(_paths(named)[0])
+            not named or named in self.columns or has_path(posts, named.split("."))
         )
 
     def read(self, source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
@@ -50,53 +50,59 @@ class Platform:
         by_path = not set(layout.named_by_user()) <= rules.keys()
         path = next((path for path, _ in self._search(first_values(source), ())), ())
         decode = msgspec.json.decode if by_path or path else self._decoder(rules)
+        row_of, text_at = row_reader(list(rules.values())), list(rules).index("text")
         for values in json_values(source, path, decode):
             lines: list[int] = []
-            posts: list[Any] = []
+            rows: list[Row] = []
+            posts: list[Record] = []
+            skipped: dict[str, list[int]] = defaultdict(list)
             for number, value in values:
-                try:
-                    found = self._posts(value) or [value]
-                except RecursionError:
-                    raise too_deep(source, number) from None
-                posts += found
-                lines += [number] * len(found)
-            table = Columns(posts)
-            if None in (texts := _column(table, rules["text"])):
-                _note_skipped(source, lines, posts, texts)
-                kept = [at for at, text in enumerate(texts) if text is not None]
-                lines, posts, texts = ([each[at] for at in kept] for each in (lines, posts, texts))
-                table = Columns(posts)
-            ready = {name: _column(table, rule) for name, rule in rules.items() if name != "text"}
-            yield tabulate(source, layout, lines, posts if by_path else [], ready | {"text": texts})
+                for post in value if type(value) is tuple else self._posts(value) or [value]:
+                    if (row := row_of(post))[text_at] is None:
+                        skipped[_kind(post)].append(number)
+                        continue
+                    lines.append(number)
+                    rows.append(row)
+                    if by_path:
+                        posts.append(post)
+            for kind, numbers in skipped.items():
+                source.note(f"Skipped {{rows}} of JSON with no post{kind}", numbers)
+            columns = zip(*rows, strict=True) if rows else [()] * len(rules)
+            yield tabulate(source, layout, lines, posts, dict(zip(rules, columns, strict=True)))
 
     @cached_property
     def _marks(self) -> list[tuple[set[str], list[KeyPath]]]:
-        groups = map(_paths, self.marks.split(","))
+        groups = map(paths_of, self.marks.split(","))
         return [({path[0] for path in paths}, [p for p in paths if p[1:]]) for paths in groups]
 
     def _is_marked(self, value: Any) -> bool:
         if type(value) is dict:
+            own = value.keys()
             for keys, deeper in self._marks:
-                if value.keys() >= keys and (not deeper or all(map(Columns([value]).has, deeper))):
+                if own >= keys and (not deeper or all(reduce(pick, p, value) for p in deeper)):
                     return True
         return False
 
-    def _search(self, value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Record]]:
+    def _search(
+        self, value: Any, path: KeyPath, depth: int = 0
+    ) -> Iterator[tuple[KeyPath, Record]]:
         """What has the marks, in any wrapper or among the replies to a post."""
+        members: Iterable[tuple[KeyPath, Any]] = ()
         if type(value) is list:
-            for item in value:
-                yield from self._search(item, path)
+            members = ((path, item) for item in value)
         elif self._is_marked(value):
             yield path, value
-            yield from self._search(value.get("replies"), path)
-        elif type(value) is dict and len(path) < MAX_DEPTH and _OWN_RECORD.isdisjoint(value):
-            for key, member in value.items():
-                if type(member) in (dict, list) and key not in _CONTEXT:
-                    yield from self._search(member, (*path, key))
+            members = [(path, value.get("replies"))]
+        elif type(value) is dict and _OWN_RECORD.isdisjoint(value):
+            members = (((*path, key), value[key]) for key in value if key not in _CONTEXT)
+        for inner_path, member in members:
+            if type(member) in (dict, list) and depth < _MAX_NESTING:
+                yield from self._search(member, inner_path, depth + 1)
 
     def _posts(self, value: Any) -> list[Record]:
-        is_plain = self._is_marked(value) and not value.get("replies")
-        found = [value] if is_plain else [post for _, post in self._search(value, ())]
+        if self._is_marked(value) and not value.get("replies"):
+            return self.unpack(value) if self.unpack else [value]
+        found = [post for _, post in self._search(value, ())]
         return [post for each in found for post in self.unpack(each)] if self.unpack else found
 
     def _rules(self, first_posts: list[Record]) -> dict[str, Rule]:
@@ -110,54 +116,10 @@ class Platform:
         return {role: rule for role, rule in rules.items() if rule}
 
     def _decoder(self, rules: Mapping[str, Rule]) -> Callable[[memoryview], Any]:
-        """A parser that skips the keys of a post that no rule needs, which is much faster."""
-        needed = [rule if isinstance(rule, str) else rule[1] for rule in rules.values()]
-        paths = _paths(" ".join([*needed, self.marks, self.unpacked_paths, "replies"]))
-        skim = msgspec.json.Decoder(_shape(paths)).decode
-        return lambda line: (
-            value if self._is_marked(value := skim(line)) else msgspec.json.decode(line)
-        )
+        """A parser that gives a line's posts as a tuple, or else its whole value."""
+        skim = skimmer([*rules.values(), self.marks, self.unpacked_paths, "replies"])
+        return lambda line: tuple(self._posts(skim(line))) or msgspec.json.decode(line)
 
 
-def _note_skipped(
-    source: Source, lines: list[int], values: list[Any], texts: Sequence[Any]
-) -> None:
-    by_kind: dict[str, list[int]] = {}
-    for line, value, text in zip(lines, values, texts, strict=True):
-        if text is None:
-            kinds = (f" ({key} notice)" for key in _NOTICES if type(value) is dict and key in value)
-            by_kind.setdefault(next(kinds, ""), []).append(line)
-    for kind, skipped in by_kind.items():
-        source.note(f"Skipped {{rows}} of JSON with no post{kind}", skipped)
-
-
-def _paths(names: str) -> list[KeyPath]:
-    return [tuple(name.strip(",").split(".")) for name in names.split()]
-
-
-def _shape(paths: Iterable[KeyPath]) -> Any:
-    """The type of a value whose objects, alone or in a list, keep only the keys on `paths`."""
-    members: dict[str, list[KeyPath]] = {}
-    for path in paths:
-        if keys := [key for key in path if not key.isdecimal()]:
-            members.setdefault(keys[0], []).append(tuple(keys[1:]))
-    if not members:
-        return Any
-    kinds = {key: _shape(within) for key, within in members.items()}
-    item = TypedDict("Shape", kinds, total=False) | str | int | float | bool | None  # type: ignore[operator]
-    return item | list[item]  # type: ignore[valid-type]
-
-
-def _column(table: Columns, rule: Rule) -> Sequence[Any]:
-    if not isinstance(rule, str):
-        function, arguments = rule
-        return list(map(function, *map(table.__getitem__, _paths(arguments))))
-    values = table["",]
-    for path in filter(table.has, _paths(rule)):
-        values = [
-            other if value is None and type(other) is not dict else value
-            for value, other in zip(values, table[path], strict=True)
-        ]
-        if None not in values:
-            break
-    return values
+def _kind(value: Any) -> str:
+    return next((f" ({key} notice)" for key in _NOTICES if pick(value, key)), "")

@@ -13,10 +13,11 @@ from geolect.geo.geometry import geometry_of
 from geolect.io.columns import USUAL_NAMES, Layout, plain
 from geolect.io.formats.json_paths import (
     MAX_DEPTH,
-    Columns,
     KeyPath,
     Record,
     find_records,
+    follow,
+    has_path,
     records_at,
 )
 from geolect.io.formats.json_values import first_values, json_values, too_deep
@@ -60,7 +61,7 @@ def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
 
 def _find(source: Source, layout: Layout) -> tuple[KeyPath, KeyPath]:
     values, named = first_values(source), source.options.text_column
-    if named and re.search(r"\.\d+\b", named) and Columns(values).has(tuple(named.split("."))):
+    if named and re.search(r"\.\d+\b", named) and has_path(values, named.split(".")):
         return (), ()  # the user reaches into a list
     return find_records(values, lambda path: layout.names_its_text([path[-1], ".".join(path)]))
 
@@ -93,9 +94,9 @@ def _cells(records: list[Record]) -> pl.Series:
     """All members of the records, with their own types."""
     import shapely
 
-    found, columns = Columns(records), []
+    columns = []
     for key in list({key: None for record in records for key in record})[:_MAX_KEYS]:
-        values, column = found[key,], None
+        values, column = follow(records, [key]), None
         kinds = set(map(type, values)) - {type(None)}
         if key == "geometry" and kinds == {dict}:
             shapes = [value and json.dumps(value) for value in values]
@@ -129,28 +130,27 @@ def _tabulate(
     ready: Mapping[str, Sequence[Any]],
 ) -> pl.DataFrame:
     paths = {_valid(".".join(path)): path for path in _leaf_paths(records, (), layout)}
-    found = Columns(records)
     for name in layout.named_by_user():  # a whole object, or what is in a list
-        if name not in paths and found.has(path := tuple(name.split("."))):
+        if name not in paths and has_path(records, path := tuple(name.split("."))):
             paths[name] = path
     if not ready and "geometry.coordinates" in paths:
         layout.prefer_shapes("geometry.coordinates", paths)
 
     columns = {LINE: pl.Series(lines, dtype=pl.Int64)}
-    first = Columns(records[:SAMPLE_ROWS])
+    first = records[:SAMPLE_ROWS]
 
     def sample(name: str) -> pl.Series:
-        return _series(first[paths[name]] if name in paths else [])
+        return _series(follow(first, paths[name]) if name in paths else [])
 
     names = [*ready, *paths]
     for name in layout.choose(names, complete=source.ended, sample=None if ready else sample):
         if name in ready:
             columns[name] = _series(ready[name])
             continue
-        values = found[paths.get(name) or tuple(name.split("."))]
+        values = follow(records, paths.get(name) or name.split("."))
         for other in paths:  # some records may spell the key in another case
             if other != name and other.casefold() == name.casefold():
-                pairs = zip(values, found[paths[other]], strict=True)
+                pairs = zip(values, follow(records, paths[other]), strict=True)
                 values = [second if first is None else first for first, second in pairs]
         columns[name] = _series(values)
     return pl.DataFrame(columns)

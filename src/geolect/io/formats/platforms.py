@@ -6,12 +6,12 @@ else as `author_handle` does.
 """
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from geolect.io.formats.json_paths import Record
-from geolect.io.formats.json_platform import Platform, Rule
+from geolect.io.formats.json_platform import Platform
+from geolect.io.formats.json_rules import Rule
 
 _REMOVED = ("[deleted]", "[removed]")
 _REDDIT_USER = re.compile(r"(?<!\w)u/([\w-]+)")
@@ -32,8 +32,12 @@ def _accounts(*groups: Any) -> str | None:
     """Accounts between spaces, each once. Twitter's archives number a vanished one -1."""
     if not any(groups):
         return None
-    names = dict.fromkeys(str(name) for group in groups for name in _listed(group))
-    return " ".join(name for name in names if name not in ("", "-1")) or None
+    names: list[Any] = []
+    for group in filter(None, groups):
+        names += group if type(group) is list else [group]
+    distinct = dict.fromkeys(map(str, names))
+    distinct.pop("-1", None)
+    return " ".join(distinct) or None
 
 
 def _ids_or_handles(replied_to: Any, ids: Any, handles: Any) -> str | None:
@@ -45,11 +49,14 @@ def _box(edges: str, path: str) -> dict[str, Rule]:
     return {f"box_{side}": f"{path}.{edge}" for side, edge in sides}
 
 
-def _of_type(kind: str, key: str) -> Callable[..., str | None]:
-    """A function that lists `key` from those of its arguments' objects whose type is `kind`."""
-    return lambda *lists: _accounts(
-        *(item.get(key) for each in lists for item in _objects(each) if item.get("type") == kind)
-    )
+def _of_type(items: Any, kind: str, key: str) -> list[Any]:
+    return [item.get(key) for item in _objects(items) if item.get("type") == kind and key in item]
+
+
+def _replied_to(kinds: Any, ids: Any) -> Any:
+    if type(kinds) is type(ids) is list and "replied_to" in kinds[: len(ids)]:
+        return ids[kinds.index("replied_to")]
+    return None
 
 
 def _v2_tweets(page: Record) -> list[Record]:
@@ -121,7 +128,7 @@ def _telegram_mentions(text: Any) -> str | None:
     if type(text) is not list:
         return None
     ids = (f"user{piece['user_id']}" for piece in _objects(text) if "user_id" in piece)
-    return _accounts(*ids, (_of_type("mention", "text")(text) or "").replace("@", "").split())
+    return _accounts(*ids, [str(name).lstrip("@") for name in _of_type(text, "mention", "text")])
 
 
 def _meta_text(*candidates: Any) -> str | None:
@@ -141,7 +148,8 @@ def _exif(key: str) -> str:
 _V2_USER = "id username location public_metrics.following_count public_metrics.followers_count"
 _V2_TWEET = (
     "id author_id created_at text note_tweet.text source lang in_reply_to_user_id "
-    "entities.mentions referenced_tweets geo author"
+    "entities.mentions.id entities.mentions.username referenced_tweets.type referenced_tweets.id "
+    "geo author"
 )
 
 PLATFORMS = {
@@ -201,9 +209,9 @@ PLATFORMS = {
         has_entities=True,
     ),
     "twitter-v2": Platform(
-        "data includes data.text, data matching_rules data.text, data __twarc data.text, "
-        "data.text meta.result_count, id text edit_history_tweet_ids, id text public_metrics, "
-        "id text __twarc, id text note_tweet, id text conversation_id author_id, "
+        "id text conversation_id author_id, data.text includes, id text edit_history_tweet_ids, "
+        "id text public_metrics, id text __twarc, id text note_tweet, data.text matching_rules, "
+        "data.text __twarc, data.text meta.result_count, "
         "text geo.place_id, text geo.coordinates.coordinates",
         {
             "id": "id",
@@ -220,7 +228,7 @@ PLATFORMS = {
                 _ids_or_handles,
                 "in_reply_to_user_id entities.mentions.id entities.mentions.username",
             ),
-            "reply_to": (_of_type("replied_to", "id"), "referenced_tweets"),
+            "reply_to": (_replied_to, "referenced_tweets.type referenced_tweets.id"),
             "friends": "author.public_metrics.following_count",
             "followers": "author.public_metrics.followers_count",
             "app": "source",
@@ -280,7 +288,10 @@ PLATFORMS = {
                 lambda *maps: next((lang for each in _objects([*maps]) for lang in each), None),
                 "object.contentMap contentMap",
             ),
-            "mentions": (_of_type("Mention", "href"), "object.tag tag"),
+            "mentions": (
+                lambda tags, own: _accounts(_of_type(tags or own, "Mention", "href")),
+                "object.tag tag",
+            ),
             "reply_to": "object.inReplyTo inReplyTo",
         },
     ),

@@ -1,0 +1,83 @@
+"""Rules that say where a post keeps a column, made into a fast parser and a fast reader."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypedDict
+
+import msgspec
+
+from geolect.io.formats.json_paths import KeyPath, pick
+
+# Dotted paths, of which the first with a value counts. Or a function, and a path for each argument.
+Rule = str | tuple[Callable[..., Any], str]
+Row = tuple[Any, ...]
+Tree = dict[str, "Tree"]
+
+
+def paths_of(rule: Rule) -> list[KeyPath]:
+    """The paths that a rule names."""
+    names = rule if isinstance(rule, str) else rule[1]
+    return [tuple(name.split(".")) for name in names.replace(",", " ").split()]
+
+
+def _tree(paths: Iterable[Iterable[str]]) -> Tree:
+    root: Tree = {}
+    for path in paths:
+        node = root
+        for key in path:
+            node = node.setdefault(key, {})
+    return root
+
+
+def skimmer(rules: Sequence[Rule]) -> Callable[[memoryview], Any]:
+    """A JSON parser that skips the keys that no rule needs."""
+
+    def shape(tree: Tree) -> Any:
+        if not tree:
+            return Any
+        members = {key: shape(inner) for key, inner in tree.items()}
+        kept: Any = TypedDict("Kept", members, total=False)  # type: ignore[misc]
+        item = kept | str | int | float | bool | None
+        return item | list[item]  # type: ignore[valid-type]
+
+    paths = (path for rule in rules for path in paths_of(rule))
+    keys = ([key for key in path if not key.isdecimal()] for path in paths)
+    return msgspec.json.Decoder(shape(_tree(keys))).decode
+
+
+def row_reader(rules: Sequence[Rule]) -> Callable[[Any], Row]:
+    """A function from a post to the value of each rule.
+
+    It is written out as source, as `dataclasses` does: following the paths in a loop would make
+    reading tweets twice as slow. Each path has a variable, and `v0` is the post.
+    """
+    variables: dict[KeyPath, str] = {(): "v0"}
+    body: list[str] = []
+
+    def descend(tree: Tree, path: KeyPath) -> None:
+        parent, indent = variables[path], " " * (len(path) + 1)
+        body.append(f"{indent}if {parent}:")
+        for key, inner in tree.items():
+            own = variables[*path, key] = f"v{len(variables)}"
+            if key.isdecimal():
+                value = f"{parent}[{key}] if type({parent}) is list and len({parent}) > {key}"
+                body.append(f"{indent} {own} = {value} else None")
+            else:
+                value = f"{parent}.get({key!r}) if type({parent}) is dict"
+                body.append(f"{indent} {own} = {value} else pick({parent}, {key!r})")
+            if inner:
+                descend(inner, (*path, key))
+
+    descend(_tree(path for rule in rules for path in paths_of(rule)), ())
+    columns = []
+    for at, rule in enumerate(rules):
+        names = [variables[path] for path in paths_of(rule)]
+        if isinstance(rule, str):
+            choices = (f"{v} if {v} is not None and type({v}) is not dict else " for v in names)
+            columns.append(f"{''.join(choices)}None")
+        else:
+            columns.append(f"rules[{at}][0]({', '.join(names)})")
+    blanks = " = ".join([*variables.values()][1:])
+    lines = ["def row(v0):", f" {blanks} = None", *body, f" return ({', '.join(columns)},)"]
+    scope: dict[str, Any] = {"pick": pick, "rules": rules}
+    exec("\n".join(lines), scope)
+    return scope["row"]  # type: ignore[no-any-return]
