@@ -50,7 +50,7 @@ def _rows(value: Any) -> list[Any] | None:
         return [dict(zip(map(str, names), row, strict=False)) for row in rows] or None
     members = list(value.values())
     if all(type(cells) is list and len(cells) == len(members[0]) for cells in members):
-        is_table = any(type(cell) is str for cells in members for cell in cells[:SAMPLE])
+        is_table = not members[0] or any(type(cells[0]) is str for cells in members)
         rows = (list(row) for row in zip(*members, strict=True))
         return [dict(zip(value, row, strict=True)) for row in rows] if is_table else None
     if not all(type(member) is dict and member for member in members):
@@ -58,7 +58,7 @@ def _rows(value: Any) -> list[Any] | None:
     if all(map(str.isdecimal, members[0])):  # by column, then by row number
         return [{name: cells.get(row) for name, cells in value.items()} for row in members[0]]
     keys_are_ids = sum(not key.replace("_", "").isalpha() for key in value) > len(value) / 2
-    if keys_are_ids and not members[0].keys().isdisjoint(members[-1]):
+    if keys_are_ids and len(members) > 1 and not members[0].keys().isdisjoint(members[-1]):
         return [{"id": key, **member} for key, member in value.items()]
     return None
 
@@ -102,6 +102,8 @@ def find_records(values: list[Any], is_text: Callable[[KeyPath], bool]) -> tuple
             if path and is_text(path)
         )
 
+    if "FeatureCollection" in follow(values, ["type"]):  # even one with no feature
+        return ("features",), ()
     gather(values, (), ())
     outermost = next((path for path in sorted(lists, key=len) if holds_posts(lists[path])), None)
     if outermost is None:

@@ -12,7 +12,7 @@ import polars as pl
 from geolect.io.columns import CONTEXT_COLUMNS, POST_COLUMNS, USUAL_NAMES, Layout, plain
 from geolect.io.formats.json_paths import KeyPath, Record, has_path, pick
 from geolect.io.formats.json_records import tabulate
-from geolect.io.formats.json_rules import Row, Rule, paths_of, row_reader, skimmer
+from geolect.io.formats.json_rules import Rule, paths_of, row_reader, skimmer
 from geolect.io.formats.json_values import first_values, json_values
 from geolect.io.source import Source
 
@@ -53,7 +53,7 @@ class Platform:
         row_of, text_at = row_reader(list(rules.values())), list(rules).index("text")
         for values in json_values(source, path, decode):
             lines: list[int] = []
-            rows: list[Row] = []
+            cells: list[Any] = []  # row after row: tuples would wake the garbage collector
             posts: list[Record] = []
             skipped: dict[str, list[int]] = defaultdict(list)
             for number, value in values:
@@ -62,13 +62,13 @@ class Platform:
                         skipped[_kind(post)].append(number)
                         continue
                     lines.append(number)
-                    rows.append(row)
+                    cells += row
                     if by_path:
                         posts.append(post)
             for kind, numbers in skipped.items():
                 source.note(f"Skipped {{rows}} of JSON with no post{kind}", numbers)
-            columns = zip(*rows, strict=True) if rows else [()] * len(rules)
-            yield tabulate(source, layout, lines, posts, dict(zip(rules, columns, strict=True)))
+            ready = {name: cells[at :: len(rules)] for at, name in enumerate(rules)}
+            yield tabulate(source, layout, lines, posts, ready)
 
     @cached_property
     def _marks(self) -> list[tuple[set[str], list[KeyPath]]]:

@@ -23,6 +23,7 @@ from geolect.io.formats.json_paths import (
 from geolect.io.formats.json_values import first_values, json_values, too_deep
 from geolect.io.source import CELLS, LINE, SAMPLE_ROWS, NotPostsError, Source
 
+_TYPES = {str: pl.String, int: pl.Int64, float: pl.Float64}
 _MAX_KEYS = 2_000  # beyond this, an object's keys are data rather than column names
 
 
@@ -39,6 +40,7 @@ def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     if re.match(rb"window\.YTD\.", source.head):  # likes, messages and settings
         raise NotPostsError(f"{source.name} is a part of a Twitter archive that holds no tweets")
     path, holder = _find(source, layout)
+    layout.crs = _declared_crs(first_values(source))
     named = {name.partition(".")[0] for name in layout.named_by_user()}
     keeps_cells = layout.keeps_cells and _is_table(records_at(first_values(source), path))
     for values in json_values(source, path):
@@ -48,7 +50,7 @@ def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
             found = [{"text": value}] if type(value) is str else records_at(value, path)
             if path and not found and type(value) is dict and layout.names_its_text(value):
                 found = [value]
-            if not found:
+            if not found and not _is_empty_page(value):
                 source.note("Skipped {rows} of JSON with no post", [number])
             records += found
             lines += [number] * len(found)
@@ -59,11 +61,27 @@ def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         yield frame.with_columns(_cells(records)) if keeps_cells and records else frame
 
 
+def _is_empty_page(value: Any) -> bool:
+    return [] in (value.values() if type(value) is dict else [value])
+
+
 def _find(source: Source, layout: Layout) -> tuple[KeyPath, KeyPath]:
     values, named = first_values(source), source.options.text_column
     if named and re.search(r"\.\d+\b", named) and has_path(values, named.split(".")):
         return (), ()  # the user reaches into a list
     return find_records(values, lambda path: layout.names_its_text([path[-1], ".".join(path)]))
+
+
+def _declared_crs(values: list[Any]) -> str | None:
+    """The CRS that Esri's JSON, or GeoJSON from before 2016, names beside its features."""
+    match values:
+        case [{"crs": {"properties": {"name": str(name)}}}, *_]:
+            return None if re.search(r"(?i)\b(CRS84|4326)$", name) else name
+        case [{"spatialReference": {"latestWkid": int(code)} | {"wkid": int(code)}}, *_]:
+            return f"{'EPSG' if code < 32_768 else 'ESRI'}:{code}"
+        case [{"spatialReference": {"wkt": str(definition)}}, *_]:
+            return definition
+    return None
 
 
 def _flattened(record: Record, holder: KeyPath, named: Collection[str]) -> Record:
@@ -72,11 +90,11 @@ def _flattened(record: Record, holder: KeyPath, named: Collection[str]) -> Recor
     The object itself stays only if a path that the user has `named` starts there.
     """
     if record.get("type") == "Feature":
-        own = {key: record[key] for key in ("id", "geometry") if record.get(key) is not None}
+        own = {} if record.get("id") is None else {"id": record["id"]}
         if type(properties := record.get("properties")) is not dict:
-            return own
+            properties = {}
         kept = {"properties": properties} if "properties" in named else {}
-        return {**own, **properties, "geometry": own.get("geometry"), **kept}
+        return {**own, **properties, "geometry": record.get("geometry"), **kept}
     for key in holder:
         if type(inner := record.get(key)) is dict:
             record = inner | {k: v for k, v in record.items() if k != key or key in named}
@@ -179,14 +197,10 @@ def _leaf_paths(records: Sequence[Record], prefix: KeyPath, layout: Layout) -> I
 
 def _series(values: Sequence[Any]) -> pl.Series:
     """Numbers if all are of one kind, and otherwise strings, which keep long integers exact."""
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds == {int} and min(given := set(values) - {None}) > -(2**63) and max(given) < 2**63:
-        return pl.Series(values, dtype=pl.Int64)
-    if kinds == {float}:
-        return pl.Series(values, dtype=pl.Float64)
-    if kinds <= {str}:
-        with suppress(UnicodeEncodeError, TypeError):
-            return pl.Series(values, dtype=pl.String)
+    kinds = set(map(type, values)) - {type(None)} or {str}
+    if len(kinds) == 1 and (dtype := _TYPES.get(kinds.pop())):
+        with suppress(UnicodeEncodeError, TypeError, OverflowError):
+            return pl.Series(values, dtype=dtype)
     return pl.Series(list(map(_string, values)), dtype=pl.String)
 
 

@@ -17,7 +17,6 @@ from geolect.io.source import (
     MEGABYTE,
     Block,
     Source,
-    positions,
 )
 from geolect.runtime.errors import GeolectError
 
@@ -39,8 +38,9 @@ _JSON_START = re.compile(
 _GAP = re.compile(
     rf"[\s,;)\x1e]*+ (?:(?:{_COMMENT} | (?://|\#)[^\n]*\Z | ```[^{{\[]*) [\s,;]*+)*", re.VERBOSE
 )
-_KEY = re.compile(r'"((?:[^"\\]|\\.)*+)"\s*:\s*(?=\S)')
+_KEY = re.compile(r'("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+")\s*:\s*(?=\S)')
 _OBJECTS = re.compile(r"\[\s*\{")
+_OBJECTS_OR_NONE = re.compile(r"\[\s*[{\]]")
 _COLLECTION = re.compile(r'\{\s*"type"\s*:\s*"FeatureCollection"')
 _FOLLOWED = re.compile(r'\s*[,\]}{"/#]')
 _WITHOUT_CONTROLS = bytes.maketrans(bytes(range(32)), b" " * 32)
@@ -110,14 +110,15 @@ def _is_document(source: Source) -> bool:
 
 
 def _line_values(source: Source, block: Block, decode: Callable[[memoryview], Any]) -> Values:
-    view, edges = memoryview(block.data), [*positions(block.data, b"\n").tolist(), len(block.data)]
-    start = 0
-    for number, stop in enumerate(edges, block.first):
+    data, view, start = block.data, memoryview(block.data), 0
+    for number in range(block.first, block.first + block.line_feeds + 1):
+        if (stop := data.find(b"\n", start)) < 0:
+            stop = len(data)
         if stop > start:
             try:
                 yield number, decode(view[start:stop])
             except (msgspec.DecodeError, ValueError, RecursionError):
-                line = source.decode(block.data[start:stop], number)
+                line = source.decode(data[start:stop], number)
                 yield from ((number, value) for value in _odd_line(source, line, number))
         start = stop + 1
 
@@ -159,9 +160,10 @@ def _document_values(source: Source, path: KeyPath) -> Iterator[Values]:
                 continue
             is_on_path = True
             if closers.endswith("}") and (key := _KEY.match(text, at)):
-                is_on_path, keys, at = key[1] == keys[-1], (*keys[:-1], key[1]), key.end()
+                name = _LENIENT.decode(key[1])
+                is_on_path, keys, at = name == keys[-1], (*keys[:-1], name), key.end()
             may_open = is_on_path and len(keys) < len(path) and text[at] == "{"
-            opens_array = text[at] == "[" and (not closers or _OBJECTS.match(text, at))
+            opens_array = text[at] == "[" and (not closers or _OBJECTS_OR_NONE.match(text, at))
             if (is_on_path and opens_array) or (may_open and _COLLECTION.match(text, at)):
                 closers, done = closers + ("}" if may_open else "]"), at + 1
                 continue
