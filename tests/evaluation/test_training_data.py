@@ -88,7 +88,7 @@ def test_a_few_posts_leave_no_sketch():
         (["--method", "lockde:grid=20"], ["author", "text", "lat", "lon"]),
         (["--method", "nb:grid=20", "--by-author"], ["author", "text", "lat", "lon"]),
         (["--method", "nb:grid=20:min_posts=1"], ["text", "lat", "lon"]),
-        (["--method", "geonn:max_epochs=3:width=16"], ["author", "text", "lat", "lon"]),
+        (["--method", "geonn:max_epochs=3:width=16:refit=false"], ["author", "text", "lat", "lon"]),
     ],
 )
 def test_train_gives_the_error_that_new_posts_get(options, columns, cli, tmp_path):
