@@ -28,7 +28,8 @@ class AggregateOptions:
     cell_km
         The side of the grid's cells. By default it follows the model's scale.
     regions
-        Count per polygon of this GeoJSON file instead.
+        Polygons in a GeoJSON or GIS file: count in each, or without --aggregate add the column
+        region, which names the one that holds each prediction.
     region_name
         The property that names the polygons, where it is not found.
     prior
@@ -44,9 +45,9 @@ class AggregateOptions:
     prior: Literal["estimated", "training"] | None = None
 
     def __post_init__(self) -> None:
-        refined = self.per or self.regions or self.prior or self.cell_km is not None
+        refined = self.per or self.prior or self.cell_km is not None
         if refined and not self.aggregate:
-            raise GeolectError("--per, --cell-km, --regions and --prior go with --aggregate")
+            raise GeolectError("--per, --cell-km and --prior go with --aggregate")
         if self.per and self.regions:
             raise GeolectError("give --per or --regions, not both")
         if self.region_name and not self.regions:
@@ -70,13 +71,14 @@ def aggregate_table(
     output: Path | None = None,
     matched: bool = False,
 ) -> "pl.DataFrame":
-    """The counts that `options` ask for. Only a GeoJSON `output` gets the areas' shapes.
+    """The counts that `options` ask for. Only an `output` for maps gets the areas' shapes.
 
     `matched` says that the posts were chosen by their text, which leaves each one's probabilities
     right as they are.
     """
     from geolect.geo.regions import Regions
     from geolect.insight.counts import count_per_area
+    from geolect.io.writers import holds_shapes
 
     per = Regions.read(options.regions, options.region_name) if options.regions else options.per
     counts = count_per_area(
@@ -88,5 +90,4 @@ def aggregate_table(
         within=within,
         training_prior=options.prior == "training" if options.prior else matched,
     )
-    has_shapes = output is not None and ".geojson" in Path(output.name.lower()).suffixes[-2:]
-    return counts if has_shapes else counts.drop("geometry")
+    return counts if holds_shapes(output) else counts.drop("geometry")

@@ -1,7 +1,8 @@
 """`geolect locate`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -10,6 +11,9 @@ from geolect.cli.reading import DEFAULT_READING, Coordinates, Data, Reading
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log, progress
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def run(
@@ -39,7 +43,7 @@ def run(
     text
         Locate this text instead of files. Repeat it for more.
     output
-        A .csv, .jsonl, .parquet or .geojson file. By default, CSV on standard output.
+        A .csv, .jsonl, .parquet, .geojson or .gpkg file. By default, CSV on standard output.
     by_author
         Pool each author's posts, and give one row per author.
     top
@@ -69,10 +73,10 @@ def run(
 
     if data:
         found = read_batches(data, reading)
-        has_ids, has_authors = found.has("id"), found.has("author")
+        has_ids, has_authors, kept = found.has("id"), found.has("author"), found.kept
         batches = chosen(progress(found, "Locating"), match, only_unlocated)
     else:
-        has_ids = has_authors = False
+        has_ids, has_authors, kept = False, False, list(reading.keep)
         batches = chosen([typed_posts(text, reading.keep)], match, only_unlocated)
     if by_author and not has_authors:
         raise GeolectError("--by-author needs an author column. Name it with --author-column")
@@ -93,9 +97,23 @@ def run(
             output=output,
         )
         write_table([counts], output)
-    elif pooled:
-        write_table([locate_authors(fitted, batches, query, reading.keep)], output)
+        return
+    if pooled:
+        located = iter([locate_authors(fitted, batches, query, kept)])
     else:
-        write_table(
-            locate_posts(fitted, batches, query, ["id"] * has_ids + [*reading.keep]), output
-        )
+        located = locate_posts(fitted, batches, query, ["id", *kept] if has_ids else kept)
+    if aggregating.regions:
+        located = _with_regions(located, aggregating.regions, aggregating.region_name)
+    write_table(located, output)
+
+
+def _with_regions(
+    located: "Iterator[pl.DataFrame]", path: Path, name: str | None
+) -> "Iterator[pl.DataFrame]":
+    from geolect.geo.regions import Regions
+    from geolect.io.frames import with_columns
+
+    regions = Regions.read(path, name)
+    for batch in located:
+        names = regions.names_at(batch["pred_lat", "pred_lon"].to_numpy())
+        yield with_columns(batch, names.to_frame())

@@ -48,6 +48,7 @@ def run(
         **training.fit_arguments(posts),
         dev=None if dev is None else list(training.fit_arguments(dev).values()),
         drop_points=training.drop_point,
+        trust_coordinates=True,  # reading has checked them
     )
     if held_out and model.held_out_ is None:
         from geolect.evaluation.holding_out import held_out_error

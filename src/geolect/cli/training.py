@@ -86,17 +86,14 @@ def labelled(
     batches: "Iterable[pl.DataFrame]", column: str | None, regions: Path | None, name: str | None
 ) -> "Iterator[pl.DataFrame]":
     """The batches with a column `label`, copied from `column` or found from `regions`."""
-    import polars as pl
-
     if regions is None:
         return (posts.with_columns(label=column) if column else posts for posts in batches)
 
     from geolect.geo.regions import Regions
 
     polygons = Regions.read(regions, name)
-    names = pl.Series([*polygons.names, None], dtype=pl.String)
     return (
-        posts.with_columns(label=names.gather(polygons.assign(posts["lat", "lon"].to_numpy())))
+        posts.with_columns(label=polygons.names_at(posts["lat", "lon"].to_numpy()))
         for posts in batches
     )
 

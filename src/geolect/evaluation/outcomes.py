@@ -8,6 +8,7 @@ import polars as pl
 
 from geolect.core.footprint import could_be, lies_at, nothing_to_drop
 from geolect.core.pooling import AuthorPool
+from geolect.core.usable import usable
 from geolect.evaluation.overlap import Overlap
 from geolect.evaluation.posts import as_posts, column_names
 from geolect.geo.clusters import central_points
@@ -60,12 +61,9 @@ def outcomes_of_table(
     """`outcomes` of the posts that `geolect evaluate` would score, from a table of any library."""
     labels = [model.label_column_, "label"] if model.label_names_ else []
     table = as_posts(posts, next(filter(column_names(posts).__contains__, labels), None))
-    table = table.filter(pl.col("text").str.contains(r"\S"))
     pooled = by_author or model.by_author
-    if pooled and table["author"].count():
-        table = table.drop_nulls("author")
-    batches = [table if pooled else table.filter(_HAS_POINT)]
-    watched = batches if overlap is None else overlap.watch(batches)
+    table = usable(table, pooled and table["author"].count() > 0)
+    watched = [table] if overlap is None else overlap.watch([table])
     return pl.concat(outcomes(model, watched, by_author=pooled))
 
 

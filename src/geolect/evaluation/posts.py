@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geolect.core.columns import as_floats, as_points, as_strings
+from geolect.core.columns import as_floats, as_points, as_strings, is_frame
 from geolect.runtime.errors import GeolectError
 
 
@@ -16,6 +16,13 @@ def column_names(table: Any) -> list[str]:
 def as_posts(posts: Any, label: str | None, *, timed: bool = False) -> pl.DataFrame:
     """The columns that an experiment needs, from a table of any dataframe library."""
     names = column_names(posts)
+    if is_frame(posts) and not {"text", "lat", "lon"} <= set(names):
+        from geolect.io.frames import posts_of
+
+        posts = posts_of(posts, [label] if label else [])
+        if not posts["lat"].count():
+            raise GeolectError("the posts have no points: name their columns 'lat' and 'lon'")
+        names = posts.columns
     needed = ["text", "lat", "lon", *[label] * bool(label), *["time"] * timed]
     if missing := [name for name in needed if name not in names]:
         raise GeolectError(

@@ -10,6 +10,7 @@ import polars as pl
 
 from geolect.core.footprint import lies_at, resolve_points
 from geolect.core.settings import Seed, check_value
+from geolect.core.usable import usable
 from geolect.evaluation.posts import as_posts
 from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.errors import GeolectError
@@ -165,7 +166,7 @@ def _without_points(
 def _usable(posts: pl.DataFrame, by_author: bool) -> pl.DataFrame:
     """A post with no point still adds to the text of an author who has one."""
     if not by_author:
-        return posts.drop_nulls("lat")
+        return usable(posts, by_author)
     if not posts["author"].count():
         raise GeolectError("locating authors needs each post's author, and none is given")
-    return posts.drop_nulls("author").filter(pl.col("lat").count().over("author") > 0)
+    return usable(posts, by_author).filter(pl.col("lat").count().over("author") > 0)

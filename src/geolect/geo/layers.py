@@ -39,7 +39,11 @@ def is_gis_file(start: bytes) -> bool:
 
 def gdal_path(path: Path, member: str | None = None) -> str:
     """How GDAL names a file, or a member of a zip archive."""
-    return f"/vsizip/{{{path.absolute()}}}/{member}" if member else str(path.absolute())
+    whole = str(path.absolute())
+    if member:
+        return f"/vsizip/{{{whole}}}/{member}"
+    # pyogrio takes these marks for parts of a URL, except in GDAL's own virtual paths.
+    return f"/vsisubfile/0,{whole}" if re.search("[!?#;]", whole) else whole
 
 
 def layers_in(content: str | bytes, name: str) -> list[Layer]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from geolect.io.guessing import Contents, Guess, Sample, is_prose, is_value
+from geolect.io.guessing import Contents, Guess, Sample, is_geojson_pair, is_prose, is_value
 from geolect.io.options import ReadOptions
 from geolect.io.report import listed
 from geolect.io.source import NotPostsError
@@ -50,7 +50,7 @@ USUAL_NAMES = {
         + " londeg decimallongitude longitud längengrad x easting",
         "point": "geometrycoordinates coordinatescoordinates geocoordinatescoordinates "
         "locationcoordinates geometry wkt geom thegeom point coordinates coords latlon latlng "
-        "latlong lonlat lnglat latitudelongitude geopoint geocoordinates",
+        "latlong lonlat lnglat latitudelongitude geopoint geocoordinates inputgeometry",
         "friends": "friendscount userfriendscount followingcount "
         "authorpublicmetricsfollowingcount friends following",
         "followers": "followerscount userfollowerscount authorpublicmetricsfollowerscount "
@@ -139,10 +139,11 @@ class Layout:
     def order_hint(self) -> str:
         """A name for the point column that says which coordinate comes first, if any does."""
         name = plain(self.roles["point"])
-        # Twitter's `geo` is latitude first. Elsewhere a type beside the pair makes it GeoJSON.
-        beside = set(map(plain, self.names))
-        if name == "geocoordinates" and ("geotype" not in beside or "idstr" in beside):
-            return "lat"
+        is_geojson = is_geojson_pair(self.roles["point"], self.names)
+        if name == "geocoordinates" and (not is_geojson or "idstr" in map(plain, self.names)):
+            return "lat"  # Twitter's `geo`
+        if is_geojson:
+            return "lon"
         return ("" if "point" in self._given else self.point_order) or name
 
     def named_by_user(self) -> list[str]:

@@ -4,7 +4,7 @@ Contents say which columns could play a role, and the words in their names choos
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -53,6 +53,11 @@ def is_value(cell: str) -> bool:
     """Whether a cell is a number, a time or a point, and so neither a name nor a post."""
     is_numeric = re.fullmatch(r"(?i)\s*(?:point ?|c)?[-+\d.,;\s()\[\]]*\d[\s)\]]*", cell[:200])
     return bool(is_numeric or (_DATE.match(cell) and len(cell) < 40 and not is_prose(cell[10:])))
+
+
+def is_geojson_pair(name: str, names: Collection[str]) -> bool:
+    """Whether a column is the `coordinates` of an object that also has a `type`."""
+    return name.endswith(".coordinates") and name.replace(".coordinates", ".type") in names
 
 
 def is_prose(cell: str) -> bool:
@@ -123,7 +128,8 @@ class Contents:
         as_lat, as_lon = (np.column_stack(split_points(cells, order)) for order in ("lat", "lon"))
         if np.isnan(as_lat).any(axis=1).mean() > 0.5:
             return None
-        if not re.match(r"\s*[\[(]?\s*[-+\d'\"]", cells[0]) or cells[0].isalnum():
+        is_bare = re.match(r"\s*[\[(]?\s*[-+\d'\"]", cells[0]) and not cells[0].isalnum()
+        if not is_bare or is_geojson_pair(name, self._cells):
             return ""  # WKT and the like have an order of their own
         if not (_says(name, _POINT) or lie_near_towns(as_lat) or lie_near_towns(as_lon)):
             return None

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from geolect.core.usable import POINT_FAULTS, post_faults, usable
 from geolect.io import cleaning
 from geolect.io.columns import CLEANING_ROLES
 from geolect.io.inputs import Sources
@@ -16,7 +17,6 @@ from geolect.io.values import as_text
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 
-_lat, _lon = pl.col("lat"), pl.col("lon")
 _FAULT = "#fault"
 
 
@@ -40,7 +40,7 @@ def read_located(
     scan = Scan(
         sources, options, check_points=True, whole=True, extra=extra, optional=optional, roles=roles
     )
-    posts = stacked(list(_usable(scan, by_author, [*extra, *optional], roles)))
+    posts = stacked(list(_usable_batches(scan, by_author, [*extra, *optional], roles)))
     if clean:
         posts = cleaning.clean(posts).drop(f"#{role}" for role in roles)
         if posts["lat"].null_count() == len(posts):
@@ -64,10 +64,10 @@ def located_batches(
         )
         return posts.iter_slices()
     scan = Scan(sources, options, check_points=True, extra=extra, optional=optional)
-    return _usable(scan, by_author, [*extra, *optional], ())
+    return _usable_batches(scan, by_author, [*extra, *optional], ())
 
 
-def _usable(
+def _usable_batches(
     scan: Scan, by_author: bool, extra: Sequence[str], roles: Sequence[str]
 ) -> Iterator[pl.DataFrame]:
     boxes, located = BoxTally(), 0
@@ -108,36 +108,20 @@ def _require_columns(scan: Scan, batch: FileBatch, by_author: bool) -> None:
 
 def _screened(batch: FileBatch, by_author: bool) -> pl.DataFrame:
     """The batch without its unusable rows. Each is reported under the first fault that it has."""
-    roles = batch.layout.roles
-    text, lat, lon = (roles.get(role, role) for role in ("text", "lat", "lon"))
-    fatal = {f"an empty text (column {text!r})": ~pl.col("text").str.contains(r"\S")}
-    if by_author:
-        fatal["no author"] = pl.col("author").is_null()
-    of_point = {
-        "no point": _lat.is_null() & _lon.is_null(),
-        f"no latitude ({lat!r})": _lat.is_null(),
-        f"no longitude ({lon!r})": _lon.is_null(),
-        f"a latitude ({lat!r}) beyond 90°": _lat.abs() > 90,
-        f"a longitude ({lon!r}) beyond 180°": _lon.abs() > 180,
-        "the placeholder 0,0 as the point": (_lat == 0) & (_lon == 0),
-    }
-    faults = fatal | of_point
+    names = {role: batch.layout.roles.get(role, role) for role in ("text", "lat", "lon")}
+    fatal = post_faults(by_author)
+    faults = fatal | {fault: pl.sql_expr(test) for fault, test in POINT_FAULTS.items()}
     first_fault = pl.coalesce(pl.when(test).then(at) for at, test in enumerate(faults.values()))
-    frame = batch.frame.with_columns(first_fault.alias(_FAULT))
-    flawed = frame.select(LINE, "lat", "lon", _FAULT).drop_nulls(_FAULT)
+    flawed = batch.frame.select(LINE, "lat", "lon", first_fault.alias(_FAULT)).drop_nulls(_FAULT)
     for at, fault in enumerate(faults if len(flawed) else ()):
         rows = flawed.filter(pl.col(_FAULT) == at)
         values = rows["lat" if "90°" in fault else "lon"] if "beyond" in fault else None
+        cause = fault.format(**names)
         if fault in fatal or not by_author:
-            batch.source.note(f"Skipped {{rows}} with {fault}", rows[LINE], values)
+            batch.source.note(f"Skipped {{rows}} with {cause}", rows[LINE], values)
         elif fault != "no point":
-            batch.source.note(f"Used only the text of {{rows}} with {fault}", rows[LINE], values)
-
-    is_sound = pl.col(_FAULT).is_null()
-    if not by_author:
-        return frame.filter(is_sound) if len(flawed) else frame
-    frame = frame.filter(is_sound | (pl.col(_FAULT) >= len(fatal)))
-    return frame.with_columns(pl.when(is_sound).then(pl.col("lat", "lon")))
+            batch.source.note(f"Used only the text of {{rows}} with {cause}", rows[LINE], values)
+    return usable(batch.frame, by_author) if len(flawed) else batch.frame
 
 
 def _as_label(column: pl.Series) -> pl.Series:

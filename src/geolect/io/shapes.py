@@ -43,8 +43,11 @@ class Shapes:
         return shapes
 
     def attributes(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """The columns that go beside the shapes."""
-        return batch.drop(self.column) if self.column else batch
+        """The columns that go beside the shapes, for which readers reserve the name `geometry`."""
+        batch = batch.drop(self.column) if self.column else batch
+        return batch.rename(
+            {"geometry": free_name("geometry", batch.columns, "input_")}, strict=False
+        )
 
     def geojson(self, batch: pl.DataFrame) -> pl.Series:
         """The shapes as GeoJSON, each on one line."""

@@ -23,6 +23,7 @@ from geolect.core.settings import Seed
 from geolect.core.sketch import Sketch, fingerprints
 from geolect.geo.clusters import distinct_points
 from geolect.geo.sphere import Bounds, distance_km
+from geolect.geo.swaps import check_not_swapped
 from geolect.geo.towns import nearest_towns
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
@@ -102,14 +103,22 @@ class Geolocator(Estimator, ABC):
         labels: Any = None,
         dev: Sequence[Any] | None = None,
         drop_points: Sequence[str | Sequence[float]] = (),
+        trust_coordinates: bool = False,
     ) -> Self:
         """Learn from n texts and their points, of shape (n, 2): latitude, longitude.
 
+        points: also a geometry column, or a frame whose columns are named like `lat` and `lon`.
         authors, labels: a value for each text, where known.
         dev: a development split as `(texts, points, authors, labels)`, the last two optional,
             for methods that stop early or choose a setting.
         drop_points: points, such as a platform's stand-in for a city, to treat as no point.
+        trust_coordinates: take the points as they are, even if they look swapped.
         """
+        texts = as_texts(texts)
+        points = as_points(points, len(texts))
+        if not trust_coordinates:
+            advice = "Give latitude first, or trust_coordinates=True if they are right"
+            check_not_swapped(points, "the points' latitude and longitude", advice)
         fresh = replace(self)  # so that a fit that fails leaves this model as it was
         typed = [drop_points] if isinstance(drop_points, str) else drop_points
         fresh._fit_columns(texts, points, authors, labels, dev, typed)
@@ -121,16 +130,14 @@ class Geolocator(Estimator, ABC):
 
     def _fit_columns(
         self,
-        texts: Any,
-        points: Any,
+        texts: list[str],
+        points: Floats,
         authors: Any,
         labels: Any,
         dev: Sequence[Any] | None,
         drop_points: Sequence[str | Sequence[float]],
     ) -> None:
         self.check_parameters()
-        texts = as_texts(texts)
-        points = as_points(points, len(texts))
         ids = as_strings([None] * len(texts) if authors is None else authors, "authors", len(texts))
         unwanted = resolve_points(drop_points, points)
         stand_ins = find_stand_ins(points, author_codes(ids), unwanted)

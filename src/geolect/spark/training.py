@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame, Window, functions
 
+from geolect.core.usable import HAS_POINT, SOME_TEXT
 from geolect.runtime.errors import GeolectError
 from geolect.spark.columns import Columns
 from geolect.spark.people import keyed_by_person, with_duplicates_marked
@@ -106,11 +107,11 @@ def _without_blanks(authors: Column) -> Column:
 
 def _usable(posts: DataFrame, by_author: bool) -> tuple[DataFrame, int]:
     """The posts that `geolect train` would use, and their texts' size in bytes."""
+    has_point = functions.expr(HAS_POINT)  # NaN fails it too: Spark ranks it above all numbers
     lat, lon = functions.abs(posts["lat"]), functions.abs(posts["lon"])
-    is_given = ~(functions.isnan(lat) | functions.isnan(lon)) & (lat + lon > 0)
-    has_point = is_given & (lat <= 90) & (lon <= 180)
+    is_given = ~functions.isnan(lat + lon) & (lat + lon > 0)
     usable = posts.where(
-        posts["text"].rlike(r"\S") & (posts["author"].isNotNull() if by_author else is_given)
+        posts["text"].rlike(SOME_TEXT) & (posts["author"].isNotNull() if by_author else is_given)
     )
     located, beyond, size = usable.select(
         functions.count_if(has_point),
