@@ -131,7 +131,7 @@ def write_geopackage(file: IO[bytes], layer: str, table: pl.DataFrame, shapes: p
     import shapely
 
     pyogrio = import_extra("pyogrio", "gis")
-    taken: set[str] = set()
+    taken = {"geometry"}  # GeoPandas would put the shapes in its place
 
     def unique(name: str) -> str:  # SQLite takes no blank name, and ignores letter case
         if not name or name.lower() in taken:

@@ -45,9 +45,9 @@ class Shapes:
     def attributes(self, batch: pl.DataFrame) -> pl.DataFrame:
         """The columns that go beside the shapes, for which readers reserve the name `geometry`."""
         batch = batch.drop(self.column) if self.column else batch
-        return batch.rename(
-            {"geometry": free_name("geometry", batch.columns, "input_")}, strict=False
-        )
+        if "geometry" not in batch.columns or not is_geometry(batch["geometry"]):
+            return batch
+        return batch.rename({"geometry": free_name("geometry", batch.columns, "input_")})
 
     def geojson(self, batch: pl.DataFrame) -> pl.Series:
         """The shapes as GeoJSON, each on one line."""
