@@ -89,7 +89,7 @@ def test_a_model_is_repeatable_spells_no_word_and_needs_no_library(tmp_path, mon
 
 @pytest.mark.parametrize("text", ["", "__label__7 </s> <cell>3 \0"])
 def test_empty_text_and_the_librarys_markers_are_only_text(text):
-    model = fit(small(pretrain=True), POSTS.head(10).with_columns(text=pl.lit(text)))
+    model = fit(small(pretrain=True, private=False), POSTS.head(10).with_columns(text=pl.lit(text)))
     assert set(model.cells_) == set(model.cell_of(POSTS.head(10)["lat", "lon"].to_numpy()))
     assert np.isfinite(model.predict([text, "new"])).all()
 

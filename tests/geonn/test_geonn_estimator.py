@@ -66,7 +66,7 @@ def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
 def test_early_stopping_watches_authors_that_training_has_not_seen():
     # Each author has a word of their own and nothing else, so only memory could locate them.
     private = POSTS.with_columns(text="nick" + pl.col("author"))
-    model = fit(small(max_epochs=10), private)
+    model = fit(small(max_epochs=10, private=False), private)
     assert min(model.errors_) > 10
 
 
@@ -95,12 +95,14 @@ def test_the_seed_fixes_the_model_and_the_callers_generator_is_left_alone():
 
 def test_the_file_holds_no_author_and_no_lone_authors_point(tmp_path):
     lone = pl.DataFrame({"author": "zelda77", "text": ["hi zelda77"] * 3, "village": "x"})
-    model = fit(small(), lone.with_columns(lat=48.123456, lon=2.654321), "village")
+    others = lone.with_columns(author=pl.Series(["a", "b", "c"]), village=pl.lit("y"))
+    posts = [lone.with_columns(lat=48.123456, lon=2.654321), others.with_columns(lat=49.0, lon=3.0)]
+    model = fit(small(), pl.concat(posts), "village")
     model.save(tmp_path / "model")
     content = (tmp_path / "model").read_bytes()
     assert "zelda77".encode("utf-32-le") not in content and b"zelda77" not in content
-    for point in (model.label_points_[0], model.frame_.centre):
-        assert 0.1 < distance_km(point, (48.123456, 2.654321)) < 2.3
+    assert 0.1 < distance_km(model.label_points_[0], (48.123456, 2.654321)) < 2.3
+    assert model.label_points_[1].tolist() == [49, 3]
 
 
 def test_fixed_embeddings_come_from_a_file_and_stay_fixed(tmp_path):
@@ -134,7 +136,7 @@ def test_presets_are_table_iv_and_give_way_to_settings(preset, classify, row):
 
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_a_handful_of_posts_is_enough_to_fit(count):
-    assert np.isfinite(fit(small(), POSTS.head(count)).predict(["", "ash1"])).all()
+    assert np.isfinite(fit(small(private=False), POSTS.head(count)).predict(["", "ash1"])).all()
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geolect.geo.grid import Grid, study_area
-from geolect.geo.sphere import Bounds, distance_km
+from geolect.geo.sphere import Bounds
 
 anywhere = st.tuples(st.floats(-90, 90), st.floats(-180, 180))
 
@@ -29,16 +29,11 @@ def test_no_cell_is_finer_than_100_metres():
     assert Grid.over(Bounds(0, 0, 0.01, 0.05), 100).shape.tolist() == [11, 55]
 
 
-@pytest.mark.parametrize("lat", [1.0, 35.0, 69.0])
-def test_coarsened_positions_stay_in_their_cell_and_lie_100_metres_apart(lat):
-    grid = Grid.over(Bounds(0, 0, 70, 50), 100)
-    random = np.random.default_rng(0)
-    exact = grid.positions(random.uniform([lat, 10.2], [lat + 0.01, 10.23], (3000, 2)))
-    coarse = grid.coarsened(exact)
-    assert (np.floor(coarse) == np.floor(exact)).all()
-    points = np.unique(coarse, axis=0) * [0.7, 0.5]
-    apart = distance_km(points[:, None], points) + np.eye(len(points))
-    assert 0.0999 < apart.min() < 0.11
+def test_points_outside_move_to_the_nearest_edge():
+    grid = Grid.over(Bounds(10, 179, 11, -179), 10)
+    moved = grid.moved_inside(np.array([[10.5, 179.5], [9, 178], [10.5, -178]]))
+    assert moved == pytest.approx(np.array([[10.5, 179.5], [10, 179], [10.5, -179]]))
+    assert (grid.cell_of(moved) >= 0).all()
 
 
 def test_the_study_area_leaves_out_strays_but_not_a_second_city():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from geolect.geo.grid import Grid
 from geolect.methods.lockde.densities import Densities
-from geolect.methods.lockde.kernels import Kernels, Sites
+from geolect.methods.lockde.kernels import Sites
 from geolect.text.ragged import Counts, offsets_of
 
 GRID = Grid(0, 0, 0.45, 0.52, 45, 52)  # a cell is a hundredth of a degree
@@ -21,7 +21,7 @@ def holders_of(terms):
 def fit(terms, bandwidth):
     """Each term is an array of positions in cells, used exactly."""
     holders, positions = holders_of(terms), np.vstack(terms)
-    sites = Sites(positions, holders.ids, np.zeros((2, len(positions)), np.float32))
+    sites = Sites(positions, holders.ids)
     return Densities.fit(holders, sites, np.full(len(terms), float(bandwidth)), GRID)
 
 
@@ -98,22 +98,3 @@ def test_the_bounded_search_finds_the_best_cell_of_the_full_sum():
     best, sums = densities.best_cells(texts_of(weights)), densities.sums(texts_of(weights))
     assert (best == np.where(weights.any(axis=1), sums.argmax(axis=1), -1)).all()
     np.testing.assert_allclose(sums, weights @ densities.sums(texts_of(np.eye(60))), atol=1e-6)
-
-
-def test_only_overlapping_wide_kernels_of_tiled_features_leave_their_sites():
-    random = np.random.default_rng(3)
-    loner = [[44.5, 1.5]]
-    crowd = np.vstack([scattered(60, 3, 3, 0, random), loner])
-    terms = [crowd, scattered(10, 6, 6, 0, random), scattered(60, 0.5, 0.5, 0, random)]
-    points = np.vstack(terms) / 100
-    sites = Sites.of(GRID, points, points + 1e-9)
-    kernels = Kernels.of(holders_of(terms), sites, np.full(3, 0.5), most_kept=16)
-
-    def lie_among(positions, centres):
-        return np.abs(centres[:, None, :2] - positions).max(axis=2).min(axis=1) < 1e-5
-
-    crowded, rest = np.split(kernels.centres, kernels.offsets[1:2])
-    assert kernels.is_tiled.tolist() == [True, False, True]
-    assert lie_among(crowd, crowded).mean() > 0.8
-    assert lie_among(sites.positions, crowded[-1:]).all()
-    assert lie_among(sites.positions, rest).all()

@@ -16,7 +16,7 @@ def reference(shared):
 @pytest.fixture(scope="module")
 def model(reference):
     train = reference["train"]
-    return geolect.LocKDESCoP(bounds="51.30,-0.49,51.68,0.27").fit(
+    return geolect.LocKDESCoP(bounds="51.30,-0.49,51.68,0.27", private=False).fit(
         train["text"], train["lat", "lon"]
     )
 

@@ -10,14 +10,14 @@ import numpy as np
 from geolect.core import people
 from geolect.core.columns import as_points, as_strings, as_texts
 from geolect.geo.clusters import best_of_each, central_points, distinct_points
-from geolect.geo.privacy import Headcount, Squares, Whereabouts
+from geolect.geo.privacy import PEOPLE_TO_KEEP, PEOPLE_TO_SHOW, Headcount, Squares, Whereabouts
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.text.keys import intern
 from geolect.text.ragged import Counts, Ragged
 from geolect.text.tokenizer import Tokens, tokenize
-from geolect.text.vocabulary import Vocabulary
+from geolect.text.vocabulary import Vocabulary, frequent_words
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +119,11 @@ class Corpus:
         sources = self.sources.repeat(held.lengths)
         return Headcount.of(held.ids, sources, width, self.squares, self.private)
 
+    def headcount_by_post(self, held: Ragged, width: int) -> Headcount:
+        """`headcount`, given the items of each post of `tokens`."""
+        sources = self.sources[self.tokens.owners].repeat(held.lengths)
+        return Headcount.of(held.ids, sources, width, self.squares, self.private)
+
     def whereabouts(self) -> tuple[Whereabouts, Ints]:
         """The distinct points with their people, and which of them each document lies at."""
         points, which = distinct_points(self.points)
@@ -135,21 +140,17 @@ class Corpus:
         """From a row for each post to a row for each document."""
         return counts.pooled(self.tokens.owners, len(self))
 
-    def vocabulary(self, *, min_posts: int, size: int | None = None) -> Vocabulary:
-        """The words of `min_posts` posts or more; the most frequent `size` of them if given."""
-        return Vocabulary.frequent(
-            self.tokens, self.unspelled_keys(), min_posts=min_posts, size=size
-        )
+    def vocabulary(self, frequencies: Ints, least: int, size: int | None = None) -> Vocabulary:
+        """The frequent words that a model may keep, spelled only where it may show them.
 
-    def unspelled_keys(self) -> Ints:
-        """The sorted keys of words that point to a person: ids, and one author's own words."""
-        words, ids = self.tokens.words, self.tokens.posts.ids
-        writers = self.authors[self.tokens.owners].repeat(self.tokens.posts.lengths)
-        a_writer = np.zeros(len(words), np.int32)
-        a_writer[ids] = writers
-        is_shared = np.bincount(ids[a_writer[ids] != writers], minlength=len(words)) > 0
-        is_own = ~is_shared & (np.bincount(ids, minlength=len(words)) > 1)
-        return np.union1d(self.private_keys, words.keys[is_own])
+        frequencies: of each of `tokens.words`. A word needs `least`, and the first `size` stay.
+        """
+        words = self.tokens.words
+        users = self.headcount_by_post(self.tokens.posts, len(words))
+        allowed = np.where(users.reaches(PEOPLE_TO_KEEP), frequencies, 0)
+        chosen = frequent_words(words, allowed, least, size)
+        unspelled = np.union1d(self.private_keys, words.keys[~users.reaches(PEOPLE_TO_SHOW)])
+        return Vocabulary.of(words, chosen, unspelled)
 
     def take(self, documents: Ints) -> "Corpus":
         """The given distinct documents."""

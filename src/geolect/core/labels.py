@@ -30,7 +30,7 @@ class LabelMap:
     def fit(cls, corpus: Corpus, points: Floats) -> "LabelMap":
         """Give each post to its nearest point, and each point left empty its nearest post."""
         labelled = np.flatnonzero(corpus.labels >= 0)
-        distinct, which = distinct_points(corpus.points[labelled])
+        distinct, which = distinct_points(corpus.public_points[labelled])
         places, posts = to_vectors(points), to_vectors(distinct)
         owners = nearest(places, posts)[1][which, 0]
         empty = np.flatnonzero(np.bincount(owners, minlength=len(points)) == 0)

@@ -13,7 +13,7 @@ from geolect.geo.sphere import distance_km, parse_point
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.text.tokenizer import tokenize
-from geolect.text.vocabulary import WITHHELD, Vocabulary
+from geolect.text.vocabulary import WITHHELD, Vocabulary, frequent_words, posts_with_each_word
 
 _NEAR_SHARE = 0.1  # of the typical distance between posts: a district, or a metropolitan area
 
@@ -94,7 +94,8 @@ def words_with_smallest_error(
         nearby = nearby.join(posts.select(pl.col("author").cast(pl.String), "text"), "author")
 
     tokens = tokenize(as_texts(nearby["text"]))
-    known = Vocabulary.frequent(tokens, np.zeros(0, np.int64), min_posts=min_authors)
+    frequent = frequent_words(tokens.words, posts_with_each_word(tokens), min_authors)
+    known = Vocabulary.of(tokens.words, frequent, np.zeros(0, np.int64))
     words = known.encode(tokens)
     writer = pl.coalesce(
         pl.col("author").cast(pl.String).rank("dense"), -1 - pl.col("#row").cast(int)

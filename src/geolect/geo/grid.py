@@ -18,7 +18,7 @@ from geolect.geo.sphere import (
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.records import require, stored
 
-SMALLEST_CELL_KM = 0.1  # a finer cell would give away where a lone author posted
+SMALLEST_CELL_KM = 0.1  # as the smallest square that a model may hold
 _AREAS_A_SIDE = 10
 _STRAY_SHARE = 0.02
 _STRAY_FACTOR = 4
@@ -77,15 +77,12 @@ class Grid:
         positions: Floats = np.minimum(np.stack([up, across], axis=1), self.shape - 1e-9)
         return positions
 
-    def coarsened(self, positions: Floats) -> Floats:
-        """Each position moved to the middle of its part of its cell, of at least 100 m a side."""
-
-        def middles(along: Floats, cell_km: Floats | float) -> Floats:
-            parts = np.maximum(cell_km // SMALLEST_CELL_KM, 1)
-            return (np.floor(along * parts) + 0.5) / parts
-
-        up = middles(positions[:, 0], self.cell_height_km)
-        return np.stack([up, middles(positions[:, 1], self.cell_width_km(up))], axis=1)
+    def moved_inside(self, points: Floats) -> Floats:
+        """The points, with any outside the grid moved to just within its nearest edge."""
+        middle, reach = self.west + self.box.width / 2, self.box.width / 2 - 1e-9
+        lon = np.clip(wrap_longitude(points[:, 1], middle), middle - reach, middle + reach)
+        moved = np.stack([points[:, 0].clip(self.south, self.north), wrap_longitude(lon)], axis=1)
+        return np.where(self.box.contains(points)[:, None], points, moved)
 
     def cell_of(self, points: Floats) -> Ints:
         """Each point's cell, or -1 outside the grid."""

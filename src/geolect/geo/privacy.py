@@ -22,6 +22,7 @@ PEOPLE_TO_SHOW = 3  # a spelling, a point or a square
 
 _TOUCHING = km_to_chord(1.9 * SIDE_KM)  # between centres: 1.4 sides corner to corner, else 2
 _BUSY_POSTS = 10
+_TIGHT_SHARE = 0.9  # GPS noise of up to 50 m leaves more than this in nine squares
 
 
 class Squares(NamedTuple):
@@ -45,7 +46,10 @@ class Squares(NamedTuple):
 
 
 def _spots(vectors: Floats, posts: Ints) -> Ints:
-    """Climb from each square to its busiest busy neighbour, until there is none busier."""
+    """Climb from each square to its busiest busy neighbour, until there is none busier.
+
+    A square joins that peak if it touches it, or if nearly all the posts that reach the peak do.
+    """
     if not (posts >= _BUSY_POSTS).any():
         return np.arange(len(posts))
     from scipy.spatial import KDTree
@@ -57,10 +61,13 @@ def _spots(vectors: Floats, posts: Ints) -> Ints:
     for square, neighbour in ((first, second), (second, first)):
         is_busy = posts[neighbour] >= _BUSY_POSTS
         np.maximum.at(best, square[is_busy], ranks[neighbour[is_busy]])
-    spots: Ints = quietest_first[best]
-    while (spots != spots[spots]).any():
-        spots = spots[spots]
-    return spots
+    peaks = quietest_first[best]
+    while (peaks != peaks[peaks]).any():
+        peaks = peaks[peaks]
+    touches = np.linalg.norm(vectors - vectors[peaks], axis=1) < _TOUCHING
+    at_peak = np.bincount(peaks[touches], posts[touches], len(posts))
+    is_tight = at_peak >= _TIGHT_SHARE * np.bincount(peaks, posts, len(posts))
+    return np.where(touches | is_tight[peaks], peaks, np.arange(len(posts)))
 
 
 @dataclass(frozen=True, eq=False)

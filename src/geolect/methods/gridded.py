@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -47,12 +47,16 @@ class GridGeolocator(ProbabilisticGeolocator):
         return self.grid_.cell_of(points)
 
     def _fit(self, corpus: Corpus) -> None:
-        box = study_area(corpus.points) if self.bounds is None else Bounds.parse(self.bounds)
+        public = corpus.public_points
+        box = study_area(public) if self.bounds is None else Bounds.parse(self.bounds)
         self.grid_ = grid = Grid.over(box, self.grid)
         if len(grid) < self.grid**2:
             log.info("The grid is %d by %d, so that no cell is under 100 m.", *grid.shape)
 
-        inside, named = np.flatnonzero(box.contains(corpus.points)), ",".join(map(str, box))
+        inside = np.flatnonzero(box.contains(public if self.bounds is None else corpus.points))
+        named = ",".join(map(str, box))
+        # From here on no true point is seen. Given bounds may cut through a post's square.
+        corpus = replace(corpus, points=grid.moved_inside(public))
         if not len(inside):
             raise GeolectError(f"no post lies within the bounds {named} (SOUTH,WEST,NORTH,EAST)")
         if len(inside) < len(corpus):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,6 +83,14 @@ class Ragged:
         return Ragged(offsets, np.concatenate([part.ids for part in parts]))
 
 
+class Rows(NamedTuple):
+    """The arrays of a `Counts`, as a kernel takes them."""
+
+    offsets: Ints
+    ids: Ints
+    values: Floats
+
+
 @stored("sparse_rows")
 @dataclass(frozen=True, eq=False)
 class Counts:
@@ -108,6 +116,10 @@ class Counts:
     def empty(cls, rows: int) -> "Counts":
         """Rows that hold nothing."""
         return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32), 0)
+
+    @property
+    def arrays(self) -> Rows:
+        return Rows(self.offsets, self.ids, self.values)
 
     @property
     def pattern(self) -> Ragged:

@@ -18,7 +18,7 @@ WITHHELD = "@…"
 class Vocabulary:
     """Words, numbered in the order of their keys.
 
-    Mentions and authors' ids name people, so they keep their key but lose their spelling.
+    A word that may point to a person, such as a mention, keeps its key but loses its spelling.
     """
 
     words: Words
@@ -38,18 +38,6 @@ class Vocabulary:
         public = ~is_mention & (find(private_keys, kept.keys) < 0)
         return cls(Words(kept.keys, codes.where(public.repeat(codes.lengths)), kept.minor))
 
-    @classmethod
-    def frequent(
-        cls, tokens: Tokens, private_keys: Ints, *, min_posts: int, size: int | None = None
-    ) -> "Vocabulary":
-        """Words in `min_posts` posts or more, bar lone letters and punctuation; at most `size`."""
-        words = tokens.words
-        posts_with = np.bincount(tokens.posts.counts(len(words)).ids, minlength=len(words))
-        chosen = np.flatnonzero((posts_with >= max(min_posts, 1)) & ~words.minor)
-        if size is not None:
-            chosen = chosen[np.lexsort((words.keys[chosen], -posts_with[chosen]))[:size]]
-        return cls.of(words, chosen, private_keys)
-
     def encode(self, tokens: Tokens) -> Ragged:
         """Each post's known words, in order, as ids into this vocabulary."""
         return tokens.posts.translated(find(self.words.keys, tokens.words.keys))
@@ -57,3 +45,15 @@ class Vocabulary:
     def strings(self) -> list[str]:
         """Each word's spelling, or `WITHHELD`."""
         return [word or WITHHELD for word in self.words.strings()]
+
+
+def posts_with_each_word(tokens: Tokens) -> Ints:
+    return np.bincount(tokens.posts.counts(len(tokens.words)).ids, minlength=len(tokens.words))
+
+
+def frequent_words(words: Words, frequencies: Ints, least: int, size: int | None = None) -> Ints:
+    """The ids of at most `size` words with that frequency, bar lone letters and punctuation."""
+    chosen = np.flatnonzero((frequencies >= max(least, 1)) & ~words.minor)
+    if size is None:
+        return chosen
+    return chosen[np.lexsort((words.keys[chosen], -frequencies[chosen]))[:size]]

@@ -2,15 +2,23 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel
 from geolect.runtime.records import check_array, check_keys, require, stored
-from geolect.text.ragged import Counts
+from geolect.text.ragged import Counts, Rows
 
 _DENSE_SHARE = 1 / 12  # from this share of the cells, adding a whole row is quicker than picking
+
+
+class _Widespread(NamedTuple):
+    """The gains of widespread features as whole `rows`, and each feature's row or -1."""
+
+    row_of: Ints
+    rows: Floats
 
 
 @stored("cell_models")
@@ -63,26 +71,30 @@ class CellModels:
         return scores
 
     @cached_property
-    def _dense(self) -> tuple[Ints, Floats]:
-        """The gains of widespread features as whole rows, and each feature's row or -1."""
+    def _widespread(self) -> _Widespread:
         widespread = np.flatnonzero(self.gains.pattern.lengths > _DENSE_SHARE * len(self.cells))
         row_of = np.full(len(self.gains), -1, np.int32)
         row_of[widespread] = np.arange(len(widespread))
         some, rows = self.gains.take(widespread), np.zeros((len(widespread), len(self.cells)), "f4")
         rows[some.pattern.rows, some.ids] = some.values
-        return row_of, rows
+        return _Widespread(row_of, rows)
 
     def _score(self, counts: Counts, scores: Floats) -> Ints:
-        best, gains = np.empty(len(counts), np.int32), self.gains
+        best = np.empty(len(counts), np.int32)
         _score(
-            *(counts.offsets, counts.ids, counts.values, gains.offsets, gains.ids, gains.values),
-            *(*self._dense, self.unseen, self.start, scores, best),
+            counts.arrays,
+            self.gains.arrays,
+            self._widespread,
+            self.unseen,
+            self.start,
+            scores,
+            best,
         )
         return best
 
 
 def _unseen(frequencies: Counts, kept: Bools, alpha: float) -> Floats:
-    weights = frequencies.values * kept.repeat(frequencies.pattern.lengths)
+    weights = np.where(kept.repeat(frequencies.pattern.lengths), frequencies.values, 0)
     totals = np.bincount(frequencies.ids, weights, frequencies.width)
     unseen: Floats = np.log(alpha / (totals + alpha * max(kept.sum(), 1))).astype(np.float32)
     return unseen
@@ -90,20 +102,18 @@ def _unseen(frequencies: Counts, kept: Bools, alpha: float) -> Floats:
 
 @kernel
 def _score(
-    offsets: Ints,
-    features: Ints,
-    counts: Floats,
-    gain_offsets: Ints,
-    gain_cells: Ints,
-    gains: Floats,
-    dense_row_of: Ints,
-    dense_rows: Floats,
+    texts: Rows,
+    sparse: Rows,
+    widespread: _Widespread,
     unseen: Floats,
     start: Floats,
     scores: Floats,
     best: Ints,
 ) -> None:
     """`scores` has a row for each text, or one row that they all use in turn."""
+    offsets, features, counts = texts
+    gain_offsets, gain_cells, gains = sparse
+    dense_row_of, dense_rows = widespread
     bits = scores.view(np.int32)
     for text in range(len(best)):
         slot, length = text % len(scores), np.float32(0)

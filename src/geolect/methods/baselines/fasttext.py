@@ -17,6 +17,7 @@ import numpy as np
 
 from geolect.core.corpus import Corpus
 from geolect.core.settings import Count, limits
+from geolect.geo.privacy import PEOPLE_TO_KEEP
 from geolect.methods.gridded import GridGeolocator
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError, import_extra
@@ -27,6 +28,7 @@ from geolect.text.keys import find
 from geolect.text.ragged import Counts, Ragged, offsets_of
 from geolect.text.runs import between, run_keys
 from geolect.text.tokenizer import Tokens
+from geolect.text.vocabulary import posts_with_each_word
 
 _LABEL = "<cell>"  # no token starts so
 _END_OF_LINE = "</s>"  # the word that fastText adds to every line
@@ -94,9 +96,13 @@ class FastText(GridGeolocator):
     def _fit_cells(self, corpus: Corpus, cells: Ints) -> None:
         library = import_extra("fasttext", "fasttext")
         tokens = corpus.tokens
-        posts_with = np.bincount(tokens.posts.counts(len(tokens.words)).ids)
-        self.word_keys_ = np.sort(tokens.words.keys[np.flatnonzero(posts_with >= self.min_posts)])
-        self.buckets_ = np.unique(self._ngram_buckets(tokens).ids)
+        is_kept = corpus.headcount_by_post(tokens.posts, len(tokens.words)).reaches(PEOPLE_TO_KEEP)
+        is_kept &= posts_with_each_word(tokens) >= self.min_posts
+        self.word_keys_ = np.sort(tokens.words.keys[is_kept])
+        ngrams = self._ngram_buckets(tokens)
+        used = np.unique(ngrams.ids)
+        users = corpus.headcount_by_post(ngrams, self.buckets)
+        self.buckets_ = used[users.reaches(PEOPLE_TO_KEEP)[used]]
         counts = corpus.pool(self._count(tokens))
         log.info("fastText scores %d cells for each text in each epoch.", len(np.unique(cells)))
         # fastText reads its file in order, and files are often sorted by place or author.

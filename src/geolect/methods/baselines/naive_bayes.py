@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from geolect.methods.baselines.likelihood import LikelihoodGeolocator, WordShare
-from geolect.methods.lockde.selection import PairChoice
+from geolect.methods.lockde.selection import PairChoice, PairMode
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -30,8 +30,9 @@ class NaiveBayesIGR(NaiveBayes):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class NaiveBayesIGRSCoP(NaiveBayesIGR):
-    """`NaiveBayesIGR` in which bigrams replace the kept words whose spatial pattern they change."""
+    """`NaiveBayesIGR` with the bigrams that change a kept word's spatial pattern added."""
 
     method: ClassVar[str] = "nb-igr-scop"
 
     pairs: PairChoice = "scop"
+    pair_mode: PairMode = "insert"  # as in sections 4.2.2 and 5.1.2 of the paper

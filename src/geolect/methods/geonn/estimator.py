@@ -1,6 +1,6 @@
 """The geoNN estimator."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
@@ -28,7 +28,7 @@ from geolect.runtime.feedback import log, progress
 from geolect.runtime.records import check_array, check_points, require
 from geolect.text.ragged import Counts
 from geolect.text.tokenizer import Tokens
-from geolect.text.vocabulary import Vocabulary
+from geolect.text.vocabulary import Vocabulary, posts_with_each_word
 
 if TYPE_CHECKING:
     from geolect.methods.geonn.training import Examples
@@ -127,6 +127,7 @@ class GeoNN(Geolocator):
             check_points("the labels' points", self.label_points_[has_point])
 
     def _fit(self, corpus: Corpus) -> None:
+        corpus = replace(corpus, points=corpus.public_points)
         classify = bool(corpus.label_names)
         usable = np.flatnonzero(corpus.labels >= 0) if classify else np.arange(len(corpus))
         if not len(usable):
@@ -181,12 +182,12 @@ class GeoNN(Geolocator):
     def _fit_vocabulary(self, corpus: Corpus) -> Floats | None:
         """Returns the words' vectors, if a file gives them."""
         recipe = self.recipe_
-        self.vocabulary_ = corpus.vocabulary(
-            min_posts=recipe.min_posts, size=recipe.vocabulary_size
-        )
+        frequencies = posts_with_each_word(corpus.tokens)
+        self.vocabulary_ = corpus.vocabulary(frequencies, recipe.min_posts, recipe.vocabulary_size)
         if not len(self.vocabulary_):
             raise GeolectError(
-                f"no word is in {recipe.min_posts} posts or more: add posts, or lower min_posts"
+                f"no word is in {recipe.min_posts} posts or more, of two people or more: "
+                "add other authors' posts, or lower min_posts"
             )
         if self.embeddings is None:
             return None
@@ -236,8 +237,7 @@ class GeoNN(Geolocator):
 
 
 def _label_points(corpus: Corpus, labelled: Ints) -> Floats:
-    points = corpus.public_points[labelled]
-    labels = corpus.labels[labelled]
+    points, labels = corpus.points[labelled], corpus.labels[labelled]
     return central_points(points, np.ones(len(points)), labels, len(corpus.label_names))
 
 

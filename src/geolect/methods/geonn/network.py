@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geolect.geo.privacy import coarsen
 from geolect.geo.sphere import KM_PER_DEGREE, distance_km, to_points, to_vectors, wrap_longitude
 from geolect.runtime.arrays import Floats
 from geolect.runtime.records import check_array, check_points, stored
@@ -65,9 +64,8 @@ class Frame:
 
     @classmethod
     def around(cls, points: Floats) -> "Frame":
-        centre = coarsen(to_points(to_vectors(points).mean(axis=0, keepdims=True)))[0]
+        centre = to_points(to_vectors(points).mean(axis=0))
         spread = max(distance_km(points, centre).mean(), _SMALLEST_SPREAD_KM) / KM_PER_DEGREE
-        # Rounded, because the exact distance from the centre would give away a lone point.
         spread = float(f"{spread:.1g}")
         return cls(centre, np.array([spread, min(spread / np.cos(np.radians(centre[0])), 90)]))
 

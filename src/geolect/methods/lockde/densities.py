@@ -6,8 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from geolect.geo.grid import Grid
-from geolect.methods.lockde.kernels import Kernels, Sites
-from geolect.methods.lockde.masses import LEVELS, SIDE, SLOTS, search, tabulate, tiles_needed
+from geolect.methods.lockde.kernels import Sites, are_wide, place_kernels
+from geolect.methods.lockde.masses import (
+    LEVELS,
+    SIDE,
+    SLOTS,
+    Kernels,
+    Layout,
+    Tiles,
+    search,
+    tabulate,
+    tiles_needed,
+)
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import progress
 from geolect.runtime.records import check_array, check_offsets, require, stored
@@ -57,41 +67,28 @@ class Densities:
     @classmethod
     def fit(cls, holders: Counts, sites: Sites, bandwidths: Floats, grid: Grid) -> "Densities":
         """From features by documents, with 1 where the document has the feature."""
-        rows, columns = grid.rows, grid.columns
-        cells = _cells_of_blocks(rows, columns)
+        layout = _layout_of(grid.rows, grid.columns)
+        blocks = len(layout.cells)
         # Tiles are quicker to search, but a large model has room for fewer of them.
-        most_kept = min(max(len(holders) * len(cells) // 170_000, 16), max(len(cells) // 4, 64))
+        most_kept = min(max(len(holders) * blocks // 170_000, 16), max(blocks // 4, 64))
 
-        def fit_some(span: slice) -> tuple[np.ndarray, ...]:
-            some = Kernels.of(holders[span], sites, bandwidths[span], most_kept)
-            count, is_kept, lengths = len(some.is_wide), ~some.is_tiled, np.diff(some.offsets)
-            steps, tile_ends = np.empty(count, np.float32), np.zeros(count + 1, np.int64)
-            ceilings = np.empty((count, len(cells)), np.uint8)
-            tiles = np.empty((2 * some.is_tiled.sum() * len(cells), SLOTS), np.uint8)
-            scratch = np.zeros(cells.shape, np.float32), np.empty(len(cells), np.float32)
-            kernels = some.offsets, some.centres, some.covariances, some.is_wide, some.is_tiled
-            tabulate(*kernels, rows, columns, cells, *scratch, steps, ceilings, tile_ends, tiles)
-            return (
-                *(steps, ceilings, np.diff(tile_ends), tiles[: tile_ends[-1]].copy()),
-                *(lengths * is_kept, some.centres[is_kept.repeat(lengths)], some.covariances),
-            )
+        def fit_some(span: slice) -> tuple[Tiles, Kernels]:
+            kernels = place_kernels(holders[span], sites, bandwidths[span])
+            return _tile_or_keep(kernels, layout, most_kept)
 
-        tasks = spans(len(holders), max(_BLOCKS_PER_TASK // len(cells), 1))
+        tasks = spans(len(holders), max(_BLOCKS_PER_TASK // blocks, 1))
         parts = progress(parallel_map(fit_some, tasks), "Estimating densities", len(tasks))
-        steps, ceilings, tile_counts, tiles, centre_counts, centres, covariances = (
-            np.concatenate(column) for column in zip(*parts, strict=True)
-        )
-        tile_offsets, centre_offsets = offsets_of(tile_counts), offsets_of(centre_counts)
+        tiled, kept = zip(*parts, strict=True)
         return cls(
-            rows,
-            columns,
-            steps,
-            ceilings,
-            tile_offsets,
-            tiles,
-            centre_offsets,
-            centres,
-            covariances,
+            rows=grid.rows,
+            columns=grid.columns,
+            steps=np.concatenate([part.steps for part in tiled]),
+            ceilings=np.concatenate([part.ceilings for part in tiled]),
+            tile_offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in tiled])),
+            tiles=np.concatenate([part.levels for part in tiled]),
+            centre_offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in kept])),
+            centres=np.concatenate([part.centres for part in kept]),
+            covariances=np.concatenate([part.covariances for part in kept]),
         )
 
     def best_cells(self, weights: Counts) -> Ints:
@@ -105,23 +102,40 @@ class Densities:
         return scores
 
     @cached_property
-    def _cells(self) -> Ints:
-        return _cells_of_blocks(self.rows, self.columns)
+    def _layout(self) -> Layout:
+        return _layout_of(self.rows, self.columns)
 
     def _search(self, weights: Counts, scores: Floats) -> Ints:
         best = np.full(len(weights), -1, np.int32)
-        scratch = np.empty(len(self._cells), np.float32), np.empty(SLOTS, np.float32)
-        texts = weights.offsets, weights.ids, weights.values
-        tiles = self.ceilings, self.tile_offsets, self.tiles
-        kernels = self.centre_offsets, self.centres, self.covariances
-        layout = self.columns, self._cells
-        search(*texts, self.steps, *tiles, *kernels, *layout, *scratch, best, scores)
+        room = np.empty(len(self._layout.cells), np.float32), np.empty(SLOTS, np.float32)
+        tiled = Tiles(self.steps, self.ceilings, self.tile_offsets, self.tiles)
+        kernels = Kernels(self.centre_offsets, self.centres, self.covariances)
+        search(weights.arrays, tiled, kernels, self._layout, room, best, scores)
         return best
 
 
-def _cells_of_blocks(rows: int, columns: int) -> Ints:
-    """The cell in each slot of each block, or -1 where the block overhangs the grid."""
+def _tile_or_keep(kernels: Kernels, layout: Layout, most_kept: int) -> tuple[Tiles, Kernels]:
+    """The tiles of features whose kernels are narrow or many, and the kernels of the others."""
+    is_wide, lengths = are_wide(kernels), np.diff(kernels.offsets)
+    is_tiled = ~is_wide | (lengths > most_kept)
+    features, blocks = len(lengths), len(layout.cells)
+    tiled = Tiles(
+        steps=np.empty(features, np.float32),
+        ceilings=np.empty((features, blocks), np.uint8),
+        offsets=np.zeros(features + 1, np.int64),
+        levels=np.empty((2 * is_tiled.sum() * blocks, SLOTS), np.uint8),
+    )
+    masses, tops = np.zeros((blocks, SLOTS), np.float32), np.empty(blocks, np.float32)
+    tabulate(kernels, is_wide, is_tiled, layout, tiled, masses, tops)
+    kept = kernels._replace(
+        offsets=offsets_of(np.where(is_tiled, 0, lengths)),
+        centres=kernels.centres[~is_tiled.repeat(lengths)],
+    )
+    return tiled._replace(levels=tiled.levels[: tiled.offsets[-1]].copy()), kept
+
+
+def _layout_of(rows: int, columns: int) -> Layout:
     cells = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
     padded = np.pad(cells, [(0, -rows % SIDE), (0, -columns % SIDE)], constant_values=-1)
     blocks = padded.reshape(len(padded) // SIDE, SIDE, -1, SIDE).swapaxes(1, 2)
-    return np.ascontiguousarray(blocks.reshape(-1, SLOTS))
+    return Layout(rows, columns, np.ascontiguousarray(blocks.reshape(-1, SLOTS)))

@@ -49,7 +49,7 @@ class LocKDE(TermGeolocator):
         bandwidths = np.maximum(self.documents_, 1) ** (-1 / 6)
         if self.bandwidth == "igr":
             bandwidths *= 1 - igr + igr.min(initial=1)
-        sites = Sites.of(self.grid_, corpus.points, corpus.public_points)
+        sites = Sites.of(self.grid_, corpus.points)
         self.densities_ = Densities.fit(holders, sites, bandwidths, self.grid_)
         self.weights_ = (igr if self.weights == "igr" else np.ones_like(igr)).astype(np.float32)
 

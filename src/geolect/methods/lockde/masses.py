@@ -1,16 +1,16 @@
 """Gaussian kernels integrated over cells, and the search for a text's best cell.
 
-Positions are in cells, and the grid is cut into blocks of 8 by 8. `centres` has a row for each
-kernel: row, column, and share of its feature's posts. `covariances` has a row for each feature:
-the variance along rows, the variance along columns, and their covariance.
+Positions are in cells, and the grid is cut into blocks of 8 by 8.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel, subkernel
+from geolect.text.ragged import Rows
 
 SIDE = 8
 SLOTS = SIDE * SIDE
@@ -24,6 +24,34 @@ _REACH = 4.0  # standard deviations
 _SLOT_ROWS, _SLOT_COLUMNS = np.array(np.divmod(np.arange(SLOTS), SIDE), np.float32)
 
 
+class Kernels(NamedTuple):
+    """offsets: where each feature's kernels start.
+    centres: for each kernel its row, its column, and its share of the feature's posts.
+    covariances: for each feature the variance along rows, that along columns, and their covariance.
+    """
+
+    offsets: Ints
+    centres: Floats
+    covariances: Floats
+
+
+class Tiles(NamedTuple):
+    """Features' masses by block, as `Densities` describes them."""
+
+    steps: Floats
+    ceilings: Ints
+    offsets: Ints
+    levels: Ints
+
+
+class Layout(NamedTuple):
+    """cells: the cell in each slot of each block, or -1 where the block overhangs the grid."""
+
+    rows: int
+    columns: int
+    cells: Ints
+
+
 def tiles_needed(ceilings: Ints) -> Ints:
     """For each row of ceilings, the rows of tiles that `tabulate` writes and `search` reads."""
     needed: Ints = np.count_nonzero(ceilings, axis=1) + np.count_nonzero(ceilings >= _HIGH, axis=1)
@@ -32,17 +60,10 @@ def tiles_needed(ceilings: Ints) -> Ints:
 
 @subkernel
 def _add_wide(
-    centres: Floats,
-    start: int,
-    end: int,
-    covariances: Floats,
-    feature: int,
-    row: int,
-    column: int,
-    weight: float,
-    masses: Floats,
+    kernels: Kernels, feature: int, row: int, column: int, weight: float, masses: Floats
 ) -> None:
     """Add wide kernels to the masses of the block whose first cell is at `row`, `column`."""
+    offsets, centres, covariances = kernels
     up, across = covariances[feature, 0] + _CELL_VARIANCE, covariances[feature, 1] + _CELL_VARIANCE
     slope = np.float32(covariances[feature, 2] / up)
     residual = across - slope * covariances[feature, 2]
@@ -51,7 +72,7 @@ def _add_wide(
     middle, one = np.float32((SIDE - 1) / 2), np.float32(1)
     row_reach = _REACH * math.sqrt(up) + middle
     column_reach = _REACH * math.sqrt(residual) + middle * (1 + abs(slope))
-    for at in range(start, end):
+    for at in range(offsets[feature], offsets[feature + 1]):
         north = np.float32(row + 0.5) - centres[at, 0]
         east = np.float32(column + 0.5) - centres[at, 1]
         off_axis = east + middle - slope * (north + middle)
@@ -72,21 +93,13 @@ def _add_wide(
 
 
 @subkernel
-def _add_narrow(
-    centres: Floats,
-    start: int,
-    end: int,
-    covariances: Floats,
-    feature: int,
-    rows: int,
-    columns: int,
-    blocks: Floats,
-) -> None:
+def _add_narrow(kernels: Kernels, feature: int, rows: int, columns: int, blocks: Floats) -> None:
     """Add kernels of any shape to all blocks, cut into strips across their longer axis.
 
     A strip's mass is exact. Along the strip it is Gaussian around the kernel's regression line,
     widened by how far that line moves within the strip.
     """
+    offsets, centres, covariances = kernels
     along = 0 if covariances[feature, 0] >= covariances[feature, 1] else 1
     length, breadth = (rows, columns) if along == 0 else (columns, rows)
     deviation = math.sqrt(covariances[feature, along])
@@ -95,7 +108,7 @@ def _add_narrow(
     # A strip is short, or else the line moves little within it beside the kernel's breadth.
     step = max(min(deviation, 1.0) / 16, math.sqrt(residual) / (4 * abs(slope) + 1e-9))
     block_columns, rate = -(-columns // SIDE), math.sqrt(0.5) / deviation
-    for at in range(start, end):
+    for at in range(offsets[feature], offsets[feature + 1]):
         centre, beside = float(centres[at, along]), float(centres[at, 1 - along])
         low = max(centre - _REACH * deviation, 0.0)
         last = min(centre + _REACH * deviation, float(length))
@@ -124,33 +137,30 @@ def _add_narrow(
 
 @kernel
 def tabulate(
-    offsets: Ints,
-    centres: Floats,
-    covariances: Floats,
+    kernels: Kernels,
     is_wide: Bools,
     is_tiled: Bools,
-    rows: int,
-    columns: int,
-    cells: Ints,
+    layout: Layout,
+    out: Tiles,
     blocks: Floats,
     tops: Floats,
-    steps: Floats,
-    ceilings: Ints,
-    tile_offsets: Ints,
-    tiles: Ints,
 ) -> None:
-    """Fill each feature's step and ceilings, and the tiles of those marked."""
+    """Fill each feature's step and ceilings, and the tiles of those marked.
+
+    blocks, tops: room for a mass in each slot, which must be zeros, and for each block's largest.
+    """
+    rows, columns, cells = layout
+    steps, ceilings, tile_offsets, tiles = out
     block_columns, written = -(-columns // SIDE), 0
     for feature in range(len(steps)):
-        start, end = offsets[feature], offsets[feature + 1]
         if not is_wide[feature]:
-            _add_narrow(centres, start, end, covariances, feature, rows, columns, blocks)
+            _add_narrow(kernels, feature, rows, columns, blocks)
         peak = np.float32(1e-30)
         for block in range(len(blocks)):
             masses = blocks[block]
             if is_wide[feature]:
                 row, column = block // block_columns * SIDE, block % block_columns * SIDE
-                _add_wide(centres, start, end, covariances, feature, row, column, 1.0, masses)
+                _add_wide(kernels, feature, row, column, 1.0, masses)
             # Non-negative floats are ordered like their bits, whose maximum vectorises.
             bits, top = masses.view(np.int32), np.int32(0)
             for slot in range(SLOTS):
@@ -186,27 +196,24 @@ def _highest(bits: Ints) -> int:
 
 @kernel
 def search(
-    offsets: Ints,
-    features: Ints,
-    weights: Floats,
-    steps: Floats,
-    ceilings: Ints,
-    tile_offsets: Ints,
-    tiles: Ints,
-    centre_offsets: Ints,
-    centres: Floats,
-    covariances: Floats,
-    columns: int,
-    cells: Ints,
-    bounds: Floats,
-    masses: Floats,
+    texts: Rows,
+    tiled: Tiles,
+    kernels: Kernels,
+    layout: Layout,
+    room: tuple[Floats, Floats],
     best_cells: Ints,
     scores: Floats,
 ) -> None:
     """Score blocks from the highest bound down, until none can beat the best cell so far.
 
     If `scores` has rows, every block is scored into it. A row without mass keeps its best cell.
+    room: for each block's bound, and for one block's masses.
     """
+    offsets, features, weights = texts
+    steps, ceilings, tile_offsets, tiles = tiled
+    centre_offsets = kernels.offsets
+    _, columns, cells = layout
+    bounds, masses = room
     block_columns, wants_all = -(-columns // SIDE), len(scores) > 0
     bound_bits = bounds.view(np.int32)
     for text in range(len(best_cells)):
@@ -231,24 +238,14 @@ def search(
                 feature, weight = features[entry], weights[entry]
                 if not ceilings[feature, block]:
                     continue
-                start, end = centre_offsets[feature], centre_offsets[feature + 1]
-                if start < end:
+                if centre_offsets[feature] < centre_offsets[feature + 1]:
                     row, column = block // block_columns * SIDE, block % block_columns * SIDE
-                    _add_wide(
-                        centres,
-                        start,
-                        end,
-                        covariances,
-                        feature,
-                        row,
-                        column,
-                        float(weight),
-                        masses,
-                    )
+                    _add_wide(kernels, feature, row, column, float(weight), masses)
                     continue
                 tile = tile_offsets[feature]
                 for earlier in range(block):
-                    tile += (ceilings[feature, earlier] > 0) + (ceilings[feature, earlier] >= _HIGH)
+                    ceiling = ceilings[feature, earlier]
+                    tile += 2 if ceiling >= _HIGH else min(ceiling, 1)
                 unit = np.float32(weight * steps[feature] * ceilings[feature, block] / LEVELS)
                 for byte in range(1 if ceilings[feature, block] < _HIGH else 2):
                     for slot in range(SLOTS):

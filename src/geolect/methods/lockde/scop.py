@@ -5,6 +5,7 @@ samples share the area and n, so only those counts are compared.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,47 @@ _LANES = 32
 _FAR = 1e3
 
 
+class _Population(NamedTuple):
+    """Rows of documents to draw from. Drawing shuffles `members` within a row.
+
+    geometry: as `geometry_of` gives it. reach: the squared chord of δ. states: random, by row.
+    """
+
+    offsets: Ints
+    members: Ints
+    geometry: Floats
+    reach: np.float32
+    states: Ints
+
+    @classmethod
+    def of(cls, documents: Ragged, geometry: Floats, delta_km: float, seed: int) -> "_Population":
+        reach = np.float32(km_to_chord(delta_km) ** 2)
+        states = np.random.default_rng(seed).integers(2**64, size=len(documents), dtype=np.uint64)
+        return cls(documents.offsets, documents.ids.copy(), geometry, reach, states)
+
+
+class _Sample(NamedTuple):
+    """geometry: of the documents drawn, by column. running: the neighbour count of the first n."""
+
+    geometry: Floats
+    running: Floats
+
+    @classmethod
+    def empty(cls) -> "_Sample":
+        return cls(np.full((4, MAX_SAMPLE + _LANES), _FAR, np.float32), np.zeros(MAX_SAMPLE + 1))
+
+
+class _Tests(NamedTuple):
+    """offsets: where each word's tests start. sizes, observed: each test's sample size and value.
+    reached: how many simulations came out at least as high, and at least as low.
+    """
+
+    offsets: Ints
+    sizes: Ints
+    observed: Floats
+    reached: Ints
+
+
 def geometry_of(points: Floats, grid: Grid, delta_km: float) -> Floats:
     """For each point in the grid: its position in space and its edge correction, float32 (n, 4).
 
@@ -46,12 +88,13 @@ def geometry_of(points: Floats, grid: Grid, delta_km: float) -> Floats:
 
 def neighbour_counts(documents: Ragged, geometry: Floats, delta_km: float, seed: int) -> Floats:
     """For each row of documents, the sum in Ripley's K: of each correction times neighbours."""
-    members, totals = documents.ids.copy(), np.empty(len(documents))
-    states, reach = _random_states(len(documents), seed), _squared_chord(delta_km)
+    population, totals = (
+        _Population.of(documents, geometry, delta_km, seed),
+        np.empty(len(documents)),
+    )
 
     def observe(rows: slice) -> None:
-        offsets = documents.offsets[rows.start : rows.stop + 1]
-        _observe(offsets, members, geometry, reach, states[rows], *_scratch(), totals[rows])
+        _observe(rows.start, rows.stop, population, _Sample.empty(), totals)
 
     list(parallel_map(observe, spans(len(documents), 4096)))
     return totals
@@ -72,23 +115,22 @@ def spatial_patterns(
     words, sizes = pair_words.ravel(), np.minimum(pair_documents.lengths, MAX_SAMPLE).repeat(2)
     order = np.lexsort((sizes, words))
     observed = neighbour_counts(pair_documents, geometry, delta_km, seed).repeat(2)[order]
-    sizes, tests = sizes[order], offsets_of(np.bincount(words, minlength=len(word_documents)))
+    offsets = offsets_of(np.bincount(words, minlength=len(word_documents)))
+    reached = np.zeros((len(words), 2), np.int32)
+    tests = _Tests(offsets, sizes[order], observed, reached)
 
     # 2. Put the costliest words first, so that tasks which run side by side are of a size.
     tested = np.unique(words).astype(np.int64)
-    tested = tested[np.argsort(-sizes[tests[tested + 1] - 1], kind="stable")]
+    tested = tested[np.argsort(-tests.sizes[offsets[tested + 1] - 1], kind="stable")]
 
     # 3. Count the simulations that reach each test's value from above and from below.
     tail = int(LEVEL * simulations)
     # Of `tail` simulations, all fall after this many with a chance below the risk.
     enough = math.ceil(simulations * (1 - _EARLY_VERDICT_RISK ** (1 / tail)))
-    reached = np.zeros((len(words), 2), np.int32)
-    members, states = word_documents.ids.copy(), _random_states(len(word_documents), seed + 1)
-    source = word_documents.offsets, members, geometry, _squared_chord(delta_km), states
-    rules = int(simulations), tail, enough
+    population = _Population.of(word_documents, geometry, delta_km, seed + 1)
 
     def simulate(task: slice) -> None:
-        _simulate(tested[task], *source, *_scratch(), tests, sizes, observed, *rules, reached)
+        _simulate(tested[task], population, _Sample.empty(), tests, int(simulations), tail, enough)
 
     tasks = spans(len(tested), 32)
     list(progress(parallel_map(simulate, tasks), "Testing word pairs", len(tasks)))
@@ -98,32 +140,12 @@ def spatial_patterns(
     return patterns.reshape(-1, 2)
 
 
-def _squared_chord(km: float) -> np.float32:
-    return np.float32(km_to_chord(km) ** 2)
-
-
-def _random_states(count: int, seed: int) -> Ints:
-    return np.random.default_rng(seed).integers(2**64, size=count, dtype=np.uint64)
-
-
-def _scratch() -> tuple[Floats, Floats]:
-    return np.full((4, MAX_SAMPLE + _LANES), _FAR, np.float32), np.zeros(MAX_SAMPLE + 1)
-
-
 @subkernel
-def _draw(
-    members: Ints,
-    start: int,
-    end: int,
-    size: int,
-    geometry: Floats,
-    reach: np.float32,
-    state: np.uint64,
-    sample: Floats,
-    running: Floats,
-) -> np.uint64:
-    """Sample `members[start:end]` without replacement. `running[n]` becomes the neighbour count
-    of the first n drawn, so one draw serves every smaller size too. Returns the random state."""
+def _draw(population: _Population, row: int, size: int, room: _Sample) -> None:
+    """Sample a row without replacement. The running counts let one draw serve smaller sizes too."""
+    offsets, members, geometry, reach, states = population
+    sample, running = room
+    start, end, state = offsets[row], offsets[row + 1], states[row]
     for drawn in range(size):
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
         at = start + drawn
@@ -144,53 +166,36 @@ def _draw(
         running[drawn + 1] = running[drawn] + gained
     for drawn in range(size):
         sample[0, drawn] = _FAR
-    return state
+    states[row] = state
 
 
 @kernel
-def _observe(
-    offsets: Ints,
-    members: Ints,
-    geometry: Floats,
-    reach: np.float32,
-    states: Ints,
-    sample: Floats,
-    running: Floats,
-    totals: Floats,
-) -> None:
-    for row in range(len(totals)):
-        start, end = offsets[row], offsets[row + 1]
-        size = min(end - start, MAX_SAMPLE)
-        _draw(members, start, end, size, geometry, reach, states[row], sample, running)
-        totals[row] = running[size]
+def _observe(first: int, stop: int, population: _Population, room: _Sample, totals: Floats) -> None:
+    for row in range(first, stop):
+        size = min(population.offsets[row + 1] - population.offsets[row], MAX_SAMPLE)
+        _draw(population, row, size, room)
+        totals[row] = room.running[size]
 
 
 @kernel
 def _simulate(
     words: Ints,
-    offsets: Ints,
-    members: Ints,
-    geometry: Floats,
-    reach: np.float32,
-    states: Ints,
-    sample: Floats,
-    running: Floats,
-    tests: Ints,
-    sizes: Ints,
-    observed: Floats,
+    population: _Population,
+    room: _Sample,
+    tests: _Tests,
     simulations: int,
     tail: int,
     enough: int,
-    reached: Ints,
 ) -> None:
     """A test closes once `tail` simulations lie on each side, or `enough` all lie on one."""
+    offsets, sizes, observed, reached = tests
+    running = room.running
     for word in words:
-        start, end, state = offsets[word], offsets[word + 1], states[word]
-        size = sizes[tests[word + 1] - 1]
+        size = sizes[offsets[word + 1] - 1]
         for done in range(simulations):
-            state = _draw(members, start, end, size, geometry, reach, state, sample, running)
+            _draw(population, word, size, room)
             size = 0
-            for test in range(tests[word], tests[word + 1]):
+            for test in range(offsets[word], offsets[word + 1]):
                 fewer = min(reached[test, 0], reached[test, 1])
                 if fewer < tail and (fewer > 0 or done < enough):
                     size = sizes[test]

@@ -9,6 +9,7 @@ import polars as pl
 
 from geolect.core.corpus import Corpus
 from geolect.core.settings import Count, limits
+from geolect.geo.privacy import PEOPLE_TO_SHOW
 from geolect.methods.gridded import GridGeolocator
 from geolect.methods.lockde import scop
 from geolect.methods.lockde.igr import gain_ratios, top_share
@@ -21,9 +22,9 @@ from geolect.text.keys import find
 from geolect.text.pairs import Pairs, map_pairs
 from geolect.text.ragged import Counts, Ragged
 from geolect.text.tokenizer import Tokens
-from geolect.text.vocabulary import Vocabulary
 
 PairChoice = Literal["none", "scop", "all", "igr"]
+PairMode = Literal["replace", "insert"]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -49,7 +50,7 @@ class TermGeolocator(GridGeolocator):
     pairs: PairChoice = "none"
     pair_share: Annotated[float, limits(0, 1)] = 0.5
     pair_kind: Literal["bigram", "cooccurrence"] = "bigram"
-    pair_mode: Literal["replace", "insert"] = "replace"
+    pair_mode: PairMode = "replace"
     delta_km: Annotated[float, limits(0.001, 20_000)] = 0.5
     simulations: Annotated[int, limits(20, 100_000)] = 500
 
@@ -102,15 +103,14 @@ class TermGeolocator(GridGeolocator):
 
     def _choose_terms(self, corpus: Corpus, cells: Ints) -> Terms:
         tokens = corpus.tokens
-        frequent = _frequency(corpus, tokens.posts, len(tokens.words)) >= self.min_posts
-        chosen = np.flatnonzero(frequent & ~tokens.words.minor)
-        if not len(chosen):
+        frequencies = _frequency(corpus, tokens.posts, len(tokens.words))
+        vocabulary = corpus.vocabulary(frequencies, self.min_posts)
+        if not len(vocabulary):
             log.warning(
-                "No word is in %d training posts, so every text gets the busiest cell. "
-                "Lower min_posts, or train on more.",
+                "No word is in %d training posts, of two people or more, so every text gets the "
+                "busiest cell. Lower min_posts, or train on more.",
                 self.min_posts,
             )
-        vocabulary = Vocabulary.of(tokens.words, chosen, corpus.unspelled_keys())
         posts = vocabulary.encode(tokens)
         holders = corpus.pool(posts.counts(len(vocabulary))).presence()
         igr, documents = gain_ratios(holders, cells), np.bincount(holders.ids, None, holders.width)
@@ -143,7 +143,7 @@ class TermGeolocator(GridGeolocator):
         else:
             stands_for = np.zeros(pair_words.shape, np.bool_)
             stands_for[top_share(igr, self.pair_share if self.pairs == "igr" else 1)] = True
-        replaces = stands_for & (self.pair_mode == "replace")
+        replaces = stands_for if self.pair_mode == "replace" else np.zeros_like(stands_for)
         return Terms(
             words.vocabulary,
             PairList(keys, pair_words, patterns, replaces, ordered),
@@ -178,6 +178,8 @@ def _frequent_pairs(
 
     occurrences = Ragged.concatenate(map_pairs(occurrences_in, posts, ordered=ordered))
     is_frequent = _frequency(corpus, occurrences, len(keys)) >= min_posts
+    # A model holds a pair as its two words, which spells it out.
+    is_frequent &= corpus.headcount_by_post(occurrences, len(keys)).reaches(PEOPLE_TO_SHOW)
     occurrences = occurrences.translated(np.where(is_frequent, is_frequent.cumsum() - 1, -1))
     holders = corpus.pool(occurrences.counts(int(is_frequent.sum()))).presence()
     return keys[is_frequent], words[is_frequent], holders
