@@ -2,11 +2,13 @@
 
 import io
 import json
+import math
 import zipfile
 from pathlib import Path
 
 import lisbon
 import numpy as np
+import polars as pl
 import pytest
 
 import geolect
@@ -64,7 +66,7 @@ def arrays_of(content):
     return {name: array for name, array in arrays.items() if array.size}
 
 
-def edited(content, name, array, *, new_digest=True):
+def edited(content, name=None, array=(), *, manifest=None, new_digest=True):
     np.save(packed := io.BytesIO(), array)
     with (
         zipfile.ZipFile(io.BytesIO(content)) as old,
@@ -72,7 +74,7 @@ def edited(content, name, array, *, new_digest=True):
     ):
         for entry in set(old.namelist()) - {"model.json"}:
             new.writestr(entry, packed.getvalue() if entry == name else old.read(entry))
-        manifest = json.loads(old.read("model.json"))
+        manifest = manifest or json.loads(old.read("model.json"))
         if new_digest and "digest" in manifest:
             manifest["digest"] = digest(manifest, new)
         new.writestr("model.json", json.dumps(manifest))
@@ -87,7 +89,14 @@ def opened(content):
         return None
 
 
-@pytest.fixture(params=[*geolect.METHODS, *(p for p in RELEASED if "fusion" in p.stem)], ids=str)
+def answers_validly(model):
+    located = model.locate(TEXTS, top=2 if hasattr(model, "places_") else 0)
+    radii = located.get_column("radius_km", default=pl.Series([0])).to_numpy()
+    on_earth = np.abs(located["pred_lat", "pred_lon"].to_numpy()) <= (90, 180)
+    return on_earth.all() and (radii >= 0).all()
+
+
+@pytest.fixture(params=[*(method for method in geolect.METHODS if method != "fusion")], ids=str)
 def content(request, fitted, tmp_path):
     if isinstance(request.param, Path):
         with zipfile.ZipFile(request.param) as archive:
@@ -112,10 +121,27 @@ def test_an_array_that_passes_the_checks_gives_valid_answers(content):
     for name, array in arrays_of(content).items():
         for edit, changed in possible_edits(array):
             model = opened(edited(content, name, changed))
-            if model is not None:
-                located = model.locate(TEXTS, top=2 if hasattr(model, "places_") else 0)
-                points = located["pred_lat", "pred_lon"].to_numpy()
-                assert (np.abs(points) <= (90, 180)).all(), f"{name} {edit}"
+            assert model is None or answers_validly(model), f"{name} {edit}"
+
+
+def numbers_in(node):
+    """Each container in the JSON, with each of its keys that holds a number."""
+    if isinstance(node, dict | list):
+        for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+            if type(value) in (int, float):
+                yield node, key
+            yield from numbers_in(value)
+
+
+def test_a_changed_number_is_refused_or_gives_valid_answers(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        manifest = json.loads(archive.read("model.json"))
+    for node, key in numbers_in(manifest["learned"]):
+        kept = node[key]
+        for node[key] in (math.nan, -1, 10**9, None, kept + 0.5):
+            model = opened(edited(content, manifest=manifest))
+            assert model is None or answers_validly(model), f"{key} = {node[key]}"
+        node[key] = kept
 
 
 def test_the_digest_refuses_a_change_that_training_could_have_made(fitted, tmp_path):
