@@ -35,7 +35,7 @@ def skimmer(rules: Sequence[Rule]) -> Callable[[memoryview], Any]:
         if not tree:
             return Any
         members = {key: shape(inner) for key, inner in tree.items()}
-        kept: Any = TypedDict("Kept", members, total=False)  # type: ignore[misc]
+        kept: Any = TypedDict("Kept", members, total=False)
         item = kept | str | int | float | bool | None
         return item | list[item]  # type: ignore[valid-type]
 
