@@ -8,15 +8,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import lisbon
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 pytest.importorskip("fastapi", reason="needs the serve extra")
 
+import geolect
 from geolect import GeolectError
+from geolect.geo.towns import nearest_towns
 from geolect.views.server import create_app
 from geolect.views.server.hosts import host_pattern
+from geolect.views.server.page import OPEN_STREET_MAP
 
 JSON = {"Content-Type": "application/json"}
 
@@ -145,6 +149,41 @@ def test_a_host_is_spelled_as_clients_send_it(typed, pattern):
 def test_a_host_that_could_never_match_is_refused(typed):
     with pytest.raises(GeolectError, match="a host is"):
         host_pattern(typed)
+
+
+def page_answer(client, text):
+    return client.post("/page/answer", json={"text": text}).json()["content"]
+
+
+def test_the_page_names_places_as_locate_does_and_no_two_alike(client, fusion):
+    for text in lisbon.posts(20, seed=3)["text"]:
+        answer = page_answer(client, text)
+        assert answer["best"].items() >= fusion.locate([text]).row(0, named=True).items()
+        places = answer["candidates"]
+        towns = nearest_towns([[place["lat"], place["lon"]] for place in places])["nearest_town"]
+        assert places[0]["name"].startswith(towns[0])
+        assert len({place["name"] for place in places}) == len(places)
+
+
+def test_places_that_share_a_town_are_told_apart_by_the_way_between_them(serving):
+    points = np.array([(-24.0, 125.0), (-24.01, 125.01)]).repeat([60, 40], axis=0)  # a desert
+    model = geolect.create("fusion").fit(["hello"] * 100, points, authors=range(100))
+    with httpx.Client(base_url=serving(create_app(model)), trust_env=False) as client:
+        assert page_answer(client, "hello")["candidates"][1]["name"] == (
+            "1.51 km south-east of place 1"
+        )
+
+
+def test_a_text_too_long_to_explain_still_gets_the_apis_answer_on_the_page(client):
+    text = "rain " * 10_001 + "tower"
+    answer = page_answer(client, text)
+    assert answer["best"].items() >= client.post("/locate", json={"text": text}).json().items()
+    assert answer["word_count"] is None
+
+
+def test_openstreetmaps_tiles_get_its_credit(serving, fusion):
+    address = serving(create_app(fusion, tiles=OPEN_STREET_MAP))
+    assert "OpenStreetMap</a> contributors" in httpx.get(address, trust_env=False).text
 
 
 def test_a_tile_address_must_be_one(fusion):

@@ -55,13 +55,11 @@ def run(
         raise GeolectError(f"a port is a number from 0 to 65535, not {port}")
     if not 0 < max_request_mb <= 1000:
         raise GeolectError(f"--max-request-mb must be above 0, up to 1000, not {max_request_mb}")
-    if tiles and not tile_url:
-        tile_url, tile_credit = OPEN_STREET_MAP, "© OpenStreetMap contributors."
     app = create_app(
         load(model),
         hosts=[host, *allow_host],
         max_request_bytes=round(max_request_mb * 1e6),
-        tiles=tile_url,
+        tiles=tile_url or (OPEN_STREET_MAP if tiles else None),
         tile_credit=tile_credit,
     )
     with _listening(host, port) as listener:

@@ -21,7 +21,7 @@ def add_api(app: FastAPI, model: Geolocator, max_request_bytes: int) -> None:
     @app.post("/locate", response_model=schemas.Prediction, responses=refusals)
     def locate(post: schemas.LocateRequest) -> Response:
         """Locate one post."""
-        return json_response(_only_row(model.locate([post.text], **post.query())))
+        return _json_response(_only_row(model.locate([post.text], **post.query())))
 
     @app.post("/locate/batch", response_model=schemas.BatchResponse, responses=refusals)
     def locate_batch(batch: schemas.BatchRequest) -> Response:
@@ -42,7 +42,7 @@ def add_api(app: FastAPI, model: Geolocator, max_request_bytes: int) -> None:
         return schemas.Health(status="ok", method=model.method, area=model.footprint_.area)
 
 
-def json_response(body: str | bytes) -> Response:
+def _json_response(body: bytes) -> Response:
     return Response(body, media_type="application/json", headers={"Cache-Control": "no-store"})
 
 
@@ -51,7 +51,7 @@ def _table_response(name: str, table: pl.DataFrame, *, as_columns: bool = False)
         content = _only_row(pl.DataFrame([column.implode() for column in table]))
     else:
         content = _rows(table)
-    return json_response(b'{"%b":%b}' % (name.encode(), content))
+    return _json_response(b'{"%b":%b}' % (name.encode(), content))
 
 
 def _rows(table: pl.DataFrame) -> bytes:

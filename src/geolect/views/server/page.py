@@ -1,6 +1,7 @@
 """The routes of the page and of the API's manual."""
 
 import functools
+import hashlib
 import json
 import re
 from pathlib import Path
@@ -13,8 +14,7 @@ from geolect.methods.base import Geolocator
 from geolect.runtime.errors import GeolectError
 from geolect.views.pages import render
 from geolect.views.palette import CREDIT
-from geolect.views.server import page_data, schemas
-from geolect.views.server.api import json_response
+from geolect.views.server import page_answer, page_map, schemas
 
 ASSETS = Path(__file__).with_name("assets")
 OPEN_STREET_MAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
@@ -23,54 +23,71 @@ _TILE_ADDRESS = re.compile(r"(https?://[\w.-]+(?::\d+)?)/(?=.*\{z\})(?=.*\{x\})(
 
 
 def add_page(app: FastAPI, model: Geolocator, tiles: str | None, tile_credit: str) -> None:
-    tile_address = _TILE_ADDRESS.fullmatch(tiles) if tiles else None
-    if tiles and not tile_address:
-        raise GeolectError(f"a tile address looks like {OPEN_STREET_MAP}, not {tiles}")
-    policy = (
-        "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; "
-        f"img-src data: {tile_address[1] if tile_address else ''}; frame-ancestors 'none'; "
-        "base-uri 'none'; form-action 'none'"
-    )
-    headers = {"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff"}
+    tile_origin = _origin(tiles) if tiles else ""
+    if tile_origin.endswith(".openstreetmap.org") and not tile_credit:
+        tile_credit = "© OpenStreetMap contributors."
+    setting = page_map.setting(model) | {"tiles": tiles}
+    scripts = {f"/{path.name}": path.read_text("utf-8") for path in sorted(ASSETS.glob("*.js"))}
+    values = {"model": model, "setting": setting, "credit": f"{CREDIT} {tile_credit}"}
+    # An open page loads itself again when this changes, as after a restart with another model.
+    sources = [render("page.html", ASSETS, version="", **values), *scripts.values()]
+    version = hashlib.sha256("".join(sources).encode()).hexdigest()[:16]
+    html = render("page.html", ASSETS, version=version, **values)
+    headers = {
+        "Cache-Control": "no-store",
+        "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
+        f"style-src 'unsafe-inline'; img-src data: {tile_origin}; frame-ancestors 'none'; "
+        "base-uri 'none'; form-action 'none'",
+        "X-Content-Type-Options": "nosniff",
+    }
     get = functools.partial(app.get, include_in_schema=False)
     post = functools.partial(app.post, include_in_schema=False)
 
-    @functools.cache
-    def page_html() -> str:
-        setting = page_data.setting(model) | {"tiles": tiles}
-        return render(
-            "page.html", ASSETS, model=model, setting=setting, credits=[CREDIT, tile_credit]
-        )
+    def reply(content: object) -> Response:
+        body = json.dumps({"version": version, "content": content})
+        return Response(body, media_type="application/json", headers=headers)
 
     @get("/")
-    def page() -> Response:
-        return HTMLResponse(page_html(), headers=headers)
+    async def page() -> Response:
+        return HTMLResponse(html, headers=headers)
 
     @get("/docs")
     def docs(request: Request) -> Response:
-        html = render(
-            "api.html", ASSETS, api=app.openapi(), address=str(request.base_url).rstrip("/")
+        address = str(request.base_url).rstrip("/")
+        return HTMLResponse(
+            render("api.html", ASSETS, api=app.openapi(), address=address), headers=headers
         )
-        return HTMLResponse(html, headers=headers)
 
-    @get("/page.js")
-    @get("/map.js")
-    def script(request: Request) -> Response:
-        source = (ASSETS / request.scope["route"].path[1:]).read_bytes()
+    async def script(request: Request) -> Response:
+        source = scripts[request.scope["route"].path]
         return Response(source, media_type="text/javascript", headers=headers)
+
+    for path in scripts:
+        get(path)(script)
+
+    @get("/page/version")
+    async def alive() -> Response:
+        """It needs no worker thread, so a busy server still answers."""
+        return reply(None)
 
     @post("/page/answer")
     def answer(asked: schemas.Post) -> Response:
-        return json_response(json.dumps(page_data.answer(model, asked.text)))
+        return reply(page_answer.answer(model, asked.text))
 
     @post("/page/ground")
     def ground(view: schemas.MapView) -> Response:
-        return json_response(json.dumps(page_data.ground(view.extent(), view.pixels)))
+        return reply(page_map.ground(view.extent(), view.pixels))
 
     @post("/page/surface")
     def surface(view: schemas.MapView) -> Response:
         scored = needing_probabilities(model, "draw a surface")
-        return json_response(json.dumps(page_data.surface(scored, view.text, view.extent())))
+        return reply(page_map.surface(scored, view.text, view.extent()))
 
     # The first call loads compiled code and town names, which no request should wait for.
-    page_data.answer(model, "warm up")
+    page_answer.answer(model, "warm up")
+
+
+def _origin(tiles: str) -> str:
+    if not (address := _TILE_ADDRESS.fullmatch(tiles)):
+        raise GeolectError(f"a tile address looks like {OPEN_STREET_MAP}, not {tiles}")
+    return address[1]

@@ -1,52 +1,34 @@
 // A Web Mercator map on a canvas. Shapes are flat lists of longitude, latitude, longitude...
 
+import { KM_PER_DEGREE, RADIANS, beside, boxAround, circle, clamp, kmText, toLat, toY } from "./geometry.js";
+import { Tiles } from "./tiles.js";
+
 const INK = "#1f2933";
 const BLUE = "#1c62a6";
+const INSIDE_RADIUS = "#3d4fd624";
 const FONT = '-apple-system, "Segoe UI", Roboto, Arial, sans-serif';
-const EARTH_RADIUS_KM = 6371.0088;
-const RADIANS = Math.PI / 180;
 const MOST_PIXELS_PER_DEGREE = 120_000;
-const TILE = 256;
-
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-// Mercator's y is kept in degrees, so that the world is 360 square.
-const toY = (lat) => Math.asinh(Math.tan(clamp(lat, -85.05, 85.05) * RADIANS)) / RADIANS;
-const toLat = (y) => Math.atan(Math.sinh(y * RADIANS)) / RADIANS;
-
-export function kmText(km) {
-  if (km < 0.9995) return `${Math.round(km * 1000)} m`;
-  return `${km.toLocaleString("en", km < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 })} km`;
-}
-
-/** The points that lie `km` from a point, as a line that may run past the 180th meridian. */
-function circle(lat, lon, km) {
-  const [reach, phi, ring] = [km / EARTH_RADIUS_KM, lat * RADIANS, []];
-  for (let bearing = 0; bearing <= 360; bearing += 1) {
-    const towards = bearing * RADIANS;
-    const sine = Math.sin(phi) * Math.cos(reach) + Math.cos(phi) * Math.sin(reach) * Math.cos(towards);
-    const east = Math.sin(towards) * Math.sin(reach) * Math.cos(phi);
-    ring.push(lon + Math.atan2(east, Math.cos(reach) - Math.sin(phi) * sine) / RADIANS, Math.asin(sine) / RADIANS);
-  }
-  return ring;
-}
+const FRAMED_PROBABILITY = 0.1; // a candidate this likely is kept in view with the best guess
 
 export class MapView {
   #scene = { ground: { layers: {}, towns: [] }, bands: [], best: null, candidates: [], streets: false };
   #x = 0;
   #y = 0;
   #scale = 1; // pixels per degree
-  #atHome = true;
-  #tiles = new Map();
+  #refit = null; // how to find the view again at another size, until the user moves it
+  #framed = "";
+  #tiles;
   #labels = [];
   #frame = 0;
   #timer = 0;
 
-  /** `onRest` is called whenever the view has come to rest somewhere new. */
-  constructor(canvas, setting, onRest) {
-    Object.assign(this, { canvas, setting, onRest, pen: canvas.getContext("2d") });
+  /** `on` has the functions rest(), for when the view has settled, and tiles(state). */
+  constructor(canvas, setting, on) {
+    Object.assign(this, { canvas, setting, on, pen: canvas.getContext("2d") });
+    this.#tiles = new Tiles(setting.tiles, () => this.#redraw());
     this.#listen();
     this.goHome();
-    new ResizeObserver(() => (this.#atHome ? this.goHome() : this.#move(this.#x, this.#y, this.#scale))).observe(canvas);
+    new ResizeObserver(() => (this.#refit ? this.#refit() : this.#move(this.#x, this.#y, this.#scale))).observe(canvas);
   }
 
   get #width() { return this.canvas.clientWidth; }
@@ -70,11 +52,25 @@ export class MapView {
     this.#redraw();
   }
 
-  goHome() {
-    const [south, west, north, east] = this.setting.home;
-    const scale = Math.min(this.#width / (east - west), this.#height / (toY(north) - toY(south)));
-    this.#move((west + east) / 2, (toY(south) + toY(north)) / 2, scale);
-    this.#atHome = true;
+  showStreets(streets) {
+    this.#tiles.forgetFailures(0);
+    this.show({ streets });
+  }
+
+  goHome() { this.#fit(this.setting.home, 1); }
+
+  /** Frame the best guess, its radius and the likely places, unless they are as they were. */
+  goToAnswer() {
+    const { best, candidates } = this.#scene;
+    const likely = candidates.filter((place) => place.probability >= FRAMED_PROBABILITY);
+    const before = this.#framed;
+    this.#framed = JSON.stringify([best, likely]);
+    if (!best || this.#framed === before) return;
+    const boxes = [best, ...likely].map(({ lat, lon, km }) => boxAround(lat, beside(lon, this.#nearby(best.lon)), km ?? 0));
+    const side = (at, pick) => pick(...boxes.map((box) => box[at]));
+    // Near the poles Mercator stretches without end, and few people post.
+    const [south, north] = [Math.max(side(0, Math.min), Math.min(best.lat, -60)), Math.min(side(2, Math.max), Math.max(best.lat, 75))];
+    this.#fit([south, side(1, Math.min), north, side(3, Math.max)], 0.85, () => this.#closeScale);
   }
 
   /** Zoom while the pixel (left, top) stays where it is. */
@@ -84,19 +80,26 @@ export class MapView {
     this.#move(this.#x + (left - this.#width / 2) * shift, this.#y - (top - this.#height / 2) * shift, scale);
   }
 
-  /** Centre on a point, at least `closer` times nearer than the whole area. */
-  visit(lat, lon, closer = 0) {
+  /** Centre on a point, and come close. */
+  visit(lat, lon) { this.#move(this.#nearby(lon), toY(lat), Math.max(this.#scale, this.#closeScale)); }
+
+  /** Near enough to see a place, and far enough to see what lies around it. */
+  get #closeScale() {
     const [, west, , east] = this.setting.home;
-    this.#move(this.#nearby(lon), toY(lat), Math.max(this.#scale, (closer * this.#width) / (east - west)));
+    return this.#width / Math.min((east - west) / 4, 6);
   }
 
-  reveal(lat, lon) {
-    const [left, top] = this.#pixel(this.#nearby(lon), lat);
-    if (left < 0 || left > this.#width || top < 0 || top > this.#height) this.visit(lat, lon);
+  #fit([south, west, north, east], share, largestScale = () => Infinity) {
+    const refit = () => {
+      const scale = share * Math.min(this.#width / (east - west), this.#height / (toY(north) - toY(south)));
+      this.#move((west + east) / 2, (toY(south) + toY(north)) / 2, Math.min(scale, largestScale()));
+      this.#refit = refit;
+    };
+    refit();
   }
 
   #allowed(scale) { return clamp(scale, this.#width / 360, MOST_PIXELS_PER_DEGREE); }
-  #nearby(lon) { return lon - 360 * Math.round((lon - this.#x) / 360); }
+  #nearby(lon) { return beside(lon, this.#x); }
   #pan(left, top) { this.#move(this.#x - left / this.#scale, this.#y + top / this.#scale, this.#scale); }
 
   #pixel(lon, lat) {
@@ -106,10 +109,11 @@ export class MapView {
   #move(x, y, scale) {
     this.#scale = this.#allowed(scale);
     const room = Math.max(180 - this.#height / 2 / this.#scale, 0);
-    [this.#x, this.#y, this.#atHome] = [clamp(x, -720, 720), clamp(y, -room, room), false];
+    [this.#x, this.#y, this.#refit] = [clamp(x, -720, 720), clamp(y, -room, room), null];
+    this.#tiles.forgetFailures();
     this.#redraw();
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(this.onRest, 120);
+    this.#timer = setTimeout(this.on.rest, 120);
   }
 
   #listen() {
@@ -158,19 +162,19 @@ export class MapView {
 
   #draw() {
     const { canvas, pen, setting } = this;
-    const { ground, bands, best, streets } = this.#scene;
+    const { ground, bands, best } = this.#scene;
     [canvas.width, canvas.height] = [this.#width * devicePixelRatio, this.#height * devicePixelRatio];
     pen.scale(devicePixelRatio, devicePixelRatio);
     Object.assign(pen, { fillStyle: setting.sea, lineJoin: "round", textAlign: "center", textBaseline: "middle" });
     pen.fillRect(0, 0, this.#width, this.#height);
     for (const [layer, shapes] of Object.entries(ground.layers)) this.#paint(shapes, ...setting.layers[layer]);
-    if (streets) this.#drawTiles();
-    else this.#drawDots();
+    const streets = this.#drawTiles();
+    if (!streets) this.#drawDots();
+    if (best?.km) this.#drawRadius(best);
 
     pen.globalAlpha = streets ? 0.55 : 0.72;
     bands.forEach((rings, level) => this.#paint(rings, setting.bands[level][1]));
     pen.globalAlpha = 1;
-    if (best?.radius_km) this.#drawRadius(best);
 
     this.#labels = [];
     this.#claim(this.#width - 30, 70, 30, 70); // the zoom buttons
@@ -182,25 +186,29 @@ export class MapView {
 
   /** Fill shapes, or with a width stroke them. */
   #paint(shapes, colour, width = 0) {
+    Object.assign(this.pen, { fillStyle: colour, strokeStyle: colour, lineWidth: width * 1.6 || 1 });
+    if (width) this.pen.stroke(this.#path(shapes));
+    else this.pen.fill(this.#path(shapes));
+  }
+
+  #path(shapes) {
     const path = new Path2D();
     for (const shape of shapes) {
       for (let at = 0; at < shape.length; at += 2) path[at ? "lineTo" : "moveTo"](...this.#pixel(shape[at], shape[at + 1]));
     }
-    Object.assign(this.pen, { fillStyle: colour, strokeStyle: colour, lineWidth: width * 1.6 || 1 });
-    if (width) this.pen.stroke(path);
-    else this.pen.fill(path);
+    return path;
   }
 
-  #drawRadius({ lat, lon, radius_km: km }) {
-    const ring = circle(lat, this.#nearby(lon), km);
-    // Around a pole the ring is a wave across the world, which is cut where it jumps back.
-    const arcs = [[]];
-    for (let at = 0; at < ring.length; at += 2) {
-      if (Math.abs(ring[at] - ring[at - 2]) > 180) arcs.push([]);
-      arcs.at(-1).push(ring[at], ring[at + 1]);
-    }
+  /** The inside is tinted, because a ring alone may as well be around the part that is left out. */
+  #drawRadius({ lat, lon, km }) {
+    const { edge, area, isOutside } = circle(lat, this.#nearby(lon), km);
+    const copies = (shape) => [-720, -360, 0, 360].map((turn) => shape.map((value, at) => (at % 2 ? value : value + turn)));
+    const inside = this.#path(copies(area));
+    if (isOutside) inside.rect(0, this.#pixel(0, 90)[1], this.#width, 360 * this.#scale);
+    this.pen.fillStyle = INSIDE_RADIUS;
+    this.pen.fill(inside, "evenodd");
     this.pen.setLineDash([6, 4]);
-    for (const turn of [-360, 0, 360]) this.#paint(arcs.map((arc) => arc.map((value, at) => (at % 2 ? value : value + turn))), BLUE, 1);
+    this.#paint(copies(edge), BLUE, 1);
     this.pen.setLineDash([]);
   }
 
@@ -214,20 +222,12 @@ export class MapView {
     }
   }
 
+  /** Says whether streets now cover the offline map. */
   #drawTiles() {
-    const zoom = clamp(Math.round(Math.log2((this.#scale * 360) / TILE)), 0, 18);
-    const [count, side] = [2 ** zoom, (this.#scale * 360) / 2 ** zoom];
     const [left, top] = [(-180 - this.#x) * this.#scale + this.#width / 2, (this.#y - 180) * this.#scale + this.#height / 2];
-    if (this.#tiles.size > 500) this.#tiles.clear();
-    for (let row = Math.max(Math.floor(-top / side), 0); row < count && top + row * side < this.#height; row++) {
-      for (let column = Math.floor(-left / side); left + column * side < this.#width; column++) {
-        const parts = { z: zoom, x: ((column % count) + count) % count, y: row };
-        const src = this.setting.tiles.replace(/\{([zxy])\}/g, (_, part) => parts[part]);
-        if (!this.#tiles.has(src)) this.#tiles.set(src, Object.assign(new Image(), { onload: () => this.#redraw(), src }));
-        const tile = this.#tiles.get(src);
-        if (tile.complete && tile.naturalWidth) this.pen.drawImage(tile, left + column * side, top + row * side, side + 0.5, side + 0.5);
-      }
-    }
+    const state = this.#scene.streets ? this.#tiles.draw(this.pen, left, top, 360 * this.#scale) : "off";
+    this.on.tiles(state);
+    return state === "shown";
   }
 
   /** Keep room for the markers, and return what draws them, the best guess last. */
@@ -240,17 +240,20 @@ export class MapView {
       this.pen.fill();
       this.pen.stroke();
     };
-    const marks = [];
+    const [marks, numbered] = [[], []];
     if (best) {
       const [left, top] = this.#pixel(this.#nearby(best.lon), best.lat);
-      this.#claim(left, top, 8, 8);
-      marks.push(() => (disc(left, top, 8, BLUE, "#fff", 2), disc(left, top, 2.5, "#fff", "#fff", 1)));
+      this.#claim(left, top, 7, 7);
+      marks.push(() => (disc(left, top, 6.5, BLUE, "#fff", 1.5), disc(left, top, 1.7, "#fff", "#fff", 1)));
     }
-    candidates.forEach(({ lat, lon }, rank) => {
-      const [x, y] = this.#pixel(this.#nearby(lon), lat);
-      // A number stands beside its place, so that it hides neither the surface nor another.
-      const spots = [[16, -16], [-16, -16], [16, 16], [-16, 16], [0, -34], [34, 0]].map(([right, down]) => [x + right, y + down]);
+    const points = candidates.map(({ lat, lon }) => this.#pixel(this.#nearby(lon), lat));
+    points.forEach((point) => this.#claim(...point, 2, 2));
+    points.forEach(([x, y], rank) => {
+      // A number stands beside its place. Places that crowd each other get theirs on zooming in.
+      if (numbered.some((other) => Math.hypot(x - other[0], y - other[1]) < 20)) return;
+      const spots = [[16, -16], [-16, -16], [16, 16], [-16, 16]].map(([right, down]) => [x + right, y + down]);
       const [left, top] = spots.find((spot) => this.#claim(...spot, 8, 8)) ?? spots[0];
+      numbered.push([x, y]);
       marks.unshift(() => {
         disc(x, y, 1.2, INK, INK, 1);
         this.pen.stroke(new Path2D(`M${x} ${y}L${left} ${top}`));
@@ -284,7 +287,7 @@ export class MapView {
     // Mercator's scale changes with latitude, so a wide view names the one that it is true for.
     const isWide = this.#height / this.#scale > 15;
     const lat = Math.round(toLat(this.#y) / (isWide ? 5 : 0.01)) * (isWide ? 5 : 0.01);
-    const kmPerPixel = (EARTH_RADIUS_KM * RADIANS * Math.cos(lat * RADIANS)) / this.#scale;
+    const kmPerPixel = (KM_PER_DEGREE * Math.cos(lat * RADIANS)) / this.#scale;
     const power = 10 ** Math.floor(Math.log10(120 * kmPerPixel));
     const km = power * ([5, 2].find((step) => step * power <= 120 * kmPerPixel) ?? 1);
     Object.assign(this.pen, { strokeStyle: INK, lineWidth: 1.3, textAlign: "left" });

@@ -1,4 +1,4 @@
-"""What the server's page draws, as plain data."""
+"""What the page's map draws, as plain data."""
 
 from contextlib import suppress
 from typing import Any
@@ -7,23 +7,17 @@ import numpy as np
 import polars as pl
 
 from geolect.geo.outlines import outlines
-from geolect.insight.explanation import explain
 from geolect.insight.terms import varied_terms
 from geolect.methods.base import Geolocator
 from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
-from geolect.text.tokenizer import tokenize
 from geolect.views.extent import Extent
-from geolect.views.names import place_names
 from geolect.views.palette import HEAT, LAYERS, SEA
 from geolect.views.surface import LEVELS, bands
 
-_CANDIDATES = 5
-_NEAR_KM = 60
 _LANDMARKS = 150
 _DOTS = 5000
-_WORDS_SHOWN = 300
 
 
 def setting(model: Geolocator) -> dict[str, Any]:
@@ -65,31 +59,6 @@ def surface(model: ProbabilisticGeolocator, text: str, extent: Extent) -> list[l
     """The rings of each band of a text's probabilities."""
     found = bands(model.places_, model.distribution([text])[0], extent)
     return [[_flat(ring, _decimals(extent)) for ring in rings] for rings in found]
-
-
-def answer(model: Geolocator, text: str) -> dict[str, Any]:
-    """The prediction, the likeliest places, and the text's words in order with their pulls."""
-    spot_km = Extent.fitting(model.footprint_.sample).spot_km
-
-    def named(
-        table: pl.DataFrame, reach_km: float = min(spot_km, _NEAR_KM)
-    ) -> list[dict[str, Any]]:
-        names = place_names(table.select("lat", "lon").to_numpy(), reach_km)
-        return table.hstack(names).to_dicts()
-
-    explained = {row["word"]: row for row in named(explain(model, text))}
-    top = 4 * _CANDIDATES if isinstance(model, ProbabilisticGeolocator) else 0
-    located = model.locate([text], top=top).rename({"pred_lat": "lat", "pred_lon": "lon"})
-    (best,) = named(located)
-    columns = dict.fromkeys(("lat", "lon", "probability"), pl.Float64)
-    rows = [[best[f"top{rank + 1}_{column}"] for column in columns] for rank in range(top)]
-    candidates = pl.DataFrame(rows, columns, orient="row").filter(pl.col("probability") >= 0.005)
-    words = [word for post in tokenize([text]).to_lists() for word in post][:_WORDS_SHOWN]
-    return {
-        "best": best,
-        "candidates": named(candidates.head(_CANDIDATES), min(spot_km, 2 * _NEAR_KM)),
-        "words": [explained.get(word, {"word": word}) for word in words],
-    }
 
 
 def _decimals(extent: Extent) -> int:
