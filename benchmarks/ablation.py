@@ -14,6 +14,7 @@ from unittest.mock import patch
 
 import numpy as np
 import polars as pl
+from geolect.methods.fusion.features import PHRASE
 from harness import RADIUS_KM, corpus, header, row
 from sklearn.ensemble import HistGradientBoostingClassifier
 
@@ -23,7 +24,6 @@ from geolect.geo.clusters import nearest, typical_distance_km
 from geolect.geo.sphere import chord_to_km, to_vectors
 from geolect.geo.towns import towns
 from geolect.methods.fusion import estimator, features, judges, knowledge, network, survey
-from geolect.methods.fusion.features import PHRASE
 from geolect.text.keys import span_keys
 
 MOST_POSTS = 100_000

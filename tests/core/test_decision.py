@@ -1,10 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from geolect.core.decision import best_points, levels_needed, radii_km, runners_up
-from geolect.core.distribution import Distribution, within
+from geolect.core import decision
+from geolect.core.decision import levels_needed, radii_km, runners_up
+from geolect.core.distribution import Distribution
 from geolect.geo.places import Places
 from geolect.geo.sphere import Bounds, distance_km
+
+
+def best_points(distribution, objective):
+    return decision.best_points(replace(distribution, objective=objective))
 
 
 def places_at(points, areas=None):
@@ -80,4 +87,6 @@ def test_a_study_area_renormalises(scattered):
     box = Bounds(45, 0, 50, 20)
     inside = dense[:, box.contains(places.points)]
     expected = inside / inside.sum(axis=1, keepdims=True)
-    assert within(places, dense, box).dense() == pytest.approx(expected, abs=1e-5)
+    assert Distribution.from_dense(places, dense).within(box).dense() == pytest.approx(
+        expected, abs=1e-5
+    )

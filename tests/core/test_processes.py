@@ -9,7 +9,6 @@ import time
 
 import pytest
 
-import geolect
 from geolect.runtime.threads import parallel_map
 
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs forks and POSIX signals")

@@ -6,7 +6,8 @@ import pytest
 import geolect
 from geolect import GeolectError
 from geolect.geo.sphere import distance_km
-from geolect.methods.fusion import shards, survey
+from geolect.methods.fusion import shards
+from geolect.methods.fusion.sources.text import uses
 
 
 def fit(posts, **parameters):
@@ -68,14 +69,14 @@ def test_shards_and_a_small_sample_change_little(model, monkeypatch):
     monkeypatch.setattr(shards, "SHARD_TOKENS", 300)
     monkeypatch.setattr(shards, "SAMPLE_TOKENS", 4000)
     sharded, test = fit(lisbon.posts(4000)), lisbon.posts(1000, seed=1)
-    assert (sharded.lexicon_ == model.lexicon_).all()
+    assert (sharded.sources_[0].lexicon == model.sources_[0].lexicon).all()
     shares = [geolect.evaluate(each, test)["within_km"]["1"] for each in (model, sharded)]
     assert shares[0] == pytest.approx(shares[1], abs=0.03)
 
 
 def test_too_many_features_raise_the_number_of_authors_needed(monkeypatch):
     everything = fit(lisbon.posts(600)).feature_count
-    monkeypatch.setattr(survey, "MOST_FEATURES", everything // 2)
+    monkeypatch.setattr(uses, "MOST_FEATURES", everything // 2)
     model = fit(lisbon.posts(600))
     assert model.feature_count <= everything // 2
     assert distance_km(model.predict(["tower"])[0], lisbon.SPOTS["tower"]) < 0.5

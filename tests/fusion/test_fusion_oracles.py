@@ -1,16 +1,22 @@
 """Fusion's kernels beside slow, obvious versions."""
 
-import itertools
+from dataclasses import replace
 
 import lisbon
 import numpy as np
 import pytest
+from fusion import plain_fusion as plain
+from hypothesis import given
+from hypothesis import strategies as st
 
+import geolect
 from geolect.core.corpus import Corpus
-from geolect.methods.fusion import tables
-from geolect.methods.fusion.evidence import Witness
-from geolect.methods.fusion.examples import Examples, examine
-from geolect.methods.fusion.features import (
+from geolect.core.posts import Posts
+from geolect.methods.fusion import descent
+from geolect.methods.fusion.evidence import encode
+from geolect.methods.fusion.examples import Examples, Truth, examine
+from geolect.methods.fusion.shards import LocalShards
+from geolect.methods.fusion.sources.text.features import (
     NGRAM,
     PHRASE,
     WORD,
@@ -18,36 +24,44 @@ from geolect.methods.fusion.features import (
     family_of,
     sightings,
 )
-from geolect.methods.fusion.knowledge import Knowledge
-from geolect.methods.fusion.network import Network, _Pass
-from geolect.methods.fusion.shards import LocalShards
-from geolect.methods.fusion.survey import Survey
+from geolect.methods.fusion.sources.text.source import TextLearner
+from geolect.runtime.kernels import kernel
+from geolect.runtime.quick_log import quick_log, straight_log2
 from geolect.text.tokenizer import tokenize
 
 POSTS = lisbon.posts(1200)
+PROFILES = np.where(np.arange(1200) % 3, POSTS["district"], "")
+TEXTS = [*POSTS["text"][:12], "", "zzzqqq", "tower near Amadora, Portugal", "Lisbon and Odivelas"]
+TEXTS.append(" ||| ".join(POSTS["text"][:30]))
 
 
 @pytest.fixture(scope="module")
 def corpus():
-    return Corpus.of(POSTS["text"], POSTS["lat", "lon"], POSTS["author"])
+    also = {"profile_location": PROFILES}
+    return Corpus.of(POSTS["text"], POSTS["lat", "lon"], POSTS["author"], also=also)
 
 
 @pytest.fixture(scope="module")
-def knowledge(corpus):
-    return Knowledge.count(LocalShards(corpus), Survey.of(corpus))
+def training(corpus):
+    return geolect.Fusion().count_shards(LocalShards(corpus))
 
 
 @pytest.fixture(scope="module")
-def witness(knowledge):
-    built, _ = knowledge.tables(np.ones(len(knowledge.lexicon), bool))
-    return Witness(knowledge.atlas, built, knowledge.lexicon)
+def gatherer(training):
+    return training.gatherer(None)
 
 
-def ratios_of(witness, feature):
-    entries = witness.tables.entries.take(np.array([feature])).ids
-    ratios = np.zeros(len(witness.tables.background))
-    ratios[entries >> 16] = tables.RATIOS[entries >> 8 & 255]
-    return ratios
+@pytest.fixture(scope="module")
+def examples(corpus, gatherer):
+    posts = corpus.posts_at(np.arange(200))
+    posts = replace(posts, texts=[text + " in Lisbon" * (len(text) % 2) for text in posts.texts])
+    truth = Truth(corpus.points[:200], corpus.authors[:200], np.ones(200), np.ones(200, bool))
+    return Examples.concatenate(examine(gatherer, encode(gatherer.sources, posts), truth))
+
+
+@pytest.fixture(scope="module")
+def network(gatherer, examples):
+    return descent.fit_network(gatherer, examples, np.arange(32, 200), None, 0)
 
 
 def test_the_features_of_a_post():
@@ -65,90 +79,148 @@ def test_the_features_of_a_post():
     assert found[[WORD, PHRASE, NGRAM]].tolist() == [3, len(phrases), len(grams)]
 
 
-def test_an_authors_use_counts_once(corpus, knowledge):
-    present = count_features(corpus.tokens, knowledge.lexicon).to_scipy().toarray()
-    sites = knowledge.atlas.site_of(corpus.points)
-    expected = np.zeros((len(knowledge.atlas.places), len(knowledge.lexicon)))
+def test_an_authors_use_counts_once(corpus, training):
+    learner = training.learners[0]
+    present = count_features(corpus.tokens, learner.lexicon).to_scipy().toarray()
+    sites = training.sites.site_of(corpus.points)
+    expected = np.zeros((len(training.sites.places), len(learner.lexicon)))
     for author in np.unique(corpus.authors):
         own = corpus.authors == author
         np.add.at(expected, sites[own], present[own] / np.maximum(present[own].sum(axis=0), 1))
-    assert np.allclose(knowledge.uses.to_scipy().toarray(), expected.T, atol=1e-4)
+    assert np.allclose(learner.uses.to_scipy().toarray(), expected.T, atol=1e-4)
 
 
-def test_leaving_authors_out_equals_never_counting_them(corpus, knowledge):
-    is_out, wanted = corpus.authors % 3 == 0, np.ones(len(knowledge.lexicon), bool)
+def test_leaving_authors_out_equals_never_counting_them(corpus, training):
+    is_out = corpus.authors % 3 == 0
     rest, out = corpus.take(np.flatnonzero(~is_out)), corpus.take(np.flatnonzero(is_out))
-    recounted = Knowledge.count(LocalShards(rest), Survey.of(corpus))
-    (subtracted, locality), (plain, plain_locality) = (
-        knowledge.tables(wanted, out),
-        recounted.tables(wanted),
+    subtracted = training.gatherer(out).sources[0]
+    recounted = TextLearner.count(LocalShards(rest), training.sites, "text").finished()
+    assert subtracted.tables.background == pytest.approx(recounted.tables.background, abs=1e-3)
+    for feature, key in enumerate(recounted.lexicon):
+        theirs = plain.decoded(subtracted, np.searchsorted(subtracted.lexicon, key))[0]
+        assert np.mean(np.abs(theirs - plain.decoded(recounted, feature)[0]) > 0.2) < 0.02
+
+
+def test_every_table_follows_the_formula(training, gatherer):
+    learner, source, sites = training.learners[0], gatherer.sources[0], training.sites
+    uses, background = learner.uses.to_scipy().toarray().astype(float), source.tables.background
+    for level in range(plain.LEVELS):
+        expected = uses.sum(axis=0) @ plain.sharing(sites, level) / uses.sum()
+        assert background[plain.nodes_of(sites, level)] == pytest.approx(expected, abs=1e-6)
+    entries = 0
+    for feature in range(1, len(uses)):
+        family = family_of(learner.lexicon[feature])
+        ratios, shares, margins, locality = plain.table(sites, uses[feature], background, family)
+        clear, (got_ratios, got_shares) = margins > 0.01, plain.decoded(source, feature)
+        assert got_ratios[clear] == pytest.approx(ratios[clear], abs=0.05)
+        assert got_shares[clear] == pytest.approx(shares[clear], abs=0.006)
+        assert learner.locality[feature] == pytest.approx(locality, abs=1e-3)
+        entries += np.count_nonzero(ratios[clear])
+    assert entries > 0.9 * len(source.tables.entries.ids) > 1000
+
+
+@pytest.mark.parametrize("row", range(len(TEXTS)))
+def test_every_input_and_context_value(gatherer, row):
+    sites, spots = gatherer.sites, gatherer.spot_count
+    profiles = [("castle", "", "Lisboa")[row % 3] for row in range(len(TEXTS))]
+    features = gatherer.averaged(
+        encode(gatherer.sources, Posts(TEXTS, {"profile_location": profiles}))
     )
-    assert subtracted.prior == pytest.approx(plain.prior, abs=1e-6)
-    assert locality == pytest.approx(plain_locality, abs=0.01)
-
-
-def test_top_level_entries_follow_the_formula(knowledge, witness):
-    atlas, uses = knowledge.atlas, knowledge.uses.to_scipy().toarray()
-    spread = np.zeros((len(atlas.places), len(witness.tables.background)))
-    np.add.at(
-        spread, (np.arange(len(spread))[:, None], atlas.taps[:, -1]), atlas.tap_weights[:, -1]
+    evidence = gatherer.gather(features)
+    own = {name: counts[row : row + 1] for name, counts in features.parts.items()}
+    candidates, inputs, log_prior = (
+        evidence.candidates[row],
+        evidence.inputs[row],
+        evidence.log_prior[row],
     )
-    top = slice(*atlas.level_starts[-2:])
-    spread, usual, trusts = (
-        spread[:, top],
-        witness.tables.background[top],
-        np.linspace(0, 1, 2001)[1:-1],
+
+    texts = [source for source in gatherer.sources if not source.spot_widths]
+    sums = sum(plain.text_sums(s, own[s.name].ids, own[s.name].values)[0][0] for s in texts)
+    scores = plain.quick_scores(sites, np.array([0.5, 0.3, 0.2]) @ sums)
+    by_site, shortlist = (
+        scores[: len(sites.places)] + np.log(sites.prior),
+        candidates[spots : gatherer.listed],
     )
-    for feature in range(1, len(uses), 7):
-        seen, total = uses[feature] @ spread, uses[feature].sum()
-        own = uses[feature] @ spread**2 / np.maximum(seen, 1e-12)
-        by_others = (seen - own).clip(0) / (total - 1) / usual
-        fit = np.log(1 - trusts[:, None] + trusts[:, None] * by_others) @ seen
-        trust = trusts[(fit + 0.3 * np.log(trusts) + np.log(1 - trusts)).argmax()]
-        expected = np.log1p(trust / (1 - trust) * seen / total / usual)
-        clear = (expected > 0.3) & (trust < 0.9)
-        assert ratios_of(witness, feature)[top][clear] == pytest.approx(expected[clear], rel=0.2)
+    assert len(set(shortlist)) == sites.shortlist_size
+    assert by_site[shortlist].min() > np.sort(by_site)[-len(shortlist)] - 0.02
+    assert np.exp(log_prior[spots:]) == pytest.approx(plain.priors(sites, shortlist), abs=1e-6)
+
+    geometry = np.vstack([evidence.spot_geometry[row], sites.places.geometry[candidates[spots:]]])
+    geometry, is_there = geometry.astype(float), candidates >= 0
+    gaps = ((geometry[:spots, None, :3] - sites.places.vectors) ** 2).sum(axis=2)
+    hosts = np.append(gaps.argmin(axis=1) * is_there[:spots], candidates[spots:])
+    expected = plain.shortlist_inputs(sites, hosts, geometry[:, 3], scores, log_prior)
+    assert inputs[-len(expected) :, is_there] == pytest.approx(expected[:, is_there], abs=1e-3)
+
+    for source, at in zip(gatherer.sources, gatherer.offsets, strict=True):
+        ids, values = own[source.name].ids, own[source.name].values
+        got = inputs[at.input : at.input + len(source.inputs)]
+        context = evidence.context[row, at.context : at.context + len(source.context)]
+        if source in texts:
+            is_informed = plain.text_sums(source, ids, values)[1].any()
+            expected, about = plain.text_inputs(sites, source, ids, values, hosts)
+        elif is_informed := len(ids) > 0:
+            prior = np.append(np.zeros(spots), sites.arrays.prior[candidates[spots:]])
+            expected, about = described_points(
+                sites, source, at, geometry, gaps, prior, ids, values
+            )
+            ranked = ids[np.argsort(-values, kind="stable")]
+            proposed = [ranked[rank] if rank < len(ids) else -1 for rank, _ in source.proposals]
+            assert candidates[at.spot : at.spot + len(proposed)].tolist() == proposed
+        assert evidence.informed[row, at.source] == is_informed
+        if is_informed:
+            assert got[:, is_there] == pytest.approx(expected[:, is_there], abs=0.01)
+        assert context == pytest.approx(about if is_informed else 0, abs=0.01)
 
 
-def test_the_shortlist_and_the_sums(corpus, knowledge, witness):
-    counts = count_features(corpus.tokens, knowledge.lexicon)[0:20]
-    evidence, lineage, prior = witness.gather(counts), knowledge.atlas.lineage, witness.tables.prior
-    for row, (start, end) in enumerate(itertools.pairwise(counts.offsets)):
-        features = counts.ids[start:end]
-        ratios, families = (
-            np.array([ratios_of(witness, f) for f in features]),
-            family_of(knowledge.lexicon[features]),
-        )
-        quick = (np.array([0.5, 0.3, 0.2])[families] @ ratios)[lineage[:, : len(prior)]].sum(axis=0)
-        quick -= quick @ prior
-        scores = quick * min(1, 12 / quick.max()) + np.log(prior + 1e-30)
-        shortlist = evidence.candidates[row, :64]
-        assert len(set(shortlist)) == 64
-        assert scores[shortlist].min() > np.sort(scores)[-64] - 0.02
-        strongest_phrase = ratios[families == PHRASE].max(axis=0)[
-            lineage[2, evidence.candidates[row]]
-        ]
-        assert evidence.inputs[row, 2 * 9 + 6 + PHRASE] == pytest.approx(strongest_phrase)
-    assert np.exp(evidence.log_prior).sum(axis=1) == pytest.approx(1, abs=1e-4)
+def described_points(sites, source, at, geometry, gaps, prior, ids, weights):
+    own = source.points.geometry[ids].astype(float)
+    scale, ranked = sites.arrays.squared_scale, np.sort(weights)[::-1]
+    of_spots = np.zeros((4, len(geometry)))
+    for column, (rank, width) in enumerate(source.proposals, start=at.spot):
+        if rank < len(ids):
+            remoteness = min(np.log1p(gaps[column].min() / scale * 60**2) / 2, 10)
+            weight = np.log(ranked[rank] / max(weights.sum(), 1))
+            of_spots[:, column] = 2, 2 * np.sqrt(25 * width), weight, remoteness
+    first = np.log1p(geometry[at.spot, 3] / scale * 500**2) / 4, of_spots[3, at.spot]
+    context = np.log1p(4 * weights.sum()), np.log1p(len(ids)), ranked[0] / weights.sum(), *first
+    return np.vstack([plain.point_inputs(sites, geometry, prior, own, weights), of_spots]), context
 
 
-def test_the_gradient_matches_finite_differences(corpus, knowledge, witness):
-    counts, random = count_features(corpus.tokens, knowledge.lexicon), np.random.default_rng(0)
-    parts = examine(witness, counts[0:200], corpus.points[:200], np.zeros(200, bool))
-    examples, rows = Examples.concatenate(parts), np.arange(32)
-    network = Network.fit(examples, np.arange(32, 100), None, random)
-    evidence, truth = examples.evidence(rows), examples.truth[rows]
-    gradient = _Pass(network, evidence).gradient(truth)
+def test_the_network_is_one_hidden_layer(gatherer, examples, network):
+    given = examples.given(np.arange(32), gatherer)
+    for row, got in enumerate(descent.forward(network, given)[0]):
+        own = given.inputs[row], given.context[row], given.log_prior[row]
+        assert got == pytest.approx(plain.probabilities(network, *own), abs=1e-4)
+
+
+def test_the_gradient_matches_finite_differences(gatherer, examples, network):
+    given, fits = examples.given(np.arange(32), gatherer), examples.fits[:32]
+    gradient = descent.gradient(network, given, fits, np.full(32, 1 / 32, np.float32))
 
     def loss(step):
-        weights, steering = np.split(step, [network.weights.size])
-        moved = Network(
-            network.weights + weights.reshape(network.weights.shape),
-            network.steering + steering.reshape(network.steering.shape),
-            network.context_range,
+        weights, modulation = np.split(step, [network.weights.size])
+        moved = replace(
+            network,
+            weights=network.weights + weights.reshape(network.weights.shape),
+            modulation=network.modulation + modulation.reshape(network.modulation.shape),
         )
-        return -np.log(moved.probabilities(evidence)[rows, truth]).mean(dtype=float)
+        rows = zip(given.inputs, given.context, given.log_prior, fits, strict=True)
+        return -np.mean([np.log(plain.probabilities(moved, *own) @ fit) for *own, fit in rows])
 
+    random = np.random.default_rng(0)
     for _ in range(5):
-        step = 1e-4 * random.choice([-1, 0, 1], len(gradient))
-        assert (loss(step) - loss(-step)) / 2 == pytest.approx(gradient @ step, rel=0.05, abs=3e-6)
+        step = 1e-6 * random.choice([-1, 0, 1], len(gradient))
+        assert (loss(step) - loss(-step)) / 2 == pytest.approx(gradient @ step, rel=0.01)
+
+
+@kernel
+def logarithms(value):
+    return quick_log(value), straight_log2(value)
+
+
+@given(st.floats(2.0**-100, 2.0**100, width=32))
+def test_the_quick_logarithms(value):
+    natural, straight = logarithms(np.float32(value))
+    assert natural == pytest.approx(np.log(value), abs=0.006)
+    assert straight == pytest.approx(plain.straight_log2(value), abs=1e-4)

@@ -58,8 +58,8 @@ def run(
     only_unlocated
         Take only posts that have no coordinates.
     """
+    from geolect.core.results import Query
     from geolect.io import check_output, read_batches, write_table
-    from geolect.methods.base import Query
     from geolect.workflows.locate import chosen, locate_authors, locate_posts, typed_posts
 
     if bool(data) == bool(text):

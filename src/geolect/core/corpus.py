@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from geolect.core import people
-from geolect.core.columns import as_points, as_strings, as_texts
+from geolect.core.columns import as_points, as_strings
+from geolect.core.posts import TEXT, Posts
 from geolect.geo.clusters import best_of_each, central_points, distinct_points
 from geolect.geo.privacy import PEOPLE_TO_KEEP, PEOPLE_TO_SHOW, Headcount, Squares, Whereabouts
 from geolect.runtime.arrays import Floats, Ints
@@ -27,6 +28,7 @@ class Corpus:
     points: (documents, 2).
     authors: each document's person as an int32 code, for learning, folds and calibration. Posts of
         unknown authors are grouped into people by where they lie.
+    posts: the input, whole. post_rows: the row of it that each post of `tokens` came from.
     rows: the input row that each document came from; of an author's posts, the first.
     sources, squares: who may have written each document, as `geo.privacy` counts people.
     private: whether the privacy rule applies.
@@ -38,6 +40,8 @@ class Corpus:
     tokens: Tokens
     points: Floats
     authors: Ints
+    posts: Posts
+    post_rows: Ints
     rows: Ints
     sources: Ints
     squares: Squares
@@ -58,6 +62,7 @@ class Corpus:
         authors: Any = None,
         labels: Any = None,
         *,
+        also: Any = None,
         by_author: bool = False,
         private: bool = True,
         keep_duplicates: bool = False,
@@ -66,9 +71,11 @@ class Corpus:
     ) -> "Corpus":
         """Check and tokenise the columns of `fit`, without duplicates or documents with no point.
 
+        texts: a column, or `Posts`, which bring their other columns along.
         squares: those of all posts of unknown authors, if these are only some of them.
         """
-        texts = as_texts(texts)
+        posts = texts if isinstance(texts, Posts) else Posts.of(texts, also)
+        texts = posts.texts
         points = as_points(points, len(texts))
         ids = [None] * len(texts) if authors is None else as_strings(authors, "authors", len(texts))
         names = people.as_names(ids)
@@ -97,6 +104,8 @@ class Corpus:
             tokens=tokens if is_kept.all() else tokens.take(rows),
             points=points[rows],
             authors=codes,
+            posts=posts,
+            post_rows=tokens.owners[is_kept[tokens.owners]],
             rows=rows,
             sources=sources,
             squares=squares,
@@ -136,6 +145,26 @@ class Corpus:
         whereabouts, which = self.whereabouts()
         return whereabouts.public()[0][which]
 
+    def tokens_of(self, column: str) -> Tokens:
+        """Those of the texts, or of the values that the documents have in another column."""
+        if column == TEXT:
+            return self.tokens
+        rows, firsts = np.unique(self.post_rows, return_index=True)
+        values = self.posts.column(column)
+        tokens = tokenize([values[row] for row in rows.tolist()])
+        filled = np.flatnonzero(tokens.posts.lengths)
+        owners = self.tokens.owners[firsts][tokens.owners[filled]]
+        return Tokens(tokens.words, tokens.posts.take(filled), owners, len(self))
+
+    def posts_at(self, positions: Ints) -> Posts:
+        """Some posts of `tokens` as they were given, each with the other columns of its row."""
+        rows = self.post_rows[positions]
+        ranks = positions - np.searchsorted(self.post_rows, rows)
+        parts = {row: self.posts.texts[row].split("|||") for row in np.unique(rows).tolist()}
+        pairs = zip(rows.tolist(), ranks.tolist(), strict=True)
+        texts = [parts[row][min(rank, len(parts[row]) - 1)] for row, rank in pairs]
+        return replace(self.posts[rows], texts=texts)
+
     def pool(self, counts: Counts) -> Counts:
         """From a row for each post to a row for each document."""
         return counts.pooled(self.tokens.owners, len(self))
@@ -154,7 +183,8 @@ class Corpus:
 
     def take(self, documents: Ints) -> "Corpus":
         """The given distinct documents."""
-        return self._narrowed(documents, self.tokens.take(documents))
+        posts = np.flatnonzero(np.isin(self.tokens.owners, documents))
+        return self._narrowed(documents, self.tokens.take(documents), posts)
 
     def parts(self, groups: Ints) -> list[Callable[[], "Corpus"]]:
         """For each group of documents, a function that makes it a corpus with words of its own."""
@@ -165,7 +195,8 @@ class Corpus:
         def make(group: int) -> Corpus:
             own, their_posts = (rows.take(np.array([group])).ids for rows in (documents, posts))
             owners = np.searchsorted(own, self.tokens.owners[their_posts]).astype(np.int32)
-            return self._narrowed(own, self.tokens.of_posts(their_posts, owners, len(own)))
+            tokens = self.tokens.of_posts(their_posts, owners, len(own))
+            return self._narrowed(own, tokens, their_posts)
 
         return [partial(make, group) for group in range(len(distinct))]
 
@@ -174,9 +205,10 @@ class Corpus:
         distinct, which = np.unique(self.authors, return_inverse=True)
         return (np.random.default_rng(seed).permutation(len(distinct)) % count)[which]
 
-    def _narrowed(self, documents: Ints, tokens: Tokens) -> "Corpus":
+    def _narrowed(self, documents: Ints, tokens: Tokens, posts: Ints | slice) -> "Corpus":
         return replace(
             self,
+            post_rows=self.post_rows[posts],
             tokens=tokens,
             points=self.points[documents],
             authors=self.authors[documents],
@@ -190,7 +222,7 @@ class Corpus:
         count = len(firsts)
         homes, labels = homes_and_labels(self.points, self.labels, self.authors, count)
         tokens = replace(self.tokens, owners=self.authors[self.tokens.owners], documents=count)
-        pooled = replace(self._narrowed(firsts, tokens), points=homes, labels=labels)
+        pooled = replace(self._narrowed(firsts, tokens, slice(None)), points=homes, labels=labels)
         located = np.flatnonzero(~np.isnan(homes[:, 0]))
         if len(located) == count:
             return pooled

@@ -4,8 +4,7 @@ Distances here are squared chords of the unit sphere, which need no trigonometry
 counts as lying its own spread further off, because its posts are scattered around its point.
 """
 
-import math
-from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,64 +18,67 @@ from geolect.geo.sphere import (
     to_vectors,
 )
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.errors import GeolectError
 from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.quick_log import quick_log
 
 _BALANCED, _MEAN, _WITHIN = range(3)
 _OPTIONS_TRIED = 24
 _REFINEMENTS = 6
 _SMALLEST_RADIUS_KM = 0.01
+_SPARE_KM = 0.001  # so that rounding never decides whether a venue lies inside a radius
 # As shares of the typical distance between posts:
 _NEGLIGIBLE = 1 / 40  # errors below this cost the balanced objective next to nothing
 _DISTINCT = 1 / 16  # runners-up lie at least this far apart
+_X, _Y, _Z, _SPREAD, _SQUARED = range(5)  # rows of the scratch array, by candidate
+
+Vector = tuple[np.float32, np.float32, np.float32]
 
 
-def check_objective(objective: str | float) -> None:
-    is_radius = isinstance(objective, Real) and 0 < float(objective) < math.inf
-    if not is_radius and objective not in ("balanced", "mean"):
-        raise GeolectError(
-            f"objective must be balanced, mean, or a radius in km above 0, not {objective!r}"
-        )
+class _Rows(NamedTuple):
+    """The arrays of a `Distribution`."""
+
+    geometry: Floats
+    candidates: Ints
+    probabilities: Floats
 
 
-def best_points(distribution: Distribution, objective: str | float) -> Floats:
-    """The points with the least expected loss, of shape (texts, 2)."""
-    places = distribution.places
-    weights, rows = distribution.probabilities, np.arange(len(distribution))
+def best_points(distribution: Distribution) -> Floats:
+    """The answer for each text, of shape (texts, 2)."""
+    objective, count = distribution.objective, len(distribution)
+    if distribution.chosen is not None:
+        return distribution.chosen
+    if objective is None:
+        likeliest = distribution.probabilities[:, : distribution.listed].argmax(axis=1)
+        return distribution.points[distribution.candidates[np.arange(count), likeliest]]
     if isinstance(objective, str):
-        loss, km = _MEAN if objective == "mean" else _BALANCED, places.scale_km * _NEGLIGIBLE
+        loss = _MEAN if objective == "mean" else _BALANCED
+        km = distribution.places.scale_km * _NEGLIGIBLE
     else:
         loss, km = _WITHIN, float(objective)
-    units = np.full(len(rows), km_to_chord(km) ** 2, np.float32)
-    if loss == _BALANCED:
-        # In a model of several cities, a text that is sure of its city still aims for the venue.
-        likeliest = places.all_points[distribution.candidates[rows, weights.argmax(axis=1)]]
-        reach = radii_km(distribution, likeliest, 0.75) / EARTH_RADIUS_KM
-        np.minimum(units, (reach / 4) ** 2, out=units)
-    tried = min(_OPTIONS_TRIED, weights.shape[1])
-    least_likely = np.partition(weights, -tried, axis=1)[:, -tried].copy()
-    chosen = np.empty(len(distribution), np.int32)
-    moved = np.zeros((len(distribution), 3), np.float32)
-    candidates = places.geometry, distribution.candidates
-    _decide(*candidates, weights, least_likely, loss, units, chosen, moved)
+    chosen, moved = np.empty(count, np.int32), np.zeros((count, 3), np.float32)
+    unit = np.float32(km_to_chord(km) ** 2)
+    _decide(_rows(distribution), loss, unit, _scratch(distribution), chosen, moved)
     refined = to_points(moved.astype(np.float64))
-    return np.where(moved.any(axis=1, keepdims=True), refined, places.all_points[chosen])
+    return np.where(moved.any(axis=1, keepdims=True), refined, distribution.points[chosen])
 
 
 def radii_km(distribution: Distribution, points: Floats, level: float | Floats) -> Floats:
     """The distance from each point that holds `level` of the probability."""
     squared = np.empty(len(distribution), np.float32)
     levels = np.full(len(distribution), level, np.float64)
-    _quantiles(_squared_chords(distribution, points), distribution.probabilities, levels, squared)
-    return _as_radius(squared)
+    origins = to_vectors(points).astype(np.float32)
+    _radii(_rows(distribution), origins, levels, _scratch(distribution), squared)
+    return np.where(np.isnan(points[:, 0]), np.nan, _as_radius(squared))
 
 
 def levels_needed(distribution: Distribution, points: Floats, truth: Floats) -> Floats:
     """The probability that lies nearer to each point than the truth does: above this level,
     `radii_km` reaches the truth."""
-    missed_by = distance_km(points, truth)[:, None]
-    is_short = _as_radius(_squared_chords(distribution, points)) < missed_by
-    levels: Floats = (distribution.probabilities * is_short).sum(axis=1)
+    missed_by = distance_km(points, truth)
+    reach = 2 * np.sin((missed_by - _SPARE_KM) / (2 * EARTH_RADIUS_KM))
+    squared = np.where(missed_by > _SMALLEST_RADIUS_KM, reach**2, -1).astype(np.float32)
+    levels, origins = np.empty(len(points)), to_vectors(points).astype(np.float32)
+    _shares_within(_rows(distribution), origins, squared, _scratch(distribution), levels)
     return levels
 
 
@@ -85,17 +87,16 @@ def runners_up(distribution: Distribution, count: int) -> tuple[Floats, Floats]:
 
     Each takes the probability of everything near it. Where none is left, the point is NaN.
     """
-    places, rows = distribution.places, np.arange(len(distribution))
-    left = distribution.probabilities.copy()
-    near = np.float32(km_to_chord(places.scale_km * _DISTINCT) ** 2)
-    vectors = places.geometry[distribution.candidates, :3]
-    spreads = places.geometry[distribution.candidates, 3]
+    rows, left = np.arange(len(distribution)), distribution.probabilities.copy()
+    near = np.float32(km_to_chord(distribution.places.scale_km * _DISTINCT) ** 2)
+    vectors = distribution.geometry[distribution.candidates, :_SPREAD]
+    spreads = distribution.geometry[distribution.candidates, _SPREAD]
     points, shares = np.empty((len(rows), count, 2)), np.empty((len(rows), count))
     for rank in range(count):
         peak = (left / (1 + spreads / near)).argmax(axis=1)
         offsets = vectors - vectors[rows, peak][:, None]
         taken = np.einsum("ijk,ijk->ij", offsets, offsets) <= near
-        points[:, rank] = places.all_points[distribution.candidates[rows, peak]]
+        points[:, rank] = distribution.points[distribution.candidates[rows, peak]]
         shares[:, rank] = (left * taken).sum(axis=1)
         left[taken] = 0
     points[shares == 0] = np.nan
@@ -104,135 +105,182 @@ def runners_up(distribution: Distribution, count: int) -> tuple[Floats, Floats]:
 
 
 def _as_radius(squared: Floats) -> Floats:
-    """With a metre to spare, so that rounding never decides whether a venue lies inside."""
     km = chord_to_km(np.sqrt(squared, dtype=np.float64))
-    return (km + 0.001).clip(min=_SMALLEST_RADIUS_KM)
+    return (km + _SPARE_KM).clip(min=_SMALLEST_RADIUS_KM)
 
 
-def _squared_chords(distribution: Distribution, points: Floats) -> Floats:
-    squared = np.empty(distribution.candidates.shape, np.float32)
-    origins = to_vectors(points).astype(np.float32)
-    _measure(distribution.places.geometry, distribution.candidates, origins, squared)
-    return squared
+def _rows(distribution: Distribution) -> _Rows:
+    return _Rows(distribution.geometry, distribution.candidates, distribution.probabilities)
 
 
-@kernel
-def _measure(geometry: Floats, candidates: Ints, origins: Floats, squared: Floats) -> None:
-    for row in range(len(candidates)):
-        for column in range(candidates.shape[1]):
-            at = candidates[row, column]
-            total = geometry[at, 3]
-            for axis in range(3):
-                total += (geometry[at, axis] - origins[row, axis]) ** 2
-            squared[row, column] = total
+def _scratch(distribution: Distribution) -> Floats:
+    return np.empty((_SQUARED + 1, distribution.candidates.shape[1]), np.float32)
 
 
 @kernel
-def _quantiles(values: Floats, weights: Floats, levels: Floats, result: Floats) -> None:
-    # Non-negative floats are ordered like their bits, so bisect on those: exact, and no sorting.
-    bits, result_bits = values.view(np.int32), result.view(np.int32)
-    for row in range(len(values)):
-        low, high = np.int32(0), np.int32(0)
-        for column in range(values.shape[1]):
-            high = max(high, bits[row, column] if weights[row, column] > 0 else low)
-        while high - low > 256:
-            middle = np.int32(low + (high - low) // 2)
-            held = np.float32(0)
-            for column in range(values.shape[1]):
-                held += weights[row, column] * np.float32(bits[row, column] <= middle)
-            low, high = (low, middle) if held >= levels[row] else (middle, high)
-        result_bits[row] = high
+def _radii(rows: _Rows, origins: Floats, levels: Floats, around: Floats, squared: Floats) -> None:
+    for row in range(len(origins)):
+        _load(rows, row, around)
+        _measure(around, (origins[row, 0], origins[row, 1], origins[row, 2]))
+        squared[row] = _quantile(around[_SQUARED], rows.probabilities[row], levels[row])
+
+
+@kernel
+def _shares_within(
+    rows: _Rows, origins: Floats, squared: Floats, around: Floats, shares: Floats
+) -> None:
+    for row in range(len(origins)):
+        _load(rows, row, around)
+        _measure(around, (origins[row, 0], origins[row, 1], origins[row, 2]))
+        shares[row] = _weight_up_to(around[_SQUARED], rows.probabilities[row], squared[row])
 
 
 @kernel
 def _decide(
-    geometry: Floats,
-    candidates: Ints,
-    probabilities: Floats,
-    least_likely: Floats,
-    loss: int,
-    units: Floats,
-    chosen: Ints,
-    moved: Floats,
+    rows: _Rows, loss: int, largest_unit: np.float32, around: Floats, chosen: Ints, moved: Floats
 ) -> None:
     """Try the likeliest candidates, then let the best one slide downhill if that pays."""
-    around = np.empty((5, candidates.shape[1]), np.float32)  # x, y, z, spread, scratch
-    for row in range(len(candidates)):
-        weights, unit = probabilities[row], units[row]
-        for column in range(candidates.shape[1]):
-            for axis in range(4):
-                around[axis, column] = geometry[np.uint32(candidates[row, column]), axis]
+    for row in range(len(chosen)):
+        weights, unit = rows.probabilities[row], largest_unit
+        _load(rows, row, around)
+        if loss == _BALANCED:
+            unit = min(unit, _own_unit(around, weights))
 
-        least, best = np.inf, 0
+        least_likely = _nth_largest(weights, _OPTIONS_TRIED)
+        least, best = np.float32(np.inf), 0
         for option in range(len(weights)):
-            if weights[option] < least_likely[row]:
-                continue
-            x, y, z = around[0, option], around[1, option], around[2, option]
-            expected = _expected_loss(around, weights, x, y, z, loss, unit)
-            if expected < least:
-                least, best = expected, option
-        chosen[row] = candidates[row, best]
+            if weights[option] >= least_likely:
+                expected = _expected_loss(around, weights, _vector(around, option), loss, unit)
+                if expected < least:
+                    least, best = expected, option
+        chosen[row] = rows.candidates[row, best]
 
-        x, y, z = around[0, best], around[1, best], around[2, best]
+        point = _vector(around, best)
         for _ in range(_REFINEMENTS):
-            x, y, z = _step_downhill(around, weights, x, y, z, loss, unit)
+            point = _step_downhill(around, weights, point, loss, unit)
         # A venue's exact point is worth keeping unless moving gains something real.
-        is_exact = around[3, best] < 1e-4 * unit
-        worthwhile = (0.05 if loss == _BALANCED else 0.02 * least) if is_exact else 0.0
-        if _expected_loss(around, weights, x, y, z, loss, unit) < least - worthwhile:
-            moved[row, 0], moved[row, 1], moved[row, 2] = x, y, z
+        worthwhile = 0.0
+        if around[_SPREAD, best] < 1e-4 * unit:
+            worthwhile = 0.05 if loss == _BALANCED else 0.02 * least
+        if _expected_loss(around, weights, point, loss, unit) < least - worthwhile:
+            moved[row, 0], moved[row, 1], moved[row, 2] = point
 
 
 @subkernel
-def _scaled_distances(around: Floats, x: float, y: float, z: float, unit: np.float32) -> Floats:
-    scaled: Floats = around[4]
-    for at in range(len(scaled)):
-        east, north, up = around[0, at] - x, around[1, at] - y, around[2, at] - z
-        scaled[at] = (east * east + north * north + up * up + around[3, at]) / unit
-    return scaled
+def _load(rows: _Rows, row: int, around: Floats) -> None:
+    for column in range(around.shape[1]):
+        candidate = np.uint32(rows.candidates[row, column])
+        for axis in range(_SQUARED):
+            around[axis, column] = rows.geometry[candidate, axis]
+
+
+@subkernel
+def _vector(around: Floats, column: int) -> Vector:
+    return around[_X, column], around[_Y, column], around[_Z, column]
+
+
+@subkernel
+def _squared_to(around: Floats, column: int, point: Vector) -> np.float32:
+    x, y, z = point
+    x, y, z = around[_X, column] - x, around[_Y, column] - y, around[_Z, column] - z
+    return np.float32(x * x + y * y + z * z + around[_SPREAD, column])
+
+
+@subkernel
+def _measure(around: Floats, point: Vector) -> None:
+    squared = around[_SQUARED]
+    for column in range(len(squared)):
+        squared[column] = _squared_to(around, column, point)
+
+
+@subkernel
+def _own_unit(around: Floats, weights: Floats) -> np.float32:
+    """A sixteenth of the squared reach of most of the probability. So in a model of several
+    cities, a text that is sure of its city still aims for the venue."""
+    likeliest = 0
+    for column in range(len(weights)):
+        if weights[column] > weights[likeliest]:
+            likeliest = column
+    _measure(around, _vector(around, likeliest))
+    chord = np.sqrt(_quantile(around[_SQUARED], weights, 0.75))
+    km = 2 * EARTH_RADIUS_KM * np.arcsin(min(chord / 2, 1)) + _SPARE_KM
+    return np.float32((max(km, _SMALLEST_RADIUS_KM) / EARTH_RADIUS_KM / 4) ** 2)
+
+
+@subkernel
+def _weight_up_to(values: Floats, weights: Floats, limit: np.float32) -> np.float32:
+    held = np.float32(0)
+    for at in range(len(values)):
+        held += weights[at] if values[at] <= limit else np.float32(0)
+    return held
+
+
+@subkernel
+def _quantile(values: Floats, weights: Floats, level: float) -> np.float32:
+    # Non-negative floats are ordered like their bits, so bisect on those, with no sorting.
+    low, high = np.int32(0), np.int32(0)
+    for at in range(len(values)):
+        high = max(high, np.float32(values[at]).view(np.int32) if weights[at] > 0 else low)
+    while high - low > 256:
+        middle = np.int32(low + (high - low) // 2)
+        is_enough = _weight_up_to(values, weights, middle.view(np.float32)) >= level
+        low, high = (low, middle) if is_enough else (middle, high)
+    return np.int32(high).view(np.float32)
+
+
+@subkernel
+def _nth_largest(shares: Floats, count: int) -> np.float32:
+    """A bar that `count` of the shares reach, or more if they tie. It is above 0."""
+    low, high = np.int32(1), np.float32(2).view(np.int32)
+    while high - low > 1:
+        middle, reaching = np.int32(low + (high - low) // 2), np.int32(0)
+        for at in range(len(shares)):
+            reaching = np.int32(reaching + np.int32(shares[at] >= middle.view(np.float32)))
+        low, high = (middle, high) if reaching >= count else (low, middle)
+        if reaching == count:
+            break
+    return np.int32(low).view(np.float32)
 
 
 @subkernel
 def _expected_loss(
-    around: Floats, weights: Floats, x: float, y: float, z: float, loss: int, unit: np.float32
-) -> float:
-    scaled = _scaled_distances(around, x, y, z, unit)
+    around: Floats, weights: Floats, point: Vector, loss: int, unit: np.float32
+) -> np.float32:
     total, one = np.float32(0), np.float32(1)
+    per_unit = one / unit
     if loss == _BALANCED:
-        # log(1 + d²) to within 0.006, from the float's bits, because `log` does not vectorise.
-        for at in range(len(scaled)):
-            bits = np.float32(one + scaled[at]).view(np.int32)
-            fraction = np.float32(np.int32(bits & 0x7FFFFF)) * np.float32(2.0**-23)
-            straight = np.float32(np.int32(bits - 0x3F800000)) * np.float32(2.0**-23)
-            total += weights[at] * (straight + np.float32(0.346) * fraction * (one - fraction))
-        total *= np.float32(0.6931472)
+        for at in range(len(weights)):
+            total += weights[at] * quick_log(one + _squared_to(around, at, point) * per_unit)
     elif loss == _MEAN:
-        for at in range(len(scaled)):
-            chord_to_arc = one + scaled[at] * unit * np.float32(1 / 16)
-            total += weights[at] * np.sqrt(scaled[at]) * chord_to_arc
+        for at in range(len(weights)):
+            squared = _squared_to(around, at, point)
+            chord_to_arc = one + squared * np.float32(1 / 16)
+            total += weights[at] * np.sqrt(squared * per_unit) * chord_to_arc
     else:
-        for at in range(len(scaled)):
-            total += weights[at] * (one - one / (one + scaled[at] * scaled[at] * scaled[at]))
-    return float(total)
+        for at in range(len(weights)):
+            scaled = _squared_to(around, at, point) * per_unit
+            total += weights[at] * (one - one / (one + scaled * scaled * scaled))
+    return total
 
 
 @subkernel
 def _step_downhill(
-    around: Floats, weights: Floats, x: float, y: float, z: float, loss: int, unit: np.float32
-) -> tuple[float, float, float]:
+    around: Floats, weights: Floats, point: Vector, loss: int, unit: np.float32
+) -> Vector:
     """Move to the candidates' mean, each weighted by the loss's slope at its distance."""
-    scaled = _scaled_distances(around, x, y, z, unit)
     one, tiny = np.float32(1), np.float32(1e-12)
     total, east, north, up = tiny * tiny, np.float32(0), np.float32(0), np.float32(0)
-    for at in range(len(scaled)):
+    (x, y, z), per_unit = point, one / unit
+    for at in range(len(weights)):
+        scaled = _squared_to(around, at, point) * per_unit
         if loss == _MEAN:
-            pull = weights[at] / np.sqrt(scaled[at] + tiny)
+            pull = weights[at] / np.sqrt(scaled + tiny)
         else:
-            pull = weights[at] / (one + (scaled[at] if loss == _BALANCED else scaled[at] ** 3))
+            pull = weights[at] / (one + (scaled if loss == _BALANCED else scaled * scaled * scaled))
         total += pull
-        east += pull * (around[0, at] - x)
-        north += pull * (around[1, at] - y)
-        up += pull * (around[2, at] - z)
+        east += pull * (around[_X, at] - x)
+        north += pull * (around[_Y, at] - y)
+        up += pull * (around[_Z, at] - z)
     east, north, up = x + east / total, y + north / total, z + up / total
     length = np.sqrt(east * east + north * north + up * up) + tiny
     return east / length, north / length, up / length

@@ -7,15 +7,16 @@ import numpy as np
 import polars as pl
 
 from geolect.core.footprint import could_be, lies_at, nothing_to_drop
-from geolect.core.pooling import AuthorPool
+from geolect.core.results import Query
 from geolect.core.usable import usable
 from geolect.evaluation.overlap import Overlap
 from geolect.evaluation.posts import as_posts, column_names
 from geolect.geo.clusters import central_points
 from geolect.geo.sphere import distance_km
-from geolect.methods.base import Geolocator, Query
-from geolect.runtime.arrays import Floats
+from geolect.methods.base import Geolocator
+from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
+from geolect.workflows.locate import pool_authors
 
 _HAS_POINT = pl.col("lat").is_finite() & pl.col("lon").is_finite()
 
@@ -39,7 +40,9 @@ def outcomes(
         located: Iterable[pl.DataFrame] = [_locate_authors(model, batches)]
     else:
         with_points = (batch.filter(_HAS_POINT) for batch in batches)
-        located = (batch.with_columns(model.locate(batch["text"])) for batch in with_points)
+        located = (
+            batch.with_columns(model.locate(batch["text"], also=batch)) for batch in with_points
+        )
     for table in located:
         yield judge(table, model, stand_ins)
 
@@ -101,14 +104,15 @@ def _as_spelled(label: pl.Expr, names: list[str]) -> pl.Expr:
 
 
 def _locate_authors(model: Geolocator, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    pool = AuthorPool(model.count)
     seen: list[pl.DataFrame] = []
-    for batch in batches:
-        authors = batch["author"] if "author" in batch.columns else [None] * len(batch)
+
+    def note_truth(batch: pl.DataFrame, rows: Ints) -> None:
         truth = batch.select(pl.selectors.by_name("lat", "lon", "label", require_all=False))
-        seen.append(truth.with_columns(row=pool.add(batch["text"], authors), posts=pl.lit(1)))
+        seen.append(truth.with_columns(row=rows, posts=pl.lit(1)))
         if sum(map(len, seen[1:])) > len(seen[0]):
-            seen = [_tally(seen)]
+            seen[:] = [_tally(seen)]
+
+    pool = pool_authors(model, batches, note_truth)
     if not any(pool.names):
         raise GeolectError("evaluating by author needs each post's author, and none is given")
 

@@ -1,5 +1,6 @@
 """The places that a method spreads its probability over: sites, or the cells of a grid."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +10,47 @@ from geolect.geo.clusters import centroids
 from geolect.geo.sphere import EARTH_RADIUS_KM, Bounds, to_points, to_vectors
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
+from geolect.runtime.kernels import kernel, subkernel
 from geolect.runtime.records import check_array, check_points, require, stored
+
+NO_KIND = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Spots:
+    """Points that are none of a model's places, such as named towns or an author's own points.
+
+    spread_km: as in `Places`. kinds: the gazetteer's for a named place, and otherwise NO_KIND.
+    """
+
+    points: Floats
+    spread_km: Floats
+    kinds: Ints
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @classmethod
+    def at(cls, points: Floats, spread_km: Floats | float = 0) -> "Spots":
+        each = len(points)
+        return cls(points, np.full(each, spread_km, np.float32), np.full(each, NO_KIND, np.int8))
+
+    @cached_property
+    def geometry(self) -> Floats:
+        """Unit vector and squared spread, as float32 (n, 4)."""
+        columns = to_vectors(self.points), (self.spread_km / EARTH_RADIUS_KM) ** 2
+        return np.column_stack(columns).astype(np.float32)
+
+    def take(self, ids: Ints) -> "Spots":
+        return Spots(self.points[ids], self.spread_km[ids], self.kinds[ids])
+
+    @staticmethod
+    def concatenate(parts: Sequence["Spots"]) -> "Spots":
+        return Spots(
+            np.concatenate([part.points for part in parts]),
+            np.concatenate([part.spread_km for part in parts]),
+            np.concatenate([part.kinds for part in parts], dtype=np.int8),
+        )
 
 
 @stored("places")
@@ -52,6 +93,17 @@ class Places:
         return to_vectors(self.points)
 
     @cached_property
+    def axes(self) -> Floats:
+        """`vectors` as float32 of shape (3, n)."""
+        return np.ascontiguousarray(self.vectors.T, np.float32)
+
+    def nearest_to(self, geometry: Floats) -> Ints:
+        """The place nearest to each row of some `geometry`."""
+        found = np.empty(len(geometry), np.int32)
+        _nearest_places(self.axes, geometry, found)
+        return found
+
+    @cached_property
     def filling(self) -> Floats:
         """How an area's probability is shared out: by the prior, or evenly where that is nil."""
         return (self.prior + 1e-12).astype(np.float32)
@@ -91,3 +143,22 @@ class Places:
             self, points=self.points[kept], spread_km=self.spread_km[kept], prior=prior, areas=areas
         )
         return narrowed, kept
+
+
+@kernel
+def _nearest_places(axes: Floats, geometry: Floats, found: Ints) -> None:
+    for row in range(len(found)):
+        found[row] = nearest_place(axes, geometry[row])
+
+
+@subkernel
+def nearest_place(axes: Floats, vector: Floats) -> int:
+    """A squared distance's bits sort as it does, so with the position below them one minimum,
+    which vectorises, finds both."""
+    x, y, z, least = vector[0], vector[1], vector[2], np.int64(2**62)
+    xs, ys, zs = axes[0], axes[1], axes[2]
+    for place in range(len(xs)):
+        east, north, up = xs[place] - x, ys[place] - y, zs[place] - z
+        bits = np.float32(east * east + north * north + up * up).view(np.int32)
+        least = min(least, np.int64(bits) << 31 | place)
+    return int(least & (2**31 - 1))

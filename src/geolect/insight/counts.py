@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from geolect.core.pooling import AuthorPool
+from geolect.core.posts import Posts
 from geolect.geo.regions import Regions
 from geolect.geo.sphere import Bounds
 from geolect.insight.areas import Areas
@@ -15,7 +16,7 @@ from geolect.insight.tally import Tally
 from geolect.methods.base import Geolocator
 from geolect.runtime.arrays import Floats
 from geolect.runtime.feedback import log
-from geolect.text.ragged import Counts
+from geolect.workflows.locate import pool_authors
 
 _Z = 1.645  # for 90%
 # The rest were chosen on authors held out of five corpora's training splits.
@@ -53,8 +54,8 @@ def count_per_area(
     areas = Areas.of(places, per, cell_km)
     tally, pooled = Tally(places, areas.shares), by_author or model.by_author
     batches = [posts] if isinstance(posts, pl.DataFrame) else posts
-    for counts in _rows(model, batches, tally, pooled):
-        for dense in model.distribution_batches(counts):
+    for rows in _rows(model, batches, tally, pooled):
+        for dense in (each.dense() for each in model.distributions(rows)):
             tally.add(dense if kept is None else _conditioned(dense[:, kept], places.filling))
     log.info("Counted %s %s.", f"{tally.count:,}", "authors" if pooled else "posts")
 
@@ -89,19 +90,15 @@ def count_per_area(
 
 def _rows(
     model: Geolocator, batches: Iterable[pl.DataFrame], tally: Tally, pooled: bool
-) -> Iterator[Counts]:
-    """The features of what is counted: posts as they arrive, or authors once all have."""
-    pool = AuthorPool(model.count)
-    for batch in (part for whole in batches for part in whole.iter_slices(20_000)):
-        nobody = pl.repeat(None, len(batch), dtype=pl.String, eager=True)
-        authors = batch.get_column("author", default=nobody)
-        if pooled:
-            pool.add(batch["text"], authors)
-        else:
-            tally.add_authors(authors)
-            yield model.count(batch["text"].fill_null("").to_list())
+) -> Iterator[Posts | AuthorPool]:
+    """What is counted: posts as they arrive, or authors once all have."""
     if pooled:
-        yield pool.counts()
+        yield pool_authors(model, batches)
+        return
+    for batch in batches:
+        if "author" in batch.columns:
+            tally.add_authors(batch["author"])
+        yield model.posts_of(batch["text"], batch)
 
 
 def _conditioned(dense: Floats, prior: Floats) -> Floats:

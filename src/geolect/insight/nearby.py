@@ -35,5 +35,5 @@ def probability_near(
     """For each text, the probability of the places within `nearby_km` of `point`."""
     places = model.places_
     near = distance_km(places.points, point) <= nearby_km(places, point)
-    batches = model.distribution_batches(model.count(texts))
+    batches = (each.dense() for each in model.distributions(model.posts_of(texts)))
     return np.concatenate([dense[:, near].sum(axis=1, dtype=np.float64) for dense in batches])

@@ -1,62 +1,42 @@
-"""What every method shares: fitting, pooling, labels, the table of results, and saving."""
+"""The base of every method: it takes callers' columns to the method, and on to the results."""
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 
 from geolect.core import model_file
-from geolect.core.columns import as_points, as_strings, as_texts
+from geolect.core.columns import as_points, as_strings
 from geolect.core.corpus import Corpus
+from geolect.core.distribution import Distribution
 from geolect.core.estimator import Estimator
+from geolect.core.features import Features
 from geolect.core.footprint import Footprint, find_stand_ins, lies_at, resolve_points
 from geolect.core.held_out import HeldOut
 from geolect.core.labels import LabelMap
 from geolect.core.people import author_codes
 from geolect.core.pooling import AuthorPool
+from geolect.core.posts import TEXT, Posts
+from geolect.core.results import Answers, Guess, Query, decide, tabulate
 from geolect.core.settings import Seed
 from geolect.core.sketch import Sketch, fingerprints
 from geolect.geo.clusters import distinct_points
-from geolect.geo.sphere import Bounds, distance_km
+from geolect.geo.sphere import distance_km
 from geolect.geo.swaps import check_not_swapped
-from geolect.geo.towns import nearest_towns
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.runtime.records import require
-from geolect.runtime.threads import parallel_map, spans
+from geolect.runtime.threads import parallel_map
 from geolect.text.ragged import Counts
-from geolect.text.tokenizer import Tokens, text_spans, tokenize
-
-Columns = dict[str, np.ndarray]
-
-MAX_TOP = 50
-_CHARACTERS_PER_TASK = 150_000
-_AUTHORS_PER_TASK = 256
-
-
-@dataclass(frozen=True)
-class Query:
-    """What `locate` is asked for besides a point. Its docstring explains the fields."""
-
-    top: int = 0
-    within: Bounds | None = None
-    max_radius_km: float | None = None
-
-    @classmethod
-    def of(
-        cls, top: int, within: str | Sequence[float] | None, max_radius_km: float | None
-    ) -> "Query":
-        if not 0 <= top <= MAX_TOP:
-            raise GeolectError(f"top must lie between 0 and {MAX_TOP}, not {top}")
-        if max_radius_km is not None and not max_radius_km > 0:
-            raise GeolectError(f"the largest radius must be above 0 km, not {max_radius_km}")
-        return cls(top, None if within is None else Bounds.parse(within), max_radius_km)
+from geolect.text.tokenizer import Tokens
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -86,13 +66,18 @@ class Geolocator(Estimator, ABC):
     def _fit(self, corpus: Corpus) -> None:
         """Learn. The parameters have been checked against their annotations."""
 
-    @abstractmethod
     def _count(self, tokens: Tokens) -> Counts:
         """Feature counts with a row for each post, such that rows can be summed."""
+        raise NotImplementedError(f"{type(self).__name__} must implement _count")
 
-    @abstractmethod
     def _predict(self, counts: Counts) -> Floats:
         """A point for each row, even an empty one. Many threads may call it at once."""
+        raise NotImplementedError(f"{type(self).__name__} must implement _predict")
+
+    @property
+    def also_(self) -> list[str]:
+        """The columns besides the text that the fitted model reads."""
+        return []
 
     def fit(
         self,
@@ -101,6 +86,7 @@ class Geolocator(Estimator, ABC):
         *,
         authors: Any = None,
         labels: Any = None,
+        also: Any = None,
         dev: Sequence[Any] | None = None,
         drop_points: Sequence[str | Sequence[float]] = (),
         trust_coordinates: bool = False,
@@ -109,19 +95,20 @@ class Geolocator(Estimator, ABC):
 
         points: also a geometry column, or a frame whose columns are named like `lat` and `lon`.
         authors, labels: a value for each text, where known.
+        also: other columns of evidence, as a dict or a table. Only fusion reads them.
         dev: a development split as `(texts, points, authors, labels)`, the last two optional,
             for methods that stop early or choose a setting.
         drop_points: points, such as a platform's stand-in for a city, to treat as no point.
         trust_coordinates: take the points as they are, even if they look swapped.
         """
-        texts = as_texts(texts)
-        points = as_points(points, len(texts))
+        posts = Posts.of(texts, also)
+        points = as_points(points, len(posts))
         if not trust_coordinates:
             advice = "Give latitude first, or trust_coordinates=True if they are right"
             check_not_swapped(points, "the points' latitude and longitude", advice)
         fresh = replace(self)  # so that a fit that fails leaves this model as it was
         typed = [drop_points] if isinstance(drop_points, str) else drop_points
-        fresh._fit_columns(texts, points, authors, labels, dev, typed)
+        fresh._fit_columns(posts, points, authors, labels, dev, typed)
         for name in list(vars(self)):
             if isinstance(getattr(type(self), name, None), cached_property):
                 delattr(self, name)
@@ -130,7 +117,7 @@ class Geolocator(Estimator, ABC):
 
     def _fit_columns(
         self,
-        texts: list[str],
+        posts: Posts,
         points: Floats,
         authors: Any,
         labels: Any,
@@ -138,6 +125,7 @@ class Geolocator(Estimator, ABC):
         drop_points: Sequence[str | Sequence[float]],
     ) -> None:
         self.check_parameters()
+        texts = posts.texts
         ids = as_strings([None] * len(texts) if authors is None else authors, "authors", len(texts))
         unwanted = resolve_points(drop_points, points)
         stand_ins = find_stand_ins(points, author_codes(ids), unwanted)
@@ -147,7 +135,7 @@ class Geolocator(Estimator, ABC):
             points[dropped] = np.nan
 
         corpus = Corpus.of(
-            texts,
+            posts,
             points,
             ids,
             labels,
@@ -157,57 +145,62 @@ class Geolocator(Estimator, ABC):
         )
         if dev is not None:
             corpus = corpus.with_dev(dev, self.by_author)
-        self._describe(corpus, len(corpus), stand_ins, getattr(labels, "name", None))
         is_used = ~np.isnan(points[:, 0]) | self.by_author
         self.sketch_ = Sketch.of(fingerprints(texts)[is_used])
-        self._fit(corpus)
-        self.label_map_ = self._fit_label_map(corpus) if corpus.label_names else None
+        with self._fitting(corpus, len(corpus), stand_ins, getattr(labels, "name", None)):
+            self._fit(corpus)
 
-    def predict(self, texts: Any) -> Floats:
+    def predict(self, texts: Any, *, also: Any = None) -> Floats:
         """Latitude and longitude for each text, of shape (n, 2)."""
-        texts = as_texts(texts)
-        pieces = text_spans(texts, _CHARACTERS_PER_TASK)
-        parts = parallel_map(lambda span: self._predict(self.count(texts[span])), pieces)
-        return np.concatenate(list(parts))
+        answers = self._answers(self.posts_of(texts, also), Query(), labels=None)
+        return np.concatenate([batch["points"] for batch in answers])
 
     def locate(
         self,
         texts: Any,
         *,
         authors: Any = None,
+        also: Any = None,
         top: int = 0,
         within: str | Sequence[float] | None = None,
         max_radius_km: float | None = None,
     ) -> pl.DataFrame:
         """A table of predictions with a row for each text, or for each author if given.
 
+        also: other columns, as a dict or a table. The model reads those in its `also_`.
         top: add columns for this many distinct candidate places, with their probabilities.
         within: assume that the posts come from this box, as south, west, north, east.
         max_radius_km: leave the prediction empty where the 90% radius is wider than this.
         """
-        query = Query.of(top, within, max_radius_km)
-        if authors is not None:
-            pool = AuthorPool(self.count)
-            pool.add(texts, authors)
-            return self.locate_pool(pool, query)
-        texts = as_texts(texts)
-        pieces = text_spans(texts, _CHARACTERS_PER_TASK)
-        parts = parallel_map(lambda span: self._answer(self.count(texts[span]), query), pieces)
-        return self._table(list(parts), query)
+        self._check_fitted()
+        posts, query = self.posts_of(texts, also), Query.of(top, within, max_radius_km)
+        if authors is None:
+            return tabulate(self._answers(posts, query, self.label_map_), query, self.label_names_)
+        pool = AuthorPool(self.encode)
+        pool.add(posts, authors)
+        return self.locate_pool(pool, query)
 
     def locate_pool(self, pool: AuthorPool, query: Query) -> pl.DataFrame:
         """`locate` for authors whose posts were pooled a batch at a time."""
-        counts = pool.counts()
-        pieces = spans(len(counts), _AUTHORS_PER_TASK)
-        parts = parallel_map(lambda span: self._answer(counts[span].in_order(), query), pieces)
+        answers = pool.map(lambda features: self._decide(features, query, self.label_map_))
         who = pl.DataFrame({"author": pl.Series(pool.names, dtype=pl.String), "posts": pool.posts})
-        return who.hstack(self._table(list(parts), query))
+        return who.hstack(tabulate(chain.from_iterable(answers), query, self.label_names_))
+
+    def posts_of(self, texts: Any, also: Any = None) -> Posts:
+        """The texts, with those of a dict's or a table's columns that the model reads."""
+        self._check_fitted()
+        given = () if also is None else getattr(also, "columns", also)
+        return Posts.of(texts, {name: also[name] for name in self.also_ if name in given})
+
+    def encode(self, posts: Posts) -> Features:
+        """What the model finds in each post."""
+        self._check_fitted()
+        tokens = posts.tokens
+        return Features({TEXT: self._count(tokens).pooled(tokens.owners, tokens.documents)})
 
     def count(self, texts: Sequence[str]) -> Counts:
-        """The model's feature counts, with a row for each text."""
-        self._check_fitted()
-        tokens = tokenize(texts)
-        return self._count(tokens).pooled(tokens.owners, tokens.documents)
+        """The model's counts of the texts' features, with a row for each text."""
+        return self.encode(Posts(list(texts))).text
 
     def score(self, texts: Any, points: Any) -> float:
         """Minus the median error in km, so that higher is better."""
@@ -239,50 +232,44 @@ class Geolocator(Estimator, ABC):
         if self.label_map_ is not None:
             require(self.label_map_.shares.width == len(self.label_names_), "a label has no name")
 
-    def _describe(self, sample: Corpus, documents: int, stand_ins: Floats, label: object) -> None:
-        """Note and say what the training data are like."""
+    @contextmanager
+    def _fitting(
+        self, sample: Corpus, documents: int, stand_ins: Floats, label: object
+    ) -> Iterator[None]:
+        """Around a method's learning: say what the data are like, and then learn the labels."""
         self.footprint_ = Footprint.of(sample.public_points, stand_ins, documents)
         kind = "authors" if self.by_author else "posts"
         log.info("Learning from %s %s %s.", f"{documents:,}", kind, self.footprint_.area)
         self.label_column_, self.label_names_ = str(label or "label"), sample.label_names
+        yield
+        self.label_map_ = self._fit_label_map(sample) if sample.label_names else None
 
     def _fit_label_map(self, corpus: Corpus) -> LabelMap | None:
         return LabelMap.fit(corpus, distinct_points(corpus.public_points)[0])
 
-    def _answer(self, counts: Counts, query: Query) -> Columns:
-        """`points`, and whichever of `labels`, `radius_km`, `top_points`, `top_shares` apply."""
-        if query != Query():
-            raise GeolectError(
-                f"{self.method} gives a point and no probabilities, so it has no radius, "
-                "runners-up or study area. The default method, fusion, has them."
-            )
-        points = self._predict(counts)
-        if self.label_map_ is None:
-            return {"points": points}
-        return {"points": points, "labels": self.label_map_.at(points)}
+    def _infer(self, features: Features, in_full: bool) -> Iterator[Distribution | Guess]:
+        """A distribution for each run of the rows, or points if the method has none.
 
-    def _table(self, parts: list[Columns], query: Query) -> pl.DataFrame:
-        answer = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        if query.max_radius_km is not None:
-            unsure = answer["radius_km"] > query.max_radius_km
-            for name in answer.keys() - {"radius_km"}:
-                answer[name][unsure] = -1 if name == "labels" else np.nan
+        Unless it is asked for `in_full`, a method may give points where that is quicker.
+        """
+        yield self._guess(features.text)
 
-        def numbers(name: str, values: np.ndarray) -> pl.Series:
-            return pl.Series(name, values, nan_to_null=True)
+    def _guess(self, counts: Counts) -> Guess:
+        return Guess(self._predict(counts))
 
-        points = answer["points"]
-        columns = [numbers("pred_lat", points[:, 0]), numbers("pred_lon", points[:, 1])]
-        if "radius_km" in answer:
-            columns.append(numbers("radius_km", np.ceil(answer["radius_km"] * 1000) / 1000))
-        if "labels" in answer:
-            names = pl.Series("pred_label", [*self.label_names_, None], pl.String)
-            columns.append(names.gather(answer["labels"]))
-        columns += nearest_towns(points).get_columns()
-        for rank in range(query.top):
-            columns += [
-                numbers(f"top{rank + 1}_lat", answer["top_points"][:, rank, 0]),
-                numbers(f"top{rank + 1}_lon", answer["top_points"][:, rank, 1]),
-                numbers(f"top{rank + 1}_probability", answer["top_shares"][:, rank].round(6)),
-            ]
-        return pl.DataFrame(columns)
+    def _decide(self, features: Features, query: Query, labels: LabelMap | None) -> list[Answers]:
+        batches = []
+        for inferred in self._infer(features, query != Query() or labels is not None):
+            if isinstance(inferred, Guess) and query != Query():
+                raise GeolectError(
+                    f"{self.method} gives a point and no probabilities, so it has no radius, "
+                    "runners-up or study area. The default method, fusion, has them."
+                )
+            batches.append(decide(inferred, query, labels))
+        return batches
+
+    def _answers(self, posts: Posts, query: Query, labels: LabelMap | None) -> Iterator[Answers]:
+        def answer(span: slice) -> list[Answers]:
+            return self._decide(self.encode(posts[span]), query, labels)
+
+        return chain.from_iterable(parallel_map(answer, posts.spans()))

@@ -1,28 +1,27 @@
-"""What methods that give a distribution over places share: radii, runners-up, study areas."""
+"""The base of methods that give a distribution over places."""
 
-from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from geolect.core.columns import as_texts
 from geolect.core.corpus import Corpus
-from geolect.core.decision import radii_km, runners_up
-from geolect.core.distribution import Distribution, dense_rows, within
+from geolect.core.distribution import Distribution, dense_rows
+from geolect.core.features import Features
 from geolect.core.labels import LabelMap
 from geolect.core.pooling import AuthorPool
+from geolect.core.posts import Posts
+from geolect.core.results import Guess
 from geolect.geo.places import Places
-from geolect.methods.base import Columns, Geolocator, Query
+from geolect.methods.base import Geolocator
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.records import require
 from geolect.runtime.threads import parallel_map, spans
 from geolect.text.ragged import Counts
-
-RADIUS_LEVEL = 0.9
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -31,24 +30,30 @@ class ProbabilisticGeolocator(Geolocator):
 
     places_: Places = field(init=False)
 
-    @abstractmethod
     def _probabilities(self, counts: Counts) -> Floats:
         """Float32 of shape (rows, places), summing to 1 along each row, even an empty one."""
+        raise NotImplementedError(f"{type(self).__name__} must implement _probabilities")
 
-    def distribution(self, texts: Any, *, authors: Any = None) -> Floats:
+    def distribute(self, features: Features) -> Distribution:
+        """The distribution for some rows of `encode`, at most `dense_rows` of them."""
+        return Distribution.from_dense(self.places_, self._probabilities(features.text))
+
+    def distribution(self, texts: Any, *, authors: Any = None, also: Any = None) -> Floats:
         """The probability of each of `places_.points`, of shape (texts or authors, places)."""
+        posts = self.posts_of(texts, also)
         if authors is None:
-            counts = self.count(as_texts(texts))
-        else:
-            pool = AuthorPool(self.count)
-            pool.add(texts, authors)
-            counts = pool.counts()
-        return np.concatenate(list(self.distribution_batches(counts)))
+            return np.concatenate([each.dense() for each in self.distributions(posts)])
+        pool = AuthorPool(self.encode)
+        pool.add(posts, authors)
+        return np.concatenate([each.dense() for each in self.distributions(pool)])
 
-    def distribution_batches(self, counts: Counts) -> Iterator[Floats]:
-        """`distribution` for rows of `count`, in batches of a few megabytes."""
-        pieces = spans(len(counts), dense_rows(self.places_))
-        return parallel_map(lambda span: self._probabilities(counts[span]), pieces)
+    def distributions(self, rows: Posts | AuthorPool) -> Iterator[Distribution]:
+        """Those of posts or of pooled authors, in order, in batches of a few megabytes."""
+        if isinstance(rows, AuthorPool):
+            batches = rows.map(self._pieces)
+        else:
+            batches = (self._pieces(self.encode(rows[span])) for span in rows.spans())
+        return chain.from_iterable(parallel_map(self.distribute, pieces) for pieces in batches)
 
     def term_table(self) -> pl.DataFrame:
         """The words and phrases that the model knows: `term`, `locality` (higher is more local)
@@ -64,37 +69,17 @@ class ProbabilisticGeolocator(Geolocator):
     def _fit_label_map(self, corpus: Corpus) -> LabelMap | None:
         return LabelMap.fit(corpus, self.places_.points)
 
-    def _answer(self, counts: Counts, query: Query) -> Columns:
-        if query == Query() and self.label_map_ is None:
-            return self._plain_answer(counts)
+    def _predict(self, counts: Counts) -> Floats:
         pieces = spans(len(counts), dense_rows(self.places_))
-        parts = [self._full_answer(counts[span], query) for span in pieces]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        likeliest = [self._probabilities(counts[span]).argmax(axis=1) for span in pieces]
+        return self.places_.points[np.concatenate(likeliest)]
 
-    def _plain_answer(self, counts: Counts) -> Columns:
-        return {"points": self._predict(counts)}
+    def _infer(self, features: Features, in_full: bool) -> Iterator[Distribution | Guess]:
+        if not in_full:
+            yield self._guess(features.text)
+            return
+        for piece in self._pieces(features):
+            yield replace(self.distribute(piece), chosen=self._predict(piece.text))
 
-    def _full_answer(self, counts: Counts, query: Query) -> Columns:
-        dense = self._probabilities(counts)
-        if query.within is None:
-            answer = self._plain_answer(counts)
-            distribution = (
-                Distribution.from_dense(self.places_, dense) if query != Query() else None
-            )
-        else:
-            distribution = within(self.places_, dense, query.within)
-            answer = self._answer_from(distribution, counts)
-            dense = (dense + 1e-20) * query.within.contains(self.places_.points)
-        if self.label_map_ is not None:
-            answer["labels"] = self.label_map_.likeliest(dense)
-        if distribution is not None and query.max_radius_km and "radius_km" not in answer:
-            answer["radius_km"] = radii_km(distribution, answer["points"], RADIUS_LEVEL)
-        if distribution is not None and query.top:
-            answer["top_points"], answer["top_shares"] = runners_up(distribution, query.top)
-        return answer
-
-    def _answer_from(self, distribution: Distribution, counts: Counts) -> Columns:
-        """The method's own decision, on a distribution that a study area has narrowed."""
-        best = distribution.probabilities[:, : distribution.shortlist].argmax(axis=1)
-        places = distribution.candidates[np.arange(len(best)), best]
-        return {"points": distribution.places.points[places]}
+    def _pieces(self, features: Features) -> list[Features]:
+        return [features[span] for span in spans(len(features), dense_rows(self.places_))]

@@ -100,12 +100,12 @@ def _locate_authors(
     shipped: "Broadcast[bytes]", query: dict[str, Any], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     model = _opened(shipped)
-    from geolect.core.pooling import AuthorPool
-    from geolect.methods.base import Query
+    import polars as pl
 
-    pool = AuthorPool(model.count)
-    for batch in batches:
-        pool.add(batch["text"], batch["author"])
+    from geolect.core.results import Query
+    from geolect.workflows.locate import pool_authors
+
+    pool = pool_authors(model, map(pl.DataFrame, batches))
     yield from _to_arrow(model.locate_pool(pool, Query.of(**query))).to_batches()
 
 

@@ -78,7 +78,7 @@ def fit(
         # Sorted, so that the result does not depend on the order in which a shuffle delivers rows.
         gathered = kept(keyed.repartition(partitions, "key").sortWithinPartitions(*_COLUMNS))
         reading = _Reading(model.by_author, model.private, squares)
-        model.fit_shards(_SparkShards(gathered, size, reading), label)
+        model.fit_counted(model.count_shards(_SparkShards(gathered, size, reading)), label)
         model.sketch_ = _sketch(marked)
     return model
 

@@ -160,6 +160,11 @@ class Counts:
         """Ones in place of the counts."""
         return Counts(self.offsets, self.ids, np.ones_like(self.values), self.width)
 
+    def scaled(self, factors: Floats) -> "Counts":
+        """Each row times its factor."""
+        values = np.multiply(self.values, factors.repeat(self.pattern.lengths), dtype=np.float32)
+        return Counts(self.offsets, self.ids, values, self.width)
+
     def pooled(self, groups: Ints, count: int) -> "Counts":
         """Row `g` is the sum of the rows whose group is `g`."""
         if count == len(self) and (groups == np.arange(count)).all():

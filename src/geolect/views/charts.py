@@ -16,8 +16,8 @@ from matplotlib.ticker import (
     PercentFormatter,
 )
 
+from geolect.core.distribution import RADIUS_LEVEL
 from geolect.evaluation.analysis import confusion
-from geolect.methods.probabilistic import RADIUS_LEVEL
 from geolect.runtime.arrays import Floats
 from geolect.views.palette import GREY, INK, SERIES, km_text
 from geolect.views.paper import Chart, caption, styled

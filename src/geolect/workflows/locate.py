@@ -1,12 +1,14 @@
 """Locating a stream of posts: choosing them, pooling them, and carrying their columns along."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import polars as pl
 
 from geolect.core.pooling import AuthorPool
+from geolect.core.results import Query
 from geolect.io.posts import SCHEMA
-from geolect.methods.base import Geolocator, Query
+from geolect.methods.base import Geolocator
+from geolect.runtime.arrays import Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.threads import spans
 
@@ -25,7 +27,7 @@ def chosen(
     batches: Iterable[pl.DataFrame], match: str | None, only_unlocated: bool
 ) -> Iterator[pl.DataFrame]:
     """The posts whose text matches a regular expression, and if asked that have no point."""
-    tests = [pl.col("lat").is_null() | pl.col("lon").is_null()] * only_unlocated
+    tests = [pl.col("lat").is_null() | pl.col("lon").is_null()] if only_unlocated else []
     if match is not None:
         try:
             pl.Series([""]).str.contains(match)
@@ -36,12 +38,31 @@ def chosen(
     return (batch.filter(tests) if tests else batch for batch in batches)
 
 
+def in_small_batches(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    return (given[span] for given in batches for span in spans(len(given), _POSTS_AT_ONCE))
+
+
+def pool_authors(
+    model: Geolocator,
+    batches: Iterable[pl.DataFrame],
+    note: Callable[[pl.DataFrame, Ints], None] | None = None,
+) -> AuthorPool:
+    """Pool the posts by `author`. `note` is shown each batch, with each post's row among them."""
+    pool = AuthorPool(model.encode)
+    for batch in in_small_batches(batches):
+        authors = batch["author"] if "author" in batch.columns else [None] * len(batch)
+        rows = pool.add(model.posts_of(batch["text"], batch), authors)
+        if note is not None:
+            note(batch, rows)
+    return pool
+
+
 def locate_posts(
     model: Geolocator, batches: Iterable[pl.DataFrame], query: Query, carried: Sequence[str]
 ) -> Iterator[pl.DataFrame]:
     """In batches, the `carried` columns beside the predictions."""
-    for batch in (given[span] for given in batches for span in spans(len(given), _POSTS_AT_ONCE)):
-        located = model.locate(batch["text"], **vars(query))
+    for batch in in_small_batches(batches):
+        located = model.locate(batch["text"], also=batch, **vars(query))
         yield beside([batch[name] for name in dict.fromkeys(carried)], located)
 
 
@@ -49,14 +70,16 @@ def locate_authors(
     model: Geolocator, batches: Iterable[pl.DataFrame], query: Query, carried: Sequence[str]
 ) -> pl.DataFrame:
     """A row for each author, in order of appearance, with their first post's `carried` columns."""
-    pool = AuthorPool(model.count)
-    firsts = []
-    for batch in batches:
-        known = len(pool.names)
-        rows = pl.Series(pool.add(batch["text"], batch["author"]))
-        is_first = rows.is_first_distinct() & (rows >= known)
+    firsts: list[pl.DataFrame] = []
+    known = 0
+
+    def keep_firsts(batch: pl.DataFrame, rows: Ints) -> None:
+        nonlocal known
+        is_first = pl.Series(rows).is_first_distinct() & pl.Series(rows >= known)
+        known += int(is_first.sum())
         firsts.append(batch.filter(is_first).select(name for name in carried if name != "author"))
-    located = model.locate_pool(pool, query)
+
+    located = model.locate_pool(pool_authors(model, batches, keep_firsts), query)
     return beside(pl.concat(firsts).get_columns(), located).select("author", pl.exclude("author"))
 
 

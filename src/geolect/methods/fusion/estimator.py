@@ -1,142 +1,129 @@
-"""Fusion as an estimator: its steps in order, for training and for locating."""
+"""Fusion as an estimator: its sources of evidence, and its steps in order."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
 import polars as pl
 
 from geolect.core.corpus import Corpus
-from geolect.core.decision import best_points, check_objective, radii_km, runners_up
 from geolect.core.distribution import Distribution
+from geolect.core.features import Features
 from geolect.core.footprint import stand_ins_among
-from geolect.methods.base import Columns, Query
-from geolect.methods.fusion.atlas import Atlas
-from geolect.methods.fusion.evidence import Witness
-from geolect.methods.fusion.features import count_features, posts_in
-from geolect.methods.fusion.glossary import Glossary
-from geolect.methods.fusion.judges import Judge, fit_judges
-from geolect.methods.fusion.knowledge import Knowledge
+from geolect.core.held_out import HeldOut
+from geolect.core.migrations import Migration
+from geolect.core.posts import TEXT, Posts
+from geolect.core.settings import Positive
+from geolect.methods.fusion.evidence import Gatherer, encode
+from geolect.methods.fusion.inference import Networks, infer
+from geolect.methods.fusion.migration import from_format_1
 from geolect.methods.fusion.shards import LocalShards, Shards
-from geolect.methods.fusion.survey import Survey
-from geolect.methods.fusion.tables import Tables
-from geolect.methods.probabilistic import RADIUS_LEVEL, ProbabilisticGeolocator
-from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.errors import GeolectError
-from geolect.runtime.feedback import log
-from geolect.runtime.threads import spans
-from geolect.text.ragged import Counts
-from geolect.text.tokenizer import Tokens
+from geolect.methods.fusion.sites import Sites
+from geolect.methods.fusion.sources.place_names import learn_place_names
+from geolect.methods.fusion.sources.text.glossary import Glossary
+from geolect.methods.fusion.sources.text.source import TextLearner, TextSource, learn_text
+from geolect.methods.fusion.training import Learn, Training
+from geolect.methods.probabilistic import ProbabilisticGeolocator
+from geolect.runtime.records import require
 
-_ENOUGH_AUTHORS = 100
-_TEXTS_PER_BATCH = 64  # so that their evidence stays in the processor's cache
+# Each learns a source for every column that suits it. Text comes first.
+SOURCES: tuple[Learn, ...] = (
+    learn_text,
+    learn_place_names,
+)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Fusion(ProbabilisticGeolocator):
-    """The default method: evidence at several scales, fused by a small calibrated network.
+    """The default method: several sources of evidence, fused by a small calibrated network.
 
     objective: what the predicted point minimises. "balanced" is the log of the error, "mean" is
         the error itself, and a number is the chance of missing by more than so many km.
+    place_names: whether the gazetteer is one of the sources.
     """
 
     method: ClassVar[str] = "fusion"
     repeats_a_paper: ClassVar[bool] = False
     search_space: ClassVar[dict[str, list[str]]] = {"objective": ["balanced", "mean"]}
+    migrations: ClassVar[Mapping[int, Migration]] = {1: from_format_1}
 
-    objective: Literal["balanced", "mean"] | float = "balanced"
+    objective: Literal["balanced", "mean"] | Positive = "balanced"
+    place_names: bool = True
 
-    atlas_: Atlas = field(init=False)
-    lexicon_: Ints = field(init=False)
-    familiar_: Ints = field(init=False)
-    tables_: Tables = field(init=False)
-    judges_: tuple[Judge, Judge] = field(init=False)
+    sites_: Sites = field(init=False)
+    sources_: list[Any] = field(init=False)
+    input_names_: list[str] = field(init=False)
+    networks_: Networks = field(init=False)
     glossary_: Glossary = field(init=False)
 
-    def fit_shards(self, shards: Shards, label_column: str | None = None) -> Self:
-        """`fit`, on a new model, for posts that lie in parts, such as those of a cluster."""
-        survey, sample = self._learn(shards)
-        stand_ins = stand_ins_among(
-            survey.whereabouts.points, survey.documents_at, survey.whereabouts.is_exact()
-        )
-        self._describe(sample, survey.documents, stand_ins, label_column)
-        self.label_map_ = self._fit_label_map(sample) if sample.label_names else None
+    @property
+    def also_(self) -> list[str]:
+        return [name for name in dict.fromkeys(s.column for s in self.sources_) if name != TEXT]
+
+    def count_shards(self, shards: Shards) -> Training:
+        """The first half of `fit`, for posts that lie in parts, such as those of a cluster."""
+        self.check_parameters()
+        kinds = [kind for kind in SOURCES if self.place_names or kind is not learn_place_names]
+        return Training.count(shards, kinds, self.seed)
+
+    def fit_counted(self, training: Training, label_column: str | None = None) -> Self:
+        """The second half, on a new model."""
+        counts = training.counts
+        at_points = counts.whereabouts.points, counts.documents_at, counts.whereabouts.is_exact()
+        with self._fitting(
+            training.sample, counts.documents, stand_ins_among(*at_points), label_column
+        ):
+            self._weigh(training)
         return self
+
+    def encode(self, posts: Posts) -> Features:
+        self._check_fitted()
+        return encode(self.sources_, posts)
+
+    def distribute(self, features: Features) -> Distribution:
+        return infer(self._gatherer, self.networks_, features, self.objective)
 
     def term_table(self) -> pl.DataFrame:
         self._check_fitted()
         return self.glossary_.table()
 
     def _fit(self, corpus: Corpus) -> None:
-        self._learn(LocalShards(corpus))
+        self._weigh(self.count_shards(LocalShards(corpus)))
 
-    def _learn(self, shards: Shards) -> tuple[Survey, Corpus]:
-        check_objective(self.objective)
-        survey = shards.reduce("Surveying", Survey.of, Survey.total)
-        if survey.authors < 2:
-            raise GeolectError(
-                "fusion learns only what two authors or more have in common, and these posts "
-                "have one. Add other authors' posts, or use --method lockde-scop"
-            )
-        if survey.authors < _ENOUGH_AUTHORS:
-            log.warning("%d authors are too few for radius_km to be relied on.", survey.authors)
-        knowledge = Knowledge.count(shards, survey)
-        sample = shards.sample(self.seed)
-        share = len(sample) / survey.documents
-        self.judges_ = fit_judges(knowledge, sample, share, self.objective, self.seed)
+    def _weigh(self, training: Training) -> None:
+        self.networks_, validations = training.fit_networks(self.objective, self.seed)
+        checked, calibration = (
+            validations[self.by_author],
+            self.networks_[self.by_author].calibration,
+        )
+        if len(checked.rows):
+            self.held_out_ = HeldOut.of(checked.errors_km, checked.radii_km(calibration))
+        self.sites_, self.places_ = training.sites, training.sites.places
+        self.sources_ = [learner.finished() for learner in training.learners]
+        self.input_names_ = list(self._gatherer.inputs)
+        text = training.learners[0]
+        assert isinstance(text, TextLearner)
+        self.glossary_ = Glossary.of(training.sample.tokens, training.counts.private_keys, text)
 
-        tables, locality = knowledge.tables(np.ones(len(knowledge.lexicon), np.bool_))
-        self.glossary_ = Glossary.of(sample.tokens, survey.private_keys, knowledge, locality)
-        self.tables_, telling = tables.without_silent_features()
-        self.lexicon_, self.familiar_ = knowledge.lexicon[telling], knowledge.familiar
-        self.atlas_, self.places_ = knowledge.atlas, knowledge.atlas.places
-        return survey, sample
+    def _infer(self, features: Features, in_full: bool) -> Iterator[Distribution]:
+        return map(self.distribute, self._pieces(features))
 
-    def _count(self, tokens: Tokens) -> Counts:
-        return count_features(tokens, self.lexicon_, self.familiar_)
-
-    def _predict(self, counts: Counts) -> Floats:
-        return best_points(self._distribution(counts), self.objective)
-
-    def _probabilities(self, counts: Counts) -> Floats:
-        return self._distribution(counts).dense()
-
-    def _plain_answer(self, counts: Counts) -> Columns:
-        return self._answer_from(self._distribution(counts), counts)
-
-    def _full_answer(self, counts: Counts, query: Query) -> Columns:
-        if query.within is not None:
-            return super()._full_answer(counts, query)
-        distribution = self._distribution(counts)  # once, and not by way of every site
-        answer = self._answer_from(distribution, counts)
-        if self.label_map_ is not None:
-            answer["labels"] = self.label_map_.likeliest(distribution.dense())
-        if query.top:
-            answer["top_points"], answer["top_shares"] = runners_up(distribution, query.top)
-        return answer
-
-    def _answer_from(self, distribution: Distribution, counts: Counts) -> Columns:
-        of_posts, of_authors = self.judges_
-        levels = np.where(posts_in(counts) > 1, of_authors.level, of_posts.level)
-        levels[counts.pattern.lengths <= 1] = RADIUS_LEVEL  # the prior needs no correction
-        points = best_points(distribution, self.objective)
-        return {"points": points, "radius_km": radii_km(distribution, points, levels)}
+    def _check_learned(self) -> None:
+        super()._check_learned()
+        gatherer, sites = self._gatherer, self.sites_
+        require(self.sources_[0].name == TEXT, "the text's source is missing")
+        require(len(self.places_) == len(sites.places), "the sites are not the places")
+        require(self.input_names_ == list(gatherer.inputs), "the network's inputs are unknown")
+        shapes = len(gatherer.inputs), len(gatherer.context)
+        for each in self.networks_:
+            network = each.network
+            fits = (network.weights.shape[1], network.context_range.shape[1]) == shapes
+            require(fits and len(self.networks_) == 2, "a network does not fit the sources")
+        for source in self.sources_:
+            if isinstance(source, TextSource):
+                source.tables.check_nodes(sites)
 
     @cached_property
-    def _witness(self) -> Witness:
-        return Witness(self.atlas_, self.tables_, self.lexicon_)
-
-    def _distribution(self, counts: Counts) -> Distribution:
-        candidates, probabilities = [], []
-        is_pooled = posts_in(counts) > 1
-        for span in spans(len(counts), _TEXTS_PER_BATCH):
-            evidence = self._witness.gather(counts[span])
-            judged = np.exp(evidence.log_prior)
-            for pooled, judge in enumerate(self.judges_):
-                rows = evidence.is_informed & (is_pooled[span] == pooled)
-                if rows.any():
-                    judged[rows] = judge.network.probabilities(evidence.where(rows))
-            candidates.append(evidence.candidates)
-            probabilities.append(judged)
-        return Distribution(self.places_, np.concatenate(candidates), np.concatenate(probabilities))
+    def _gatherer(self) -> Gatherer:
+        return Gatherer(self.sites_, self.sources_)

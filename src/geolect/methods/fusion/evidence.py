@@ -1,324 +1,172 @@
-"""From a text's features to a shortlist of sites, and the evidence for each candidate.
+"""Gathering what every source says about a batch of posts.
 
-A trained network expects exactly these inputs, so their order and scales are part of the file
-format. For each level, then each channel, then each family of features, there is one input. The
-candidate's fixed traits, its quick score and its prior follow.
+1. Each source scores the sites and clusters, and may propose spots of its own.
+2. The best sites form a shortlist. With the spots and the rest of each area, they are the
+   candidates.
+3. Each source describes every candidate by its named inputs.
+
+A network expects exactly the inputs that it was trained on, so their scales are file format.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from geolect.core.distribution import SHORTLIST, with_areas
-from geolect.geo.sphere import EARTH_RADIUS_KM
-from geolect.methods.fusion.atlas import AREA_LEVEL, LEVELS, Atlas
-from geolect.methods.fusion.features import FAMILIES, POST, family_of
-from geolect.methods.fusion.tables import RATIOS, SHARES, Tables
-from geolect.runtime.arrays import Bools, Floats, Ints
-from geolect.runtime.kernels import kernel, subkernel
+from geolect.core.corpus import Corpus
+from geolect.core.features import Features
+from geolect.core.posts import TEXT, Posts
+from geolect.geo.places import Spots
+from geolect.methods.fusion import shortlist
+from geolect.methods.fusion.batch import IMPOSSIBLE, Evidence, Offsets
+from geolect.methods.fusion.sites import LEVELS, Sites
+from geolect.methods.fusion.sources.text.features import posts_in
+from geolect.runtime.arrays import Floats, Ints
 from geolect.text.ragged import Counts
 
-BIAS, QUICK_SCORE, _PRIOR = -3, -2, -1
 
-# The channels: log ratios summed as naive Bayes does, densities mixed as LocKDE does, and the
-# strongest log ratio of any one feature.
-_PRODUCT, _MIXTURE, _STRONGEST = range(3)
-_PER_LEVEL = 3 * FAMILIES
-_CHANNELS = LEVELS * _PER_LEVEL
-_QUICK_WEIGHTS = (0.5, 0.3, 0.2)  # of words, phrases and n-grams, which repeat each other
-_QUICK_SPAN = 12.0  # the most that the best site's quick score may lie above the mean
-_IMPOSSIBLE = -60
-_LANES = 256
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """candidates, log_prior: (texts, candidates), the shortlist and then the rest of each area.
-    inputs: (texts, inputs, candidates).
-    context: for each text, how much each channel says, then the logs of one more than its number
-        of features in each family, then the log of its number of posts.
-    """
-
-    candidates: Ints
-    inputs: Floats
-    context: Floats
-    log_prior: Floats
+class Source(Protocol):
+    """One kind of evidence."""
 
     @property
-    def is_informed(self) -> Bools:
-        """Which texts have a feature that says anything."""
-        informed: Bools = self.context[:, -1 - FAMILIES : -1].sum(axis=1) > 0
-        return informed
+    def name(self) -> str: ...
 
-    def where(self, kept: Bools) -> "Evidence":
-        return self if kept.all() else Evidence(*(rows[kept] for rows in vars(self).values()))
+    @property
+    def column(self) -> str:
+        """The column that it reads. Any but the text's is the same for all of an author's posts,
+        so its features are averaged over them, not summed."""
+
+    @property
+    def inputs(self) -> dict[str, float]:
+        """What it says of each candidate, with the weight that an untrained network gives it."""
+
+    @property
+    def context(self) -> Sequence[str]:
+        """What it says of a post as a whole."""
+
+    @property
+    def spot_widths(self) -> Sequence[float]:
+        """For each spot that it may propose, how much it is widened, relative to the scale."""
+
+    def spots(self, ids: Ints) -> Spots:
+        """The spots that it proposed by these ids."""
+
+    def encode(self, posts: Posts) -> Counts:
+        """What it finds in each post, such that rows can be summed."""
+
+    def propose(self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets) -> Any:
+        """Mark the posts that it is `informed` about, add to the `scores`, and write its spots.
+        Returns whatever `describe` should be given."""
+
+    def describe(
+        self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets, notes: Any
+    ) -> None:
+        """Write its inputs and context for the posts that it is informed about."""
 
 
-class Witness:
-    """Gathers evidence from tables, with what all texts share worked out once."""
+class Learner(Protocol):
+    """What a source has learned from the training posts."""
 
-    def __init__(self, atlas: Atlas, tables: Tables, lexicon: Ints) -> None:
-        self.atlas, self.tables, self._families = atlas, tables, family_of(lexicon)
-        places = atlas.places
-        area_prior = np.bincount(places.areas, tables.prior).astype(np.float32)
-        self._prior = np.concatenate([tables.prior, area_prior])
-        self._log_prior = np.log(tables.prior + np.float32(1e-30))
+    @property
+    def name(self) -> str: ...
 
-        nodes_per_level = np.diff(atlas.level_starts)[:, None]
-        density = np.log(tables.background[atlas.lineage] * nodes_per_level + 0.01)
-        density[atlas.lineage == atlas.node_count] = 0
-        spread = np.log(places.geometry[:, 3] * (EARTH_RADIUS_KM / places.scale_km) ** 2 + 1e-5)
-        is_area = np.arange(len(spread)) >= len(places)
-        traits = [density, spread / 3 + 2, is_area, np.ones(len(spread))]
-        self._traits = np.vstack(traits).astype(np.float32)
+    @property
+    def column(self) -> str: ...
 
-    def gather(self, counts: Counts) -> Evidence:
-        atlas, tables, texts = self.atlas, self.tables, len(counts)
-        shortlists = np.empty((texts, min(SHORTLIST, len(atlas.places))), np.int32)
-        candidates = with_areas(atlas.places, shortlists)
-        width = candidates.shape[1]
+    def encode(self, posts: Posts) -> Counts: ...
+
+    def source(self, sites: Sites, needed: Counts | None, without: Corpus | None) -> Source:
+        """The source as if some authors had not posted. It may know only `needed` features."""
+
+    def finished(self) -> Source:
+        """The source that a model holds."""
+
+
+def encode(sources: Sequence[Source | Learner], posts: Posts) -> Features:
+    """What each source finds in the posts."""
+    features = Features({source.name: source.encode(posts) for source in sources})
+    return _scaled(sources, features, posts_in(features.text))  # a text may be several posts
+
+
+def _scaled(sources: Sequence[Source | Learner], features: Features, factors: Floats) -> Features:
+    """With the rows of every column but the text multiplied by `factors`."""
+    names = [source.name for source in sources if source.column != TEXT]
+    if not names or (factors == 1).all():
+        return features
+    return Features(features.parts | {name: features.parts[name].scaled(factors) for name in names})
+
+
+class ProposedSpots(NamedTuple):
+    """The spots among some posts' candidates, and the candidates renumbered to match."""
+
+    spots: Spots | None
+    candidates: Ints
+
+
+class Gatherer:
+    """Lays the sources' inputs side by side, followed by those of the shortlist."""
+
+    def __init__(self, sites: Sites, sources: Sequence[Source]) -> None:
+        self.sites, self.sources = sites, sources
+        self.offsets: list[Offsets] = []
+        self.inputs: dict[str, float] = {}
+        self.context: list[str] = []
+        self.spot_count = 0
+        for number, source in enumerate(sources):
+            at = Offsets(number, len(self.inputs), len(self.context), self.spot_count)
+            self.offsets.append(at)
+            self.inputs |= {f"{source.name}: {n}": weight for n, weight in source.inputs.items()}
+            self.context += [f"{source.name}: {name}" for name in source.context]
+            self.spot_count += len(source.spot_widths)
+        self._own = Offsets(len(sources), len(self.inputs), len(self.context), self.spot_count)
+        self.inputs |= shortlist.INPUTS
+        sizes = [*(len(source.inputs) for source in sources), len(shortlist.INPUTS)]
+        self.source_of_input = np.arange(len(sizes)).repeat(sizes)
+        self.listed = self.spot_count + min(sites.shortlist_size, len(sites.places))
+        self.width = self.listed + sites.places.area_count
+
+    def averaged(self, features: Features) -> Features:
+        """Features that may be sums over authors' posts, as `gather` takes them."""
+        return _scaled(self.sources, features, 1 / posts_in(features.text))
+
+    def gather(self, features: Features) -> Evidence:
+        """The inputs of a source that is not informed about a post are left unwritten."""
+        sites, count = self.sites, len(features)
         evidence = Evidence(
-            candidates,
-            np.empty((texts, _CHANNELS + len(self._traits) + 2, width), np.float32),
-            np.zeros((texts, _CHANNELS + FAMILIES + 1), np.float32),
-            np.empty((texts, width), np.float32),
+            informed=np.zeros((count, len(self.sources) + 1), np.bool_),
+            scores=np.zeros((count, sites.node_count + 1), np.float32),
+            candidates=np.full((count, self.width), -1, np.int32),
+            spot_geometry=np.zeros((count, self.spot_count, 4), np.float32),
+            nodes=np.zeros((count, LEVELS, self.listed), np.uint16),
+            log_prior=np.full((count, self.width), IMPOSSIBLE, np.float32),
+            inputs=np.empty((count, len(self.inputs), self.width), np.float32),
+            context=np.zeros((count, len(self.context)), np.float32),
         )
-        rows = counts.offsets, counts.ids, counts.values
-        known = self._families, tables.entries.offsets, tables.entries.ids, tables.background
-        levels = atlas.level_starts, atlas.lineage, atlas.places.areas
-        fixed = self._prior, self._log_prior, self._traits
-        sums = np.empty((_PER_LEVEL + 3, len(tables.background)), np.float32)
-        nodes = np.empty((LEVELS + 1, width), np.uint32)  # at each level, then among all
-        passing = np.empty(len(atlas.places), np.uint32)
-        results = evidence.candidates, evidence.inputs, evidence.context, evidence.log_prior
-        _gather(*(*rows, *known, *levels, *fixed, sums, nodes, passing, *results))
+        tasks = [
+            (source, (features.parts[source.name], sites, evidence, at))
+            for source, at in zip(self.sources, self.offsets, strict=True)
+        ]
+        notes = [source.propose(*arguments) for source, arguments in tasks]
+        shortlist.choose(sites, evidence, self._own)
+        for (source, arguments), noted in zip(tasks, notes, strict=True):
+            source.describe(*arguments, noted)
         return evidence
 
-
-@kernel
-def _gather(
-    offsets: Ints,
-    ids: Ints,
-    values: Floats,
-    families: Ints,
-    entry_offsets: Ints,
-    entries: Ints,
-    background: Floats,
-    level_starts: Ints,
-    lineage: Ints,
-    areas: Ints,
-    prior: Floats,
-    site_log_prior: Floats,
-    traits: Floats,
-    sums: Floats,
-    nodes: Ints,
-    passing: Ints,
-    candidates: Ints,
-    inputs: Floats,
-    context: Floats,
-    log_prior: Floats,
-) -> None:
-    width = candidates.shape[1]
-    shortlist = width - (len(prior) - len(areas))
-    quick, usual = sums[_PER_LEVEL], sums[_PER_LEVEL + 1]
-    scores = usual[: len(areas)]
-    for row in range(len(candidates)):
-        about, chosen, left = context[row], candidates[row], log_prior[row]
-        span, sizes = slice(offsets[row], offsets[row + 1]), about[_CHANNELS:]
-        passing[0] = _touch(ids[span], families, entry_offsets, entries)
-        _add_up(ids[span], values[span], families, entry_offsets, entries, sums, sizes)
-        mean, scale = _score_sites(sums, lineage, prior, site_log_prior, quick, scores)
-        _choose_best(scores, chosen[:shortlist], passing, sums[_PER_LEVEL + 2])
-
-        for at in range(width):
-            left[at] = prior[np.uint32(chosen[at])]
-        for at in range(shortlist):
-            left[shortlist + areas[chosen[at]]] -= left[at]
-        for at in range(width):
-            candidate, total = np.uint32(chosen[at]), np.float32(0)
-            left[at] = np.log(left[at]) if left[at] > 1e-5 * prior[candidate] else _IMPOSSIBLE
-            nodes[LEVELS, at] = candidate
-            for level in range(LEVELS):
-                nodes[level, at] = lineage[level, candidate]
-                total += quick[nodes[level, at]]
-            inputs[row, QUICK_SCORE, at] = scale * (total - mean) / 2
-            inputs[row, _PRIOR, at] = max(left[at], -14) / 2 + 3
-        for trait in range(len(traits)):
-            _look_up(traits[trait], nodes[LEVELS], width, inputs[row, _CHANNELS + trait])
-
-        for level in range(LEVELS):
-            own, first = slice(level_starts[level], level_starts[level + 1]), level * _PER_LEVEL
-            # Below their own level, areas have nothing.
-            present = width if level >= AREA_LEVEL else shortlist
-            _look_up(background, nodes[level], present, usual[:width])
-            for channel in range(_PER_LEVEL):
-                column, of_nodes = inputs[row, first + channel], sums[channel][own]
-                _look_up(sums[channel], nodes[level], present, column)
-                if channel // FAMILIES == _PRODUCT:
-                    about[first + channel] = _standardise(column, of_nodes, background[own])
-                elif channel // FAMILIES == _MIXTURE:
-                    about[first + channel] = _to_log_lift(column, of_nodes, usual)
-                else:
-                    about[first + channel] = _largest(column)
-
-
-@subkernel
-def _look_up(source: Floats, positions: Ints, count: int, values: Floats) -> None:
-    """The first `count` values from `source`, and zeros after them."""
-    for at in range(count):
-        values[at] = source[positions[at]]
-    for at in range(len(values) - count):
-        values[np.uint64(count + at)] = 0
-
-
-@subkernel
-def _touch(features: Ints, families: Ints, entry_offsets: Ints, entries: Ints) -> int:
-    """Read the start of every feature's entries, so that the waits for memory overlap.
-
-    The result means nothing, but unless it is stored the compiler drops the reads.
-    """
-    touched = 0
-    for at in range(len(features)):
-        feature = np.uint32(features[at])
-        first, last = entry_offsets[feature], entry_offsets[feature + 1]
-        if last > first:
-            for line in range(4):
-                touched ^= entries[np.uint64(min(first + 16 * line, last - 1))] + families[feature]
-    return touched
-
-
-@subkernel
-def _add_up(
-    features: Ints,
-    counts: Floats,
-    families: Ints,
-    entry_offsets: Ints,
-    entries: Ints,
-    sums: Floats,
-    sizes: Floats,
-) -> None:
-    """Sum one text's entries by channel and node. A feature in n of its posts counts as √n."""
-    for channel in range(_PER_LEVEL):
-        for at in range(sums.shape[1]):
-            sums[channel, at] = 0
-    for at in range(len(features)):
-        feature, weight = features[at], np.sqrt(counts[at])
-        family, first, last = families[feature], entry_offsets[feature], entry_offsets[feature + 1]
-        if feature == POST:
-            sizes[FAMILIES] = np.log(counts[at])
-        if last > first:
-            sizes[family] += weight
-        product = np.uint32(_PRODUCT * FAMILIES + family)
-        mixture = np.uint32(_MIXTURE * FAMILIES + family)
-        strongest = np.uint32(_STRONGEST * FAMILIES + family)
-        for position in range(first, last):
-            entry = entries[np.uint64(position)]
-            node, ratio = np.uint32(entry >> 16), RATIOS[np.uint8(entry >> 8)]
-            sums[product, node] += weight * ratio
-            sums[mixture, node] += weight * SHARES[np.uint8(entry)]
-            sums[strongest, node] = max(sums[strongest, node], ratio)
-    for family in range(FAMILIES):
-        sizes[family] = np.log1p(sizes[family])
-
-
-@subkernel
-def _score_sites(
-    sums: Floats, lineage: Ints, prior: Floats, log_prior: Floats, quick: Floats, scores: Floats
-) -> tuple[np.float32, np.float32]:
-    """A tempered naive Bayes score for each site, shifted to be positive. Returns the tempering."""
-    for node in range(len(quick)):
-        total = np.float32(0)
-        for family in range(FAMILIES):
-            total += np.float32(_QUICK_WEIGHTS[family]) * sums[family, node]
-        quick[node] = total
-    for site in range(len(scores)):
-        total = quick[site]
-        for level in range(1, LEVELS):
-            total += quick[np.uint32(lineage[level, site])]
-        scores[site] = total
-    mean = _weighted_sum(scores, prior)
-    scale = np.float32(_QUICK_SPAN / max(float(_largest(scores) - mean), _QUICK_SPAN))
-    for site in range(len(scores)):
-        tempered = scale * (scores[site] - mean) + log_prior[site]
-        scores[site] = max(tempered + np.float32(40), np.float32(0))
-    return mean, scale
-
-
-@subkernel
-def _choose_best(scores: Floats, chosen: Ints, passing: Ints, spare: Floats) -> None:
-    """The positions of the best scores. Those of some lanes give a bar that few scores pass."""
-    lanes = spare[: min(_LANES, len(scores))]
-    for lane in range(len(lanes)):
-        lanes[lane] = scores[lane]
-    for first in range(_LANES, len(scores), _LANES):
-        for lane in range(min(_LANES, len(scores) - first)):
-            lanes[lane] = max(lanes[lane], scores[np.uint64(first + lane)])
-    bar, _ = _bracket(lanes, len(chosen))
-
-    passed = taken = 0
-    for site in range(len(scores)):
-        if scores[site] > bar:
-            passing[passed], spare[passed] = site, scores[site]
-            passed += 1
-    low, high = _bracket(spare[:passed], len(chosen))
-    for is_sure in (True, False):
-        for at in range(passed):
-            if taken < len(chosen) and spare[at] > low and (spare[at] > high) == is_sure:
-                chosen[taken] = passing[at]
-                taken += 1
-
-
-@subkernel
-def _bracket(scores: Floats, count: int) -> tuple[np.float32, np.float32]:
-    """Two close thresholds: `count` scores or more pass the lower, and fewer pass the higher."""
-    low, high = np.float32(-1), _largest(scores)
-    for _ in range(13):
-        middle, above = np.float32(0.5) * (low + high), np.int32(0)
-        for at in range(len(scores)):
-            above = np.int32(above + np.int32(scores[at] > middle))
-        low, high = (middle, high) if above >= count else (low, middle)
-    return low, high
-
-
-@subkernel
-def _standardise(values: Floats, of_nodes: Floats, background: Floats) -> np.float32:
-    """Centre log ratios and compress them, as long texts overstate. Returns the log variance."""
-    one, mean = np.float32(1), _weighted_sum(of_nodes, background)
-    variance = one
-    for node in range(len(of_nodes)):
-        variance += background[node] * (of_nodes[node] - mean) * (of_nodes[node] - mean)
-    scale = one / np.sqrt(np.sqrt(variance))
-    for at in range(len(values)):
-        centred = (values[at] - mean) * scale
-        values[at] = centred / np.sqrt(np.sqrt(one + centred * centred))
-    return np.float32(np.log(variance))
-
-
-@subkernel
-def _to_log_lift(values: Floats, of_nodes: Floats, background: Floats) -> np.float32:
-    """Turn a mixture into the log of its ratio to the background. Returns the log of its mass."""
-    total = np.float32(0.02)
-    for node in range(len(of_nodes)):
-        total += of_nodes[node]
-    for at in range(len(values)):
-        lift = np.float32(0.05) + values[at] / (total * (background[at] + np.float32(1e-6)))
-        # A float's bits are nearly its logarithm, and vectorise where `log` does not.
-        values[at] = np.float32(np.float32(lift).view(np.int32) - 0x3E800000) * np.float32(5e-8)
-    return np.float32(np.log(total))
-
-
-@subkernel
-def _weighted_sum(values: Floats, weights: Floats) -> np.float32:
-    total = np.float32(0)
-    for at in range(len(values)):
-        total += values[at] * weights[at]
-    return total
-
-
-@subkernel
-def _largest(values: Floats) -> np.float32:
-    """The largest value, or 0. Positive floats are ordered like their bits, which is quicker."""
-    largest = np.int32(0)
-    for at in range(len(values)):
-        largest = max(largest, np.float32(values[at]).view(np.int32))
-    return np.int32(largest).view(np.float32)
+    def proposed_spots(self, candidates: Ints) -> ProposedSpots:
+        """From the candidates of `gather`, in which a spot is its source's id, or -1 for none."""
+        if not self.spot_count:
+            return ProposedSpots(None, candidates)
+        places, parts, renumbered = self.sites.places, [], candidates.copy()
+        first = len(places.all_points)
+        for source, at in zip(self.sources, self.offsets, strict=True):
+            for column, width in enumerate(source.spot_widths, start=at.spot):
+                rows = np.flatnonzero(candidates[:, column] >= 0)
+                ids, which = np.unique(candidates[rows, column], return_inverse=True)
+                found = source.spots(ids)
+                spread_km = np.hypot(found.spread_km, width * places.scale_km)
+                parts.append(replace(found, spread_km=spread_km))
+                renumbered[:, column] = len(places)  # an area, with no probability
+                renumbered[rows, column] = first + which
+                first += len(ids)
+        return ProposedSpots(Spots.concatenate(parts), renumbered)

@@ -1,44 +1,58 @@
-"""Evidence about texts whose places are known, from counts that leave their authors out."""
+"""Evidence about posts whose places are known, for a network to learn from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
+from geolect.core.features import Features
 from geolect.geo.clusters import nearest
-from geolect.geo.sphere import to_vectors
-from geolect.methods.fusion.evidence import Evidence, Witness
+from geolect.geo.sphere import EARTH_RADIUS_KM, to_vectors
+from geolect.methods.fusion.batch import IMPOSSIBLE, Evidence
+from geolect.methods.fusion.evidence import Gatherer
+from geolect.methods.fusion.network import Inputs
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.threads import parallel_map, spans
-from geolect.text.ragged import Counts
 
 _STEPS_PER_UNIT = 12  # inputs lie within about ±10, and are kept as single bytes
-_TEXTS_PER_TASK = 128
+_POSTS_PER_TASK = 64
+_FINEST_KM, _FINEST_SHARE = 0.01, 1 / 5000  # no point is taken to be more exact than both
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
-    """The fields of `Evidence` for many texts, and for each text:
+class Truth:
+    """For each example:
 
-    truth: which of its candidates is right.
-    points: where it really is.
-    calibrating: whether it is kept from the network, to calibrate the radius.
+    points: where it really is. people: whose it is. weights: how much it counts.
+    is_real: whether it is a whole post or author, and so may calibrate the radius.
     """
 
+    points: Floats
+    people: Ints
+    weights: Floats
+    is_real: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Examples(Truth):
+    """With the fields of `Evidence`, and how well each candidate fits the true point."""
+
+    informed: Bools
     candidates: Ints
     inputs: Ints
     context: Floats
     log_prior: Floats
-    truth: Ints
-    points: Floats
-    calibrating: Bools
+    fits: Floats
 
     def __len__(self) -> int:
-        return len(self.truth)
+        return len(self.points)
 
-    def evidence(self, rows: Ints) -> Evidence:
+    def given(self, rows: Ints, gatherer: Gatherer) -> Inputs:
         inputs = np.multiply(self.inputs[rows], 1 / _STEPS_PER_UNIT, dtype=np.float32)
-        return Evidence(self.candidates[rows], inputs, self.context[rows], self.log_prior[rows])
+        sources = gatherer.source_of_input
+        return Inputs(
+            self.informed[rows], inputs, self.context[rows], self.log_prior[rows], sources
+        )
 
     @staticmethod
     def concatenate(parts: Sequence["Examples"]) -> "Examples":
@@ -46,23 +60,53 @@ class Examples:
         return Examples(*(np.concatenate([getattr(p, name) for p in parts]) for name in names))
 
 
-def examine(witness: Witness, counts: Counts, points: Floats, calibrating: Bools) -> list[Examples]:
-    """Examples, in several parts, from the texts about which `witness` has anything to say."""
-    places = witness.atlas.places
+def examine(gatherer: Gatherer, features: Features, truth: Truth) -> list[Examples]:
+    """Examples, in several parts."""
+    sites, vectors = gatherer.sites, to_vectors(truth.points)
     # A site that only left-out authors posted from is one that the model would not have had.
-    known = np.flatnonzero(witness.tables.prior > 0)
-    sites = known[nearest(places.vectors[known], to_vectors(points))[1][:, 0]]
+    known = np.flatnonzero(sites.prior > 0)
+    own_sites = known[nearest(sites.places.vectors[known], vectors)[1][:, 0]]
+    features = gatherer.averaged(features)
 
     def examine_span(span: slice) -> Examples:
-        evidence = witness.gather(counts[span])
-        is_site = evidence.candidates == sites[span, None]
-        as_area = evidence.candidates.shape[1] - places.area_count + places.areas[sites[span]]
-        truth = np.where(is_site.any(axis=1), is_site.argmax(axis=1), as_area)
+        evidence = gatherer.gather(features[span])
+        evidence.inputs[~evidence.informed[:, gatherer.source_of_input]] = 0
         steps = np.multiply(evidence.inputs, _STEPS_PER_UNIT, out=evidence.inputs)
-        inputs = np.rint(steps, out=steps).clip(-127, 127, out=steps).astype(np.int8)
-        columns: list[np.ndarray] = [evidence.candidates, inputs, evidence.context]
-        columns += [evidence.log_prior, truth, points[span], calibrating[span]]
-        kept = evidence.is_informed
-        return Examples(*(column[kept] for column in columns))
+        return Examples(
+            *(truth.points[span], truth.people[span], truth.weights[span], truth.is_real[span]),
+            informed=evidence.informed,
+            candidates=evidence.candidates,
+            inputs=np.rint(steps, out=steps).clip(-127, 127, out=steps).astype(np.int8),
+            context=evidence.context,
+            log_prior=evidence.log_prior,
+            fits=_fits(gatherer, evidence, own_sites[span], vectors[span]),
+        )
 
-    return list(parallel_map(examine_span, spans(len(counts), _TEXTS_PER_TASK)))
+    return list(parallel_map(examine_span, spans(len(features), _POSTS_PER_TASK)))
+
+
+def _fits(gatherer: Gatherer, evidence: Evidence, own_sites: Ints, vectors: Floats) -> Floats:
+    """Each candidate's density at the true point, relative to the highest.
+
+    The sites share out the map, so only the nearest has any, or the rest of its area in its place.
+    Spots lie on top of them.
+    """
+    sites, spots, rows = gatherer.sites, gatherer.spot_count, np.arange(len(own_sites))
+    places = sites.places
+    finest = (max(_FINEST_KM, _FINEST_SHARE * places.scale_km) / EARTH_RADIUS_KM) ** 2
+    fits = np.zeros(evidence.candidates.shape)
+
+    is_site = evidence.candidates[:, spots:] == own_sites[:, None]
+    is_listed = is_site.any(axis=1)
+    as_area = gatherer.listed + places.areas[own_sites]
+    columns = np.where(is_listed, spots + is_site.argmax(axis=1), as_area)
+    share = np.minimum(sites.prior[own_sites] / np.exp(evidence.log_prior[rows, columns]), 1)
+    squared = ((places.vectors[own_sites] - vectors) ** 2).sum(axis=1)
+    fits[rows, columns] = share / (3 * squared + places.geometry[own_sites, 3] + finest)
+
+    squared = ((evidence.spot_geometry[:, :, :3] - vectors[:, None]) ** 2).sum(axis=2)
+    width = evidence.spot_geometry[:, :, 3] / 2 + finest
+    is_there = evidence.log_prior[:, :spots] > IMPOSSIBLE
+    fits[:, :spots] = np.where(is_there, 2 * width**2 / (width + squared) ** 3, 0)
+    fits /= fits.max(axis=1, keepdims=True)
+    return np.where(fits > 1e-9, fits, 0).astype(np.float32)

@@ -7,10 +7,11 @@ import numpy as np
 
 from geolect.core.corpus import Corpus
 from geolect.core.held_out import HeldOut
+from geolect.core.results import Guess
 from geolect.core.settings import Count, Fraction, NotNegative, Positive, limits
 from geolect.geo.clusters import central_points
 from geolect.geo.sphere import distance_km
-from geolect.methods.base import Columns, Geolocator, Query
+from geolect.methods.base import Geolocator
 from geolect.methods.geonn.inputs import inverse_document_frequencies, read_embeddings, weighted
 from geolect.methods.geonn.network import Frame, Layer, forward
 from geolect.methods.geonn.recipe import (
@@ -176,7 +177,7 @@ class GeoNN(Geolocator):
         if corpus.dev is not None or np.isin(authors[rows], authors[taught.rows]).any():
             return None
         held = corpus.take(rows)
-        predicted = self._decide(held.pool(self._count(held.tokens)))["points"]
+        predicted = self._predict(held.pool(self._count(held.tokens)))
         return HeldOut.of(distance_km(predicted, held.points))
 
     def _fit_vocabulary(self, corpus: Corpus) -> Floats | None:
@@ -219,21 +220,18 @@ class GeoNN(Geolocator):
         return self.vocabulary_.encode(tokens).counts(len(self.vocabulary_))
 
     def _predict(self, counts: Counts) -> Floats:
-        return self._decide(counts)["points"]
+        return self._guess(counts).points
 
     def _fit_label_map(self, corpus: Corpus) -> None:
         return None  # the network gives the label itself
 
-    def _answer(self, counts: Counts, query: Query) -> Columns:
-        return self._decide(counts) if query == Query() else super()._answer(counts, query)
-
-    def _decide(self, counts: Counts) -> Columns:
+    def _guess(self, counts: Counts) -> Guess:
         outputs = forward(self.layers_, weighted(counts, self.recipe_.input, self.idf_))
         if self.label_points_ is None:
-            return {"points": self.frame_.points(outputs)}
+            return Guess(self.frame_.points(outputs))
         outputs[:, np.isnan(self.label_points_[:, 0])] = -np.inf  # labels that no point came with
         labels = outputs.argmax(axis=1)
-        return {"points": self.label_points_[labels], "labels": labels}
+        return Guess(self.label_points_[labels], labels)
 
 
 def _label_points(corpus: Corpus, labelled: Ints) -> Floats:

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from geolect.core.results import MAX_TOP
 from geolect.insight.explanation import MAX_CHARACTERS, MAX_WORDS
-from geolect.methods.base import MAX_TOP
 from geolect.views.extent import Extent
 
 MAX_BATCH = 50_000

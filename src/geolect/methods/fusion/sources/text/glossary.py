@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from geolect.methods.fusion.features import WORD, in_family, phrase_keys
-from geolect.methods.fusion.knowledge import Knowledge
+from geolect.methods.fusion.sources.text.features import WORD, in_family, phrase_keys
+from geolect.methods.fusion.sources.text.source import TextLearner
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.records import stored
+from geolect.runtime.records import check_array, stored
 from geolect.text.keys import find
 from geolect.text.tokenizer import Tokens
 from geolect.text.vocabulary import Vocabulary
@@ -29,12 +29,16 @@ class Glossary:
     locality: Floats
     authors: Ints
 
+    def check(self) -> None:
+        check_array("the terms", self.words, np.int32, (None, 2), -1, len(self.vocabulary) - 1)
+        check_array("the terms' locality", self.locality, np.floating, (len(self.words),), 0)
+        check_array("the terms' authors", self.authors, np.integer, (len(self.words),), 1)
+
     @classmethod
-    def of(
-        cls, tokens: Tokens, private_keys: Ints, knowledge: Knowledge, locality: Floats
-    ) -> "Glossary":
+    def of(cls, tokens: Tokens, private_keys: Ints, learner: TextLearner) -> "Glossary":
         """Those that occur in `tokens` and that three people used, naming nobody."""
-        lexicon, is_shared = knowledge.lexicon, np.append(knowledge.may_spell, False)
+        lexicon, is_shared = learner.lexicon, np.append(learner.may_spell, False)
+        locality = learner.locality
         features = find(lexicon, in_family(tokens.words.keys, WORD))
         chosen = np.flatnonzero(is_shared[features] & ~tokens.words.minor)
         vocabulary = Vocabulary.of(tokens.words, chosen, private_keys)
@@ -52,9 +56,9 @@ class Glossary:
         features, firsts = np.unique(find(lexicon, np.concatenate(term_keys)), return_index=True)
 
         kept = np.flatnonzero(is_shared[features] & (locality[features] > 0))
-        interest = locality[features[kept]] * np.log(knowledge.authors[features[kept]])
+        interest = locality[features[kept]] * np.log(learner.authors[features[kept]])
         kept = kept[np.argsort(-interest, kind="stable")[:_MOST_TERMS]]
-        authors = knowledge.authors[features[kept]].astype(np.int32)
+        authors = learner.authors[features[kept]].astype(np.int32)
         return cls(
             vocabulary, words[firsts[kept]].astype(np.int32), locality[features[kept]], authors
         )

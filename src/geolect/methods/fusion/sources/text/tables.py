@@ -7,16 +7,17 @@ language says "Brazil" at the top and nothing further down, while a venue's name
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from geolect.methods.fusion.atlas import Atlas
-from geolect.methods.fusion.features import POST, family_of
+from geolect.methods.fusion.sites import AREA_LEVEL, Sites
+from geolect.methods.fusion.sources.text.features import POST, family_of
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel, subkernel
-from geolect.runtime.records import stored
+from geolect.runtime.records import require, stored
 from geolect.runtime.threads import parallel_map
-from geolect.text.ragged import Counts, Ragged, offsets_of
+from geolect.text.ragged import Counts, Ragged, Rows, offsets_of
 
 # What the one-byte codes of an entry stand for. They are part of the file format.
 _LARGEST_RATIO = 12.0
@@ -24,8 +25,8 @@ RATIOS = (_LARGEST_RATIO * (np.arange(256) / 255) ** 2).astype(np.float32)
 SHARES = ((np.arange(256) / 255) ** 3).astype(np.float32)
 
 _TRUSTING, _DOUBTING = 0.3, 1.0  # the prior on trust, in authors
-_SMALLEST_RATIO = 0.15  # weaker entries cost time and space, and add nothing
-_MOST_ENTRIES = np.array([128, 128, 28])  # at one level, by family. N-grams are many and vague
+_SMALLEST_RATIO = 0.35  # weaker entries cost time and space, and add nothing
+_MOST_ENTRIES = np.array([64, 64, 20])  # at one level, by family. N-grams are many and vague
 _USES_PER_TASK = 200_000
 
 # Rows of the scratch array, whose columns are the nodes that a feature touches at one level:
@@ -40,14 +41,20 @@ _PROMINENCE = 5
 @stored("fusion.tables")
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """entries: for each feature, int32s of a node (16 bits), a RATIOS code and a SHARES code.
+    """entries: for each feature, from the top level down, int32s of a node (16 bits), a RATIOS
+        code and a SHARES code.
     background: each node's share of all uses at its level, then 0 for the spare node.
-    prior: each site's share of the posts.
     """
 
     entries: Ragged
     background: Floats
-    prior: Floats
+
+    def check_nodes(self, sites: Sites) -> None:
+        sites.check_shares("the background", self.background)
+        offsets, entries = self.entries.offsets, self.entries.ids
+        require(entries.dtype == np.int32, "the tables' entries are not int32")
+        is_sound = _is_sound(offsets, entries, sites.level_starts[AREA_LEVEL], sites.node_count)
+        require(is_sound, "a feature's entries are out of range or out of order")
 
     def without_silent_features(self) -> tuple["Tables", Ints]:
         """The tables of POST and the features that have entries, and which features those are."""
@@ -57,59 +64,78 @@ class Tables:
         return replace(self, entries=Ragged(offsets, self.entries.ids)), np.flatnonzero(is_kept)
 
 
+class _Levels(NamedTuple):
+    shared_with: Ints
+    shares: Floats
+    background: Floats
+
+
+class _Scratch(NamedTuple):
+    work: Floats
+    indices: Ints
+    by_site: Floats
+
+
+class _Results(NamedTuple):
+    entries: Ints
+    lengths: Ints
+    locality: Floats
+
+
 def build_tables(
-    atlas: Atlas,
-    uses: Counts,
-    less: Counts,
-    keys: Ints,
-    wanted: Bools,
-    site_uses: Floats,
-    site_posts: Floats,
+    sites: Sites, uses: Counts, less: Counts, keys: Ints, wanted: Bools, background: Floats
 ) -> tuple[Tables, Floats]:
     """Tables of the `wanted` features from `uses` minus `less`, which are both features × sites.
 
     Also each feature's locality: what it adds to the log likelihood of a left-out author's place.
     """
-    background, nodes = atlas.node_shares(site_uses), atlas.node_count
     features, site_counts = np.flatnonzero(wanted), uses.pattern.lengths
     cuts = np.flatnonzero(np.diff(np.cumsum(site_counts[features]) // _USES_PER_TASK)) + 1
     lengths, locality = np.zeros(len(uses), np.int64), np.zeros(len(uses), np.float32)
+    levels = _Levels(sites.shared_with, sites.shares, background)
 
     def build(task: Ints) -> Ints:
-        entries = np.empty(site_counts[task].sum() * atlas.taps[0].size, np.int32)
-        counts = uses.offsets, uses.ids, uses.values, less.offsets, less.ids, less.values
-        levels = atlas.taps, atlas.tap_weights, background
-        work, indices = np.zeros((6, nodes), np.float32), np.zeros((3, nodes), np.int32)
-        scratch = work, indices, np.empty((3, len(site_uses)), np.float32)
-        most = _MOST_ENTRIES[family_of(keys[task])]
-        written = _build(task, most, *counts, *levels, *scratch, entries, lengths, locality)
+        entries = np.empty(site_counts[task].sum() * sites.shares[0].size, np.int32)
+        scratch = _Scratch(
+            np.zeros((_PROMINENCE + 1, sites.node_count), np.float32),
+            np.zeros((3, sites.node_count), np.int32),
+            np.empty((3, len(sites.places)), np.float32),
+        )
+        most, results = _MOST_ENTRIES[family_of(keys[task])], _Results(entries, lengths, locality)
+        written = _build(task, most, uses.arrays, less.arrays, levels, scratch, results)
         return entries[:written].copy()
 
     entries = np.concatenate(list(parallel_map(build, np.split(features, cuts))))
-    prior = (site_posts / site_posts.sum()).astype(np.float32)
-    return Tables(Ragged(offsets_of(lengths), entries), background, prior), locality
+    return Tables(Ragged(offsets_of(lengths), entries), background), locality
+
+
+@kernel
+def _is_sound(offsets: Ints, entries: Ints, fine_nodes: int, nodes: int) -> bool:
+    """Whether every node exists, and each feature's fine nodes come last and could be distinct."""
+    for feature in range(len(offsets) - 1):
+        own, faults = entries[offsets[feature] : offsets[feature + 1]], 0
+        for at in range(len(own)):
+            faults += (own[at] < 0) | (own[at] >> 16 >= nodes)
+        for at in range(len(own) - 1):
+            faults += (own[at] >> 16 < fine_nodes) & (own[at + 1] >> 16 >= fine_nodes)
+        if faults or len(own) > nodes:
+            return False
+    return True
 
 
 @kernel
 def _build(
     features: Ints,
     most_entries: Ints,
-    offsets: Ints,
-    sites: Ints,
-    uses: Floats,
-    less_offsets: Ints,
-    less_sites: Ints,
-    less: Floats,
-    taps: Ints,
-    tap_weights: Floats,
-    background: Floats,
-    work: Floats,
-    indices: Ints,
-    by_site: Floats,
-    entries: Ints,
-    lengths: Ints,
-    locality: Floats,
+    all_uses: Rows,
+    less_uses: Rows,
+    levels: _Levels,
+    scratch: _Scratch,
+    results: _Results,
 ) -> int:
+    (offsets, sites, uses), (less_offsets, less_sites, less) = all_uses, less_uses
+    (shared_with, shares, background), (work, indices, by_site) = levels, scratch
+    entries, lengths, locality = results
     used_sites, nodes, columns = indices[0], indices[1], indices[2]  # columns count from 1
     used, lift, lift_by_others = by_site[0], by_site[1], by_site[2]
     written = 0
@@ -130,12 +156,12 @@ def _build(
         if total < 1.5:  # fewer than two authors
             continue
 
-        for level in range(taps.shape[1] - 1, -1, -1):
+        for level in range(shared_with.shape[1] - 1, -1, -1):
             count = 0
             for at in range(site_count):
-                for tap in range(taps.shape[2]):
-                    node = taps[used_sites[at], level, tap]
-                    weight = tap_weights[used_sites[at], level, tap]
+                for near in range(shared_with.shape[2]):
+                    node = shared_with[used_sites[at], level, near]
+                    weight = shares[used_sites[at], level, near]
                     if weight > 0:
                         if not columns[node]:
                             nodes[count], columns[node] = node, count + 1
@@ -160,10 +186,10 @@ def _build(
 
             for at in range(site_count if level else 0):
                 by_all = by_the_others = np.float32(1) - trust
-                for tap in range(taps.shape[2]):
-                    weight = trust * tap_weights[used_sites[at], level, tap]
+                for near in range(shared_with.shape[2]):
+                    weight = trust * shares[used_sites[at], level, near]
                     if weight > 0:
-                        column = columns[taps[used_sites[at], level, tap]] - 1
+                        column = columns[shared_with[used_sites[at], level, near]] - 1
                         by_all += weight * work[_SEEN, column] / (total * work[_EXPECTED, column])
                         by_the_others += weight * (1 + work[_SURPRISE, column])
                 lift[at] *= by_all

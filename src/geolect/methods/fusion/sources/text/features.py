@@ -13,7 +13,8 @@ from geolect.text.ragged import Counts, Ragged, offsets_of, positions_of
 from geolect.text.runs import between, run_keys
 from geolect.text.tokenizer import Tokens, Words
 
-WORD, PHRASE, NGRAM = range(FAMILIES := 3)
+FAMILY_NAMES = ("words", "phrases", "n-grams")
+WORD, PHRASE, NGRAM = range(FAMILIES := len(FAMILY_NAMES))
 PHRASE_LENGTHS = np.array([2, 3])
 NGRAM_LENGTHS = np.array([3, 5])
 POST = 0  # the feature that every post has, so that pooled counts say how many posts they hold

@@ -1,0 +1,75 @@
+"""Posts as every method receives them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from geolect.core.columns import as_strings, as_texts
+from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.errors import GeolectError
+from geolect.text.tokenizer import Tokens, text_spans, tokenize
+
+TEXT, PROFILE, LANGUAGE = "text", "profile_location", "lang"
+USUAL_EVIDENCE = (PROFILE, LANGUAGE)  # read wherever the posts have them
+MAX_ALSO = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Posts:
+    """Columns with a row for each post. All but the texts are optional.
+
+    also: other columns of evidence by name, such as `profile_location`. A missing value is "".
+    authors: int32 codes. A post of an unknown author has a code of its own.
+    times: in seconds, NaN where unknown.
+    points: (posts, 2), NaN where unknown.
+    """
+
+    texts: list[str]
+    also: Mapping[str, list[str]] = field(default_factory=dict)
+    authors: Ints | None = None
+    times: Floats | None = None
+    points: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @classmethod
+    def of(cls, texts: Any, also: Any = None) -> "Posts":
+        """From a caller's column of texts, and a dict or a table of other columns."""
+        texts = as_texts(texts)
+        names = [] if also is None else list(getattr(also, "columns", also))
+        if len(names) > MAX_ALSO:
+            raise GeolectError(f"at most {MAX_ALSO} other columns can be evidence: {len(names)}")
+        if TEXT in names or not all(isinstance(name, str) for name in names):
+            raise GeolectError("also must be a dict or a table of named columns besides text")
+        columns = {name: as_strings(also[name], f"values of {name}", len(texts)) for name in names}
+        return cls(texts, {name: [v or "" for v in values] for name, values in columns.items()})
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return tokenize(self.texts)
+
+    def column(self, name: str) -> list[str]:
+        """The texts or another column, which is all empty if the posts lack it."""
+        return self.texts if name == TEXT else self.also.get(name) or [""] * len(self)
+
+    def tokens_of(self, name: str) -> Tokens:
+        return self.tokens if name == TEXT else tokenize(self.column(name))
+
+    def __getitem__(self, rows: slice | Ints) -> "Posts":
+        def of_list(values: list[str]) -> list[str]:
+            return values[rows] if isinstance(rows, slice) else [values[r] for r in rows.tolist()]
+
+        def of_array(values: np.ndarray | None) -> np.ndarray | None:
+            return None if values is None else values[rows]
+
+        also = {name: of_list(values) for name, values in self.also.items()}
+        arrays = map(of_array, (self.authors, self.times, self.points))
+        return Posts(of_list(self.texts), also, *arrays)
+
+    def spans(self) -> list[slice]:
+        """Runs of posts that are each one core's task."""
+        return text_spans(self.texts, 150_000)

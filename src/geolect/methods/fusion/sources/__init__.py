@@ -1,0 +1,1 @@
+"""Sources of evidence. `evidence.Source` is their interface."""

@@ -1,0 +1,314 @@
+"""From a text's features to its scores for the shortlist, and its inputs for each candidate.
+
+There is an input for each level, then each channel, then each family of features. The channels are
+log ratios summed as naive Bayes does, densities mixed as LocKDE does, and the strongest log ratio
+of any one feature. A feature in n of an author's posts counts as √n.
+
+The work goes from coarse to fine. Areas and the level above them are few and all candidates, so
+their channels are summed at once. Of the many finer nodes only the log ratios are, and the other
+channels wait until the shortlist says which nodes matter.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geolect.methods.fusion.batch import Evidence, Offsets
+from geolect.methods.fusion.sites import AREA_LEVEL, LEVELS, SiteArrays
+from geolect.methods.fusion.sources.text.features import FAMILIES, FAMILY_NAMES, POST
+from geolect.methods.fusion.sources.text.tables import RATIOS, SHARES
+from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.quick_log import straight_log2
+from geolect.text.ragged import Rows
+
+CHANNEL_NAMES = ("product", "mixture", "strongest")
+INPUTS = [
+    f"{channel} of {family} at level {level}"
+    for level in range(LEVELS)
+    for channel in CHANNEL_NAMES
+    for family in FAMILY_NAMES
+]
+# How much each input says, the log of one more than each family's features, and the log of posts.
+CONTEXT = [*INPUTS, *FAMILY_NAMES, "posts"]
+
+_PRODUCT, _MIXTURE, _STRONGEST = (channel * FAMILIES for channel in range(3))
+_PER_LEVEL = 3 * FAMILIES
+_SIZES = len(INPUTS)
+_QUICK_WEIGHTS = (0.5, 0.3, 0.2)  # of words, phrases and n-grams, which repeat each other
+_ONE = np.float32(1)
+
+
+class Lexicon(NamedTuple):
+    """Each feature's family and entries, which run from the top level down, and the background."""
+
+    families: Ints
+    offsets: Ints
+    entries: Ints
+    background: Floats
+
+
+class Sums(NamedTuple):
+    """What scoring leaves for describing.
+
+    coarse: (posts, channels × families, coarse nodes).
+    means, totals: (posts, levels, families): of the log ratios, and of the mixtures.
+    fine_starts: for each id of the counts, where its entries of fine nodes begin.
+    """
+
+    coarse: Floats
+    means: Floats
+    totals: Floats
+    fine_starts: Ints
+
+
+def score(rows: Rows, lexicon: Lexicon, sites: SiteArrays, evidence: Evidence, at: Offsets) -> Sums:
+    """Add to the scores for the shortlist."""
+    posts, fine_nodes = len(rows.offsets) - 1, sites.level_starts[AREA_LEVEL]
+    sums = Sums(
+        np.zeros((posts, _PER_LEVEL, sites.level_starts[-1] - fine_nodes), np.float32),
+        np.empty((posts, LEVELS, FAMILIES), np.float32),
+        np.zeros((posts, LEVELS, FAMILIES), np.float32),
+        np.empty(len(rows.ids), np.int64),
+    )
+    fine = np.zeros((FAMILIES, fine_nodes), np.float32)
+    _score(rows, lexicon, sites.level_starts, evidence, at, sums, fine)
+    return sums
+
+
+def describe(
+    rows: Rows, lexicon: Lexicon, sites: SiteArrays, evidence: Evidence, at: Offsets, sums: Sums
+) -> None:
+    """Write INPUTS and CONTEXT."""
+    column_of = np.zeros(sites.level_starts[AREA_LEVEL], np.uint16)
+    found = np.empty(sites.level_starts[-1] + 1, np.int32)
+    usual = np.empty(evidence.candidates.shape[1], np.float32)
+    _describe(rows, lexicon, sites, evidence, at, sums, column_of, found, usual)
+
+
+@kernel
+def _score(
+    rows: Rows,
+    lexicon: Lexicon,
+    level_starts: Ints,
+    evidence: Evidence,
+    at: Offsets,
+    sums: Sums,
+    fine: Floats,
+) -> None:
+    for position in range(len(rows.ids)):  # a loop of its own, so that the waits for memory overlap
+        sums.fine_starts[position] = lexicon.offsets[np.uint32(rows.ids[position])]
+    for row in range(len(rows.offsets) - 1):
+        context = evidence.context[row, at.context :]
+        for position in range(rows.offsets[row], rows.offsets[row + 1]):
+            feature, weight = rows.ids[position], np.sqrt(rows.values[position])
+            first, last = sums.fine_starts[position], lexicon.offsets[feature + 1]
+            if feature == POST:
+                context[_SIZES + FAMILIES] = np.log(rows.values[position])
+            if last > first:
+                family = lexicon.families[feature]
+                evidence.informed[row, at.source] = True
+                context[_SIZES + family] += weight
+                entries = lexicon.entries[first:last]
+                coarse = _add_coarse(entries, weight, family, fine.shape[1], sums.coarse[row])
+                sums.fine_starts[position] += coarse
+                at_sites, above = _add_fine(entries[coarse:], weight, level_starts[1], fine[family])
+                sums.totals[row, 0, family] += at_sites
+                sums.totals[row, 1, family] += above
+        if not evidence.informed[row, at.source]:
+            context[_SIZES + FAMILIES] = 0
+            continue
+
+        for family in range(FAMILIES):
+            context[_SIZES + family] = np.log1p(context[_SIZES + family])
+            for level in range(LEVELS):
+                start, stop = level_starts[level], level_starts[level + 1]
+                if level < AREA_LEVEL:
+                    ratios = fine[family, start:stop]
+                else:
+                    own = slice(start - fine.shape[1], stop - fine.shape[1])
+                    ratios = sums.coarse[row, _PRODUCT + family, own]
+                    sums.totals[row, level, family] = _sum(sums.coarse[row, _MIXTURE + family, own])
+                weight, scores = (
+                    np.float32(_QUICK_WEIGHTS[family]),
+                    evidence.scores[row, start:stop],
+                )
+                mean, variance = _add_scores(ratios, weight, lexicon.background[start:stop], scores)
+                sums.means[row, level, family] = mean
+                context[level * _PER_LEVEL + _PRODUCT + family] = _ONE + variance
+        fine[:] = 0
+
+
+@subkernel
+def _add_coarse(entries: Ints, weight: np.float32, family: int, first: int, sums: Floats) -> int:
+    """Sum the leading entries, whose nodes are `first` or later. Returns how many they were."""
+    product, mixture = np.uint32(_PRODUCT + family), np.uint32(_MIXTURE + family)
+    strongest = np.uint32(_STRONGEST + family)
+    for count in range(len(entries)):
+        entry = entries[count]
+        if entry >> 16 < first:
+            return count
+        node, ratio = np.uint32((entry >> 16) - first), RATIOS[np.uint8(entry >> 8)]
+        sums[product, node] += weight * ratio
+        sums[mixture, node] += weight * SHARES[np.uint8(entry)]
+        sums[strongest, node] = max(sums[strongest, node], ratio)
+    return len(entries)
+
+
+@subkernel
+def _add_fine(
+    entries: Ints, weight: np.float32, site_count: int, ratios: Floats
+) -> tuple[np.float32, np.float32]:
+    """Sum log ratios by node. Returns the mixture's mass at the sites, and at the level above."""
+    at_sites = above = np.float32(0)
+    for entry in entries:
+        node, share = np.uint32(entry >> 16), SHARES[np.uint8(entry)]
+        ratios[node] += weight * RATIOS[np.uint8(entry >> 8)]
+        at_sites += share if node < site_count else np.float32(0)
+        above += np.float32(0) if node < site_count else share
+    return weight * at_sites, weight * above
+
+
+@subkernel
+def _sum(values: Floats) -> np.float32:
+    total = np.float32(0)
+    for at in range(len(values)):
+        total += values[at]
+    return total
+
+
+@subkernel
+def _add_scores(
+    ratios: Floats, weight: np.float32, background: Floats, scores: Floats
+) -> tuple[np.float32, np.float32]:
+    """Returns the mean and the variance of the log ratios under the background."""
+    mean = square = np.float32(0)
+    for node in range(len(ratios)):
+        scores[node] += weight * ratios[node]
+        mean += background[node] * ratios[node]
+        square += background[node] * ratios[node] * ratios[node]
+    return mean, max(square - mean * mean, np.float32(0))
+
+
+@kernel
+def _describe(
+    rows: Rows,
+    lexicon: Lexicon,
+    sites: SiteArrays,
+    evidence: Evidence,
+    at: Offsets,
+    sums: Sums,
+    column_of: Ints,
+    found: Ints,
+    usual: Floats,
+) -> None:
+    listed = evidence.nodes.shape[2]
+    for row in range(len(rows.offsets) - 1):
+        if not evidence.informed[row, at.source]:
+            continue
+        inputs, nodes = evidence.inputs[row, at.input :], evidence.nodes[row]
+        context = evidence.context[row, at.context :]
+
+        # A fine node's channels are summed in the last column that has it, counting from 1.
+        for level in range(AREA_LEVEL):
+            for column in range(listed):
+                column_of[nodes[level, column]] = column + 1
+        inputs[: AREA_LEVEL * _PER_LEVEL, : listed + 1] = 0
+        for position in range(rows.offsets[row], rows.offsets[row + 1]):
+            feature = rows.ids[position]
+            entries = lexicon.entries[sums.fine_starts[position] : lexicon.offsets[feature + 1]]
+            weight, family = np.sqrt(rows.values[position]), lexicon.families[feature]
+            wanted = found[: _keep_listed(entries, column_of, found)]
+            _add_listed(wanted, weight, family, sites.level_starts[1], column_of, inputs)
+
+        for level in range(LEVELS):
+            channels = inputs[level * _PER_LEVEL : (level + 1) * _PER_LEVEL]
+            if level < AREA_LEVEL:  # where areas have nothing, so that one stands for them all
+                distinct = listed + 1
+                _copy_shared(nodes[level], column_of, channels)
+                usual[listed] = 0
+            else:
+                distinct = len(usual)
+                area_nodes = sites.ancestors[level, len(sites.areas) :]
+                _look_up(lexicon.background, area_nodes, 0, usual[listed:])
+                for channel in range(_PER_LEVEL):
+                    of_nodes, first = sums.coarse[row, channel], len(column_of)
+                    _look_up(of_nodes, nodes[level], first, channels[channel])
+                    _look_up(of_nodes, area_nodes, first, channels[channel, listed:])
+            _look_up(lexicon.background, nodes[level], 0, usual)
+
+            about = context[level * _PER_LEVEL :]
+            for family in range(FAMILIES):
+                mean, variance = sums.means[row, level, family], about[_PRODUCT + family]
+                total = np.float32(0.02) + sums.totals[row, level, family]
+                _standardise(channels[_PRODUCT + family, :distinct], mean, variance)
+                _to_log_lift(channels[_MIXTURE + family, :distinct], total, usual)
+                about[_PRODUCT + family] = np.log(variance)
+                about[_MIXTURE + family] = np.log(total)
+                about[_STRONGEST + family] = _largest(channels[_STRONGEST + family, :distinct])
+            for channel in range(_PER_LEVEL):
+                channels[channel, distinct:] = channels[channel, distinct - 1]
+
+
+@subkernel
+def _keep_listed(entries: Ints, column_of: Ints, kept: Ints) -> int:
+    count = 0
+    for entry in entries:  # every entry is written, since a branch here is often mispredicted
+        kept[np.uint64(count)] = entry
+        count += column_of[np.uint32(entry >> 16)] > 0
+    return count
+
+
+@subkernel
+def _add_listed(
+    entries: Ints, weight: np.float32, family: int, site_count: int, column_of: Ints, sums: Floats
+) -> None:
+    for entry in entries:
+        node, ratio = np.uint32(entry >> 16), RATIOS[np.uint8(entry >> 8)]
+        column, first = np.uint32(column_of[node] - 1), family + _PER_LEVEL * (node >= site_count)
+        strongest = np.uint32(first + _STRONGEST)
+        sums[np.uint32(first + _PRODUCT), column] += weight * ratio
+        sums[np.uint32(first + _MIXTURE), column] += weight * SHARES[np.uint8(entry)]
+        sums[strongest, column] = max(sums[strongest, column], ratio)
+
+
+@subkernel
+def _copy_shared(nodes: Ints, column_of: Ints, channels: Floats) -> None:
+    """Give each column the sums of the last one with its node, and reset `column_of`."""
+    for column in range(len(nodes)):
+        last = np.uint32(column_of[nodes[column]] - 1)
+        for channel in range(_PER_LEVEL):
+            channels[channel, column] = channels[channel, last]
+    for node in nodes:
+        column_of[node] = 0
+
+
+@subkernel
+def _look_up(source: Floats, nodes: Ints, first: int, values: Floats) -> None:
+    for at in range(len(nodes)):
+        values[at] = source[np.uint32(nodes[at] - first)]
+
+
+@subkernel
+def _standardise(ratios: Floats, mean: np.float32, variance: np.float32) -> None:
+    """Centre log ratios and compress them, as long texts overstate."""
+    scale = _ONE / np.sqrt(np.sqrt(variance))
+    for at in range(len(ratios)):
+        centred = (ratios[at] - mean) * scale
+        ratios[at] = centred / np.sqrt(np.sqrt(_ONE + centred * centred))
+
+
+@subkernel
+def _to_log_lift(mixture: Floats, total: np.float32, background: Floats) -> None:
+    """Turn a mixture into the log of its ratio to the background, shifted and scaled."""
+    for at in range(len(mixture)):
+        lift = np.float32(0.05) + mixture[at] / (total * (background[at] + np.float32(1e-6)))
+        mixture[at] = (straight_log2(lift) + np.float32(2)) * np.float32(0.4194304)
+
+
+@subkernel
+def _largest(values: Floats) -> np.float32:
+    largest = np.int32(0)
+    for at in range(len(values)):
+        largest = max(largest, np.float32(values[at]).view(np.int32))
+    return np.int32(largest).view(np.float32)
