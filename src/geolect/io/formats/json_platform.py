@@ -12,12 +12,13 @@ import polars as pl
 from geolect.io.columns import CONTEXT_COLUMNS, POST_COLUMNS, USUAL_NAMES, Layout, plain
 from geolect.io.formats.json_paths import KeyPath, Record, has_path, pick
 from geolect.io.formats.json_records import tabulate
-from geolect.io.formats.json_rules import Rule, paths_of, row_reader, skimmer
+from geolect.io.formats.json_rules import Row, Rule, paths_of, row_reader, skimmer
 from geolect.io.formats.json_values import first_values, json_values
 from geolect.io.source import Source
 
 _ROLES = (*POST_COLUMNS, *CONTEXT_COLUMNS, "replied_author")
 _MAX_NESTING = 500
+_POST_TYPES = (None, "message", "Create", "Note")
 _NOTICES = ("limit", "delete", "errors")
 _CONTEXT = {"includes", "reply"}  # other posts, which those of a page refer to
 _OWN_RECORD = {"text", "lat", "latitude", "geometry"}  # a post within this one is only quoted
@@ -48,7 +49,7 @@ class Platform:
         rules = self._rules(self._posts(first_values(source)))
         layout.prefer({name: name for name in [*_ROLES, *rules]})
         by_path = not set(layout.named_by_user()) <= rules.keys()
-        path = next((path for path, _ in self._search(first_values(source), ())), ())
+        path = next((path for path, _ in self._search(first_values(source), (), ())), ())
         decode = msgspec.json.decode if by_path or path else self._decoder(rules)
         row_of, text_at = row_reader(list(rules.values())), list(rules).index("text")
         for values in json_values(source, path, decode):
@@ -56,9 +57,10 @@ class Platform:
             cells: list[Any] = []  # row after row: tuples would wake the garbage collector
             posts: list[Record] = []
             skipped: dict[str, list[int]] = defaultdict(list)
-            for number, value in values:
-                for post in value if type(value) is tuple else self._posts(value) or [value]:
-                    if (row := row_of(post))[text_at] is None:
+            for number, keys, value in values:
+                found = value if type(value) is tuple else self._posts(value, keys, path)
+                for post in found or [value]:
+                    if (row := row_of(post))[text_at] is None and not _is_blank(post, rules, row):
                         skipped[_kind(post)].append(number)
                         continue
                     lines.append(number)
@@ -84,25 +86,27 @@ class Platform:
         return False
 
     def _search(
-        self, value: Any, path: KeyPath, depth: int = 0
+        self, value: Any, path: KeyPath, usual: KeyPath, depth: int = 0
     ) -> Iterator[tuple[KeyPath, Record]]:
-        """What has the marks, in any wrapper or among the replies to a post."""
+        """What has the marks or lies at the `usual` path, in any wrapper or among replies."""
         members: Iterable[tuple[KeyPath, Any]] = ()
         if type(value) is list:
             members = ((path, item) for item in value)
-        elif self._is_marked(value):
+        elif type(value) is not dict or not _CONTEXT.isdisjoint(path[-1:]):
+            return
+        elif (usual and path == usual) or self._is_marked(value):
             yield path, value
-            members = [(path, value.get("replies"))]
-        elif type(value) is dict and _OWN_RECORD.isdisjoint(value):
-            members = (((*path, key), value[key]) for key in value if key not in _CONTEXT)
+            members = [((*path, "replies"), value.get("replies"))]
+        elif _OWN_RECORD.isdisjoint(value):
+            members = (((*path, key), member) for key, member in value.items())
         for inner_path, member in members:
             if type(member) in (dict, list) and depth < _MAX_NESTING:
-                yield from self._search(member, inner_path, depth + 1)
+                yield from self._search(member, inner_path, usual, depth + 1)
 
-    def _posts(self, value: Any) -> list[Record]:
+    def _posts(self, value: Any, path: KeyPath = (), usual: KeyPath = ()) -> list[Record]:
         if self._is_marked(value) and not value.get("replies"):
             return self.unpack(value) if self.unpack else [value]
-        found = [post for _, post in self._search(value, ())]
+        found = [post for _, post in self._search(value, path, usual)]
         return [post for each in found for post in self.unpack(each)] if self.unpack else found
 
     def _rules(self, first_posts: list[Record]) -> dict[str, Rule]:
@@ -119,6 +123,12 @@ class Platform:
         """A parser that gives a line's posts as a tuple, or else its whole value."""
         skim = skimmer([*rules.values(), self.marks, self.unpacked_paths, "replies"])
         return lambda line: tuple(self._posts(skim(line))) or msgspec.json.decode(line)
+
+
+def _is_blank(value: Any, names: Iterable[str], row: Row) -> bool:
+    """Whether what has no text is a post all the same, and no notice, like or boost."""
+    found = dict(zip(names, row, strict=True))
+    return bool(found["id"] and found["time"]) and value.get("type") in _POST_TYPES
 
 
 def _kind(value: Any) -> str:

@@ -5,6 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain, islice
+from types import NoneType
 from typing import Any
 
 import polars as pl
@@ -24,6 +26,7 @@ from geolect.io.formats.json_values import first_values, json_values, too_deep
 from geolect.io.source import CELLS, LINE, SAMPLE_ROWS, NotPostsError, Source
 
 _TYPES = {str: pl.String, int: pl.Int64, float: pl.Float64}
+_MAX_HOLDERS = 100
 _MAX_KEYS = 2_000  # beyond this, an object's keys are data rather than column names
 
 
@@ -37,7 +40,7 @@ def is_yachay(source: Source) -> bool:
 
 def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     """Records, whether they stand alone, in an array, or in any wrapper."""
-    if re.match(rb"window\.YTD\.", source.head):  # likes, messages and settings
+    if re.match(rb"window\.YTD\.(?!tweets?\.)", source.head):  # likes, messages and settings
         raise NotPostsError(f"{source.name} is a part of a Twitter archive that holds no tweets")
     path, holder = _find(source, layout)
     layout.crs = _declared_crs(first_values(source))
@@ -46,12 +49,13 @@ def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     for values in json_values(source, path):
         lines: list[int] = []
         records: list[Record] = []
-        for number, value in values:
-            found = [{"text": value}] if type(value) is str else records_at(value, path)
-            if path and not found and type(value) is dict and layout.names_its_text(value):
-                found = [value]
-            if not found and not _is_empty_page(value):
-                source.note("Skipped {rows} of JSON with no post", [number])
+        for number, keys, value in values:
+            found = records_at(value, path[len(keys) :]) if keys == path[: len(keys)] else []
+            if not found:
+                if type(value) is str or (type(value) is dict and layout.names_its_text(value)):
+                    found = [{"text": value} if type(value) is str else value]
+                elif not _is_empty_page(value):
+                    source.note("Skipped {rows} of JSON with no post", [number])
             records += found
             lines += [number] * len(found)
         if source.ended and source.flawed_rows and not (records or layout.names):
@@ -89,7 +93,7 @@ def _flattened(record: Record, holder: KeyPath, named: Collection[str]) -> Recor
 
     The object itself stays only if a path that the user has `named` starts there.
     """
-    if record.get("type") == "Feature":
+    if record.get("type") == "Feature" or ("properties" in record and "geometry" in record):
         own = {} if record.get("id") is None else {"id": record["id"]}
         if type(properties := record.get("properties")) is not dict:
             properties = {}
@@ -115,7 +119,7 @@ def _cells(records: list[Record]) -> pl.Series:
     columns = []
     for key in list({key: None for record in records for key in record})[:_MAX_KEYS]:
         values, column = follow(records, [key]), None
-        kinds = set(map(type, values)) - {type(None)}
+        kinds = set(map(type, values)) - {NoneType}
         if key == "geometry" and kinds == {dict}:
             shapes = [value and json.dumps(value) for value in values]
             column = geometry_of(shapely.from_geojson(shapes, "ignore"), key)
@@ -176,28 +180,27 @@ def _tabulate(
 
 def _leaf_paths(records: Sequence[Record], prefix: KeyPath, layout: Layout) -> Iterator[KeyPath]:
     """The paths to values other than objects, in any of `records`."""
-    objects: dict[str, list[Record]] = defaultdict(list)
-    filled: dict[str, bool] = {}
-    for record in records:
-        for key, value in record.items():
-            if type(value) is dict:
-                objects[key].append(value)
-            elif value is not None:
-                filled[key] = True
-            elif key not in filled:
-                filled[key] = False
+    kinds: dict[str, set[type]] = defaultdict(set)
+    members = chain.from_iterable(map(dict.values, records))
+    for key, kind in dict.fromkeys(
+        zip(chain.from_iterable(records), map(type, members), strict=True)
+    ):
+        kinds[key].add(kind)
     # A key that is null throughout may hold objects later, so it takes no role of its own accord.
     expected = {*USUAL_NAMES["text"], *map(plain, layout.named_by_user())}
-    for key in list(filled)[:_MAX_KEYS]:
-        if filled[key] or (key not in objects and plain("".join((*prefix, key))) in expected):
+    for key, found in islice(kinds.items(), _MAX_KEYS):
+        is_expected = found == {NoneType} and plain("".join((*prefix, key))) in expected
+        if is_expected or found - {dict, NoneType}:
             yield (*prefix, key)
-    for key in list(objects)[: _MAX_KEYS if len(prefix) < MAX_DEPTH else 0]:
-        yield from _leaf_paths(objects[key], (*prefix, key), layout)
+    holders = [key for key, found in kinds.items() if dict in found]
+    for key in holders[: _MAX_HOLDERS if len(prefix) < MAX_DEPTH else 0]:
+        objects = [inner for record in records if type(inner := record.get(key)) is dict]
+        yield from _leaf_paths(objects, (*prefix, key), layout)
 
 
 def _series(values: Sequence[Any]) -> pl.Series:
     """Numbers if all are of one kind, and otherwise strings, which keep long integers exact."""
-    kinds = set(map(type, values)) - {type(None)} or {str}
+    kinds = set(map(type, values)) - {NoneType} or {str}
     if len(kinds) == 1 and (dtype := _TYPES.get(kinds.pop())):
         with suppress(UnicodeEncodeError, TypeError, OverflowError):
             return pl.Series(values, dtype=dtype)

@@ -20,7 +20,7 @@ from geolect.io.source import (
 )
 from geolect.runtime.errors import GeolectError
 
-Values = Iterable[tuple[int, Any]]  # each with the number of its line
+Values = Iterable[tuple[int, KeyPath, Any]]  # each after its line's number and the keys above it
 
 _COMMENT = r"(?://|\#)[^\n]*\n | /\*(?s:.*?)\*/"
 # Before the JSON: a Markdown fence, comments, or a script such as `window.YTD.tweets.part0 = [`.
@@ -63,26 +63,27 @@ def first_values(source: Source) -> list[Any]:
 
 
 def _parse_start(source: Source) -> list[Any]:
-    if _is_document(source):
-        text = source.head[: 2 * MEGABYTE].decode(errors="replace")
-        text = text[_match_end(_OPENING, text, 0) :]
-        if text.startswith("["):  # only an object can have much else before its records
-            text = text[: 4 * HEAD_BYTES]
-        # jiter reads a value as far as it goes, but takes neither half an emoji nor a raw tab.
-        start = text.replace("\\ud", "\\u0").encode().translate(_WITHOUT_CONTROLS)
+    if not _is_document(source):
+        values: list[Any] = []
+        for line in source.head.split(b"\n", 200)[:200]:
+            if len(values) < 20 or len(line) < 1000:  # a long run of notices may come first
+                values += _start_of(line[: 2 * MEGABYTE].decode(errors="replace"))
+        return values
+    text = source.head[: 2 * MEGABYTE].decode(errors="replace")
+    text = text[_match_end(_OPENING, text, 0) :]
+    # Only an object can have much else before its records.
+    return _start_of(text[: 2 * HEAD_BYTES] if text.startswith("[") else text)
+
+
+def _start_of(text: str) -> list[Any]:
+    """The first value, or an array's first items, as far as the text goes or is valid."""
+    start = text.replace("\\ud", "\\u0").encode().translate(_WITHOUT_CONTROLS)  # for jiter's sake
+    while start:
         with suppress(ValueError):
             value = jiter.from_json(start, partial_mode="trailing-strings")
             return value[:200] if isinstance(value, list) else [value]
-        texts = [text.lstrip("[ \t\r\n")]
-    else:
-        lines = source.head.split(b"\n", 200)[:200]
-        texts = [line.decode(errors="replace").lstrip() for line in lines]
-    values: list[Any] = []
-    for text in texts:
-        if len(values) < 20 or len(text) < 1000:  # a long run of notices may come first
-            with suppress(ValueError, RecursionError):
-                values.append(_LENIENT.raw_decode(text)[0])
-    return values
+        start = start[: len(start) * 3 // 4]
+    return []
 
 
 def json_values(
@@ -90,7 +91,7 @@ def json_values(
 ) -> Iterator[Values]:
     """All top-level values, or the items of a top-level array. `decode` parses a line.
 
-    A wrapper too large to take whole is opened along `path`, and comes as one wrapper an item.
+    A wrapper too large to take whole is opened along `path`, and its items come one by one.
     """
     if _is_document(source):
         return _document_values(source, path)
@@ -116,10 +117,10 @@ def _line_values(source: Source, block: Block, decode: Callable[[memoryview], An
             stop = len(data)
         if stop > start:
             try:
-                yield number, decode(view[start:stop])
+                yield number, (), decode(view[start:stop])
             except (msgspec.DecodeError, ValueError, RecursionError):
                 line = source.decode(data[start:stop], number)
-                yield from ((number, value) for value in _odd_line(source, line, number))
+                yield from ((number, (), value) for value in _odd_line(source, line, number))
         start = stop + 1
 
 
@@ -154,7 +155,7 @@ def _document_values(source: Source, path: KeyPath) -> Iterator[Values]:
         values, counted = [], 0
         while (at := _match_end(_GAP, text, done)) < len(text):
             line, counted, done = line + text.count("\n", counted, at), at, at
-            keys = path[: closers.count("}")]
+            keys = path[: closers.count("}")] if path else ()
             if closers and text[at] == closers[-1]:
                 closers, done = closers[:-1], at + 1
                 continue
@@ -177,12 +178,14 @@ def _document_values(source: Source, path: KeyPath) -> Iterator[Values]:
                     continue
                 _require_cut_off(source, error, text, line, done)
                 break
-            if closers and not source.ended and not _FOLLOWED.match(text, end):
+            if (
+                closers
+                and type(value) is not dict
+                and not (source.ended or _FOLLOWED.match(text, end))
+            ):
                 break  # a number may go on, and a string may prove to be a key
             if is_on_path or _OBJECTS.search(text, at, end):
-                for name in reversed(keys):
-                    value = {name: value}
-                values.append((line, value))
+                values.append((line, keys, value))
             done = end
         line, text = line + text.count("\n", counted, done), text[done:]
         if len(text) + len(rest) > MAX_LINE_BYTES:

@@ -61,7 +61,7 @@ def _replied_to(kinds: Any, ids: Any) -> Any:
 
 def _v2_tweets(page: Record) -> list[Record]:
     """A page lists its tweets' authors and places apart from them."""
-    if "text" in page:
+    if "data" not in page:
         return [page]
     included = next(iter(_objects(page.get("includes"))), {})
     users, places = (
@@ -80,7 +80,7 @@ def _bluesky_post(value: Record) -> list[Record]:
     """Give a Jetstream event, or a repository's record, the keys of a post from a feed."""
     if type(commit := value.get("commit")) is dict:
         if commit.get("collection") == "app.bsky.feed.post":
-            value["uri"] = f"at://{value['did']}/app.bsky.feed.post/{commit.get('rkey')}"
+            value["uri"] = f"at://{value.get('did')}/app.bsky.feed.post/{commit.get('rkey')}"
             value["record"] = commit.get("record")
     elif "value" in value:
         value["record"] = value["value"]
