@@ -181,6 +181,27 @@ def test_a_reddit_thread_gives_replies_at_every_depth(file):
     assert posts["id", "reply_to"].rows() == [("a1", None), ("c1", "a1"), ("c2", "c1")]
 
 
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        (
+            "id,title,selftext\n1,Fog,Thick\n2,Wind,\n3,Rain,[removed]",
+            ["Fog\nThick", "Wind", "Rain"],
+        ),
+        ("id,content\n1,<p>Fog &amp; <b>wind</b></p>\n2,a <b> c", ["Fog & wind", "a <b> c"]),
+    ],
+)
+def test_tables_keep_reddits_titles_and_lose_mastodons_markup(file, content, texts):
+    assert read(file(content))["text"].to_list() == texts
+
+
+def test_a_post_without_a_text_keeps_its_row(file):
+    blank = {name: value for name, value in V1.items() if name != "text"}
+    rows = [{"doc": V1}, {"doc": blank}, {"doc": V1 | {"text": None}}, {"doc": {"views": {}}}]
+    posts = read(file([{"rows": rows}], "rows.json"))
+    assert posts["text"].to_list() == [TWEET["text"], "", ""]
+
+
 def test_other_columns_go_by_their_paths(file):
     assert read(file([COMMENT], "c.jsonl"), keep="subreddit")["subreddit"].to_list() == ["kiel"]
     feed = file([{"feed": [{"post": VIEW}]}], "feed.json")

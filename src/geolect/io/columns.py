@@ -43,6 +43,7 @@ USUAL_NAMES = {
         "datetaken datum fecha recordcreatedat",
         "text": "text fulltext tweettext posttext tweet rawcontent content body message post "
         "caption comment selftext tweetcontent messagetext commenttext texte texto testo tekst",
+        "title": "title",
         "full_text": "fulltext extendedtweetfulltext notetweettext",
         "lat": _within_place("lat latitude")
         + " latdeg decimallatitude latitud breitengrad y northing",
@@ -220,6 +221,8 @@ class Layout:
             return find_column(self._given[role], self.names)
         if role == "full_text" and (self.names_text or plain(self.roles.get("text", "")) != "text"):
             return None
+        if role == "title" and (self.names_text or plain(self.roles.get("text", "")) != "selftext"):
+            return None  # only Reddit's titles are part of the post
         if role in POINT_ROLES:
             # One way of giving a point shuts out the other.
             rivals = {"lat", "lon"} if role == "point" else {"point"}

@@ -144,7 +144,7 @@ class Scan:
         self._keeps_cells = keeps_cells
         self._further: list[str] | None = None
         self._guesses_text = not any(given.folder for given in self.inputs)
-        self._roles = [*POST_COLUMNS, "full_text", "point", *BOX_ROLES, *roles]
+        self._roles = [*POST_COLUMNS, "full_text", "title", "point", *BOX_ROLES, *roles]
         self._roles += [*CONTEXT_COLUMNS, "replied_author"]
         carried = dict.fromkeys([*options.keep, *extra, *optional])
         self._carried = [name for name in carried if name not in SCHEMA]

@@ -8,6 +8,7 @@ import polars as pl
 from geolect.geo.geometry import in_degrees, lat_lon_of
 from geolect.io.columns import BOX_ROLES, Layout
 from geolect.io.formats import FORMATS, choose_format
+from geolect.io.formats.platforms import html_text, reddit_text
 from geolect.io.inputs import Input
 from geolect.io.options import ReadOptions
 from geolect.io.report import RowReport
@@ -84,12 +85,18 @@ def _typed(
     """The columns that a role yields. Values that cannot be read are null, and are reported."""
     name = layout.roles[role]
     given, others = frame[name], []
-    if role == "full_text":
+    if role in ("full_text", "title"):
         return []
     if role == "text":
         text = as_text(given)
         if "full_text" in layout.roles:  # beside it, `text` is cut short
             text = as_text(frame[layout.roles["full_text"]]).replace("", None).fill_null(text)
+        if "title" in layout.roles:
+            parts = zip(as_text(frame[layout.roles["title"]]), text, strict=True)
+            text = pl.Series([reddit_text(*each) for each in parts], dtype=pl.String)
+        if name == "content" and (is_html := text.str.starts_with("<p>")).any():  # Mastodon's
+            pairs = zip(text, is_html, strict=True)
+            text = pl.Series([html_text(t) if html else t for t, html in pairs], dtype=pl.String)
         return [_checked_text(source, text, frame[LINE]).alias(role)]
     if role in ("mentions", "replied_author"):
         lists = (

@@ -22,10 +22,10 @@ from geolect.runtime.errors import GeolectError
 
 Values = Iterable[tuple[int, KeyPath, Any]]  # each after its line's number and the keys above it
 
-_COMMENT = r"(?://|\#)[^\n]*\n | /\*(?s:.*?)\*/"
+_COMMENT = r"(?://|\#)[^\r\n]*[\r\n] | /\*(?s:.*?)\*/"
 # Before the JSON: a Markdown fence, comments, or a script such as `window.YTD.tweets.part0 = [`.
 _OPENING = re.compile(
-    rf"""(?:(?:[^\n{{]*\n){{0,10}}?```\w*[ \r]*\n)? (?:[\s\x1e]|{_COMMENT})*+
+    rf"""(?:(?:[^\n{{]*\n){{0,10}}?```\w*\ *[\r\n])? (?:[\s\x1e]|{_COMMENT})*+
     (?:(?:(?:var|let|const)\ )?[\w.$]+\s*[=(]\s*(?=[\[{{]))?""",
     re.VERBOSE,
 )

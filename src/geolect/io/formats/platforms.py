@@ -92,7 +92,8 @@ def _did(uri: Any) -> str | None:
     return uri[5:].partition("/")[0] if type(uri) is str and uri.startswith("at://") else None
 
 
-def _from_html(*candidates: Any) -> str | None:
+def html_text(*candidates: Any) -> str | None:
+    """The first of `candidates` that is a string, without its markup."""
     from selectolax.lexbor import LexborHTMLParser
 
     html = next((each for each in candidates if type(each) is str), None)
@@ -108,11 +109,12 @@ def _profile_field(location: Any, fields: Any) -> Any:
     """A Mastodon profile has no location, but many of its free fields are labelled as one."""
     for field in _objects(fields):
         if _PLACE_FIELD.search(str(field.get("name"))):
-            return _from_html(field.get("value"))
+            return html_text(field.get("value"))
     return location
 
 
-def _reddit_text(*parts: Any) -> str | None:
+def reddit_text(*parts: Any) -> str | None:
+    """A title above its text, without what only says that it was removed."""
     given = [part for part in parts if type(part) is str]
     return "\n".join(part for part in given if part and part not in _REMOVED) if given else None
 
@@ -269,7 +271,7 @@ PLATFORMS = {
             "author": "account.id account.acct account.username",
             "author_handle": "account.acct account.username",
             "time": "created_at",
-            "text": (_from_html, "content"),
+            "text": (html_text, "content"),
             "profile_location": (_profile_field, "account.location account.fields"),
             "lang": "language",
             "mentions": (_ids_or_handles, "in_reply_to_account_id mentions.id mentions.acct"),
@@ -283,7 +285,7 @@ PLATFORMS = {
             "id": "object.id id",
             "author": "actor actor.id attributedTo",
             "time": "object.published published",
-            "text": (_from_html, "object.content content"),
+            "text": (html_text, "object.content content"),
             "lang": (
                 lambda *maps: next((lang for each in _objects([*maps]) for lang in each), None),
                 "object.contentMap contentMap",
@@ -301,9 +303,9 @@ PLATFORMS = {
             "id": "id",
             "author": (lambda author: None if author in _REMOVED else author, "author"),
             "time": "created_utc",
-            "text": (_reddit_text, "title selftext body"),
+            "text": (reddit_text, "title selftext body"),
             "mentions": (
-                lambda *texts: _accounts(_REDDIT_USER.findall(_reddit_text(*texts) or "")),
+                lambda *texts: _accounts(_REDDIT_USER.findall(reddit_text(*texts) or "")),
                 "title selftext body",
             ),
             "reply_to": (lambda name: name and str(name).rpartition("_")[2], "parent_id"),

@@ -13,7 +13,8 @@ _BOXES = {role: role for role in BOX_ROLES}
 
 
 def _has_columns(source: Source, *names: str) -> bool:
-    return set(names) <= set(re.findall(r"[\w.]+", source.lines[0]))
+    """Whether one of the first lines names them all. A title may stand above the header."""
+    return any(set(names) <= set(re.findall(r"[\w.]+", line)) for line in source.lines[:10])
 
 
 def _numbers_in(column: str) -> pl.Expr:
