@@ -27,7 +27,9 @@ PRESETS = {"state": "geotext-states", "region": "geotext-regions", None: "geotex
 @functools.cache
 def _score(label, settings):
     train, test = (pl.read_parquet(corpus("geotext", split)) for split in ("train", "test"))
-    model = geolect.GeoNN(preset=PRESETS[label], max_epochs=MAX_EPOCHS, **dict(settings))
+    model = geolect.GeoNN(
+        preset=PRESETS[label], max_epochs=MAX_EPOCHS, private=False, **dict(settings)
+    )
     try:
         found = geolect.compare(train, [model], test=test, by_author=True, label=label, resamples=0)
     except geolect.GeolectError as error:

@@ -1,4 +1,4 @@
-"""The LocKDE paper's tables and sweeps, as docs/papers.md reports them.
+"""The LocKDE paper's tables and sweeps, as docs/papers.md reports them: with private=false.
 
 Usage: lockde_experiments.py [PART...]
 
@@ -41,7 +41,7 @@ def compare(methods, random_split=False):
     for name in CORPORA:
         train, test = corpus(name, "train"), corpus(name, "test")
         split = [test, "--split", "random"] if random_split else ["--test", test]
-        options = [part for method in methods for part in ("--method", method)]
+        options = [part for method in methods for part in ("--method", f"{method}:private=false")]
         summary = json.loads(harness.geolect("compare", train, *split, *options, "--json").output)
         header(
             *(name, "Features", "Median km", "Cell", "0.5 km", "1 km", "5 km"),
@@ -50,7 +50,11 @@ def compare(methods, random_split=False):
         for result in summary["methods"]:
             shares = result["cell_accuracy"], *map(result["within_km"].get, ("0.5", "1", "5"))
             row(
-                *(result["method"], f"{result['features']:,}", f"{result['median_km']:.3f}"),
+                *(
+                    result["method"].replace(":private=false", ""),
+                    f"{result['features']:,}",
+                    f"{result['median_km']:.3f}",
+                ),
                 *(f"{share:.3f}" for share in shares),
                 f"{result['mcnemar']['p_by_author']:.2g}" if "mcnemar" in result else "best",
             )
@@ -65,7 +69,7 @@ def simulations():
         train, test = (geolect.read(corpus(name, split)) for split in ("train", "test"))
         usual = None
         for count, seed in (500, 0), (200, 0), (1000, 0), (500, 1):
-            model = geolect.LocKDESCoP(simulations=count, seed=seed)
+            model = geolect.LocKDESCoP(simulations=count, seed=seed, private=False)
             model.fit(train["text"], train["lat", "lon"], authors=train["author"])
             selected = model.terms_.used[len(model.terms_.vocabulary) :]
             usual = selected if usual is None else usual

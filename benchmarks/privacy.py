@@ -45,21 +45,7 @@ def of_some_authors(posts, count, seed=0):
 def with_house(count, noise_m, authors):
     """5,000 posts, and `count` more in which everyday words surround a private one."""
     posts, random = read("barcelona").sample(5000, seed=0), np.random.default_rng(0)
-    everyday = [
-        "good",
-        "morning",
-        "home",
-        "again",
-        "with",
-        "my",
-        "coffee",
-        "tonight",
-        "dinner",
-        "tired",
-        "so",
-        "happy",
-        "rain",
-    ]
+    everyday = ["good", "morning", "home", "again", "my", "coffee", "tonight", "so", "tired"]
     texts = [
         " ".join(
             [*random.choice(everyday, 3), random.choice(PRIVATE_WORDS), random.choice(everyday)]
