@@ -35,6 +35,7 @@ _OTHERS = "profile quoted retweeted parent place bbox box bounding centroid pred
 _AUTHORS = "user author account host owner bio"
 _NOT_TEXT = f"{_OTHERS} {_AUTHORS} address location url source"
 _NOT_TIME = f"{_OTHERS} {_AUTHORS} birth joined since first last updated modified edited scraped"
+_NOT_TIME += " spent elapsed duration zone count id"
 
 _PROSE = re.compile(r"(?s)(?![\[{]['\"{]|<a ).*?(?:\w\w\W* \W*\w+\W* \W*[^\W\d]{2}|[ก-๛぀-鿿]{5})")
 _DATE = re.compile(r"\s*(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b|\d{4}-\d\d-\d\dT|.{0,20}\d:\d\d:\d\d)")
@@ -81,12 +82,12 @@ class Contents:
         return _best(list(dict.fromkeys([*prose, *short])), _TEXT)
 
     def times(self) -> Guess:
-        """Columns of dates, and of numbers such as Unix time under a name that says time."""
+        """Columns of dates, and of Unix times or spreadsheets' days under a name that says time."""
         names = [name for name in self._cells if not _says(name, _NOT_TIME)]
         dates = self._mostly(names, lambda cell: bool(_DATE.match(cell)) and is_value(cell))
         numbers = self._mostly(
             (name for name in names if _says(name, " ".join(_TIME))),
-            lambda cell: re.fullmatch(r"\d{9,19}(\.\d+)?", cell) is not None,
+            lambda cell: re.fullmatch(r"(\d{9,19}|4\d{4})([.,]\d+)?", cell) is not None,
         )
         timed = [name for name in numbers if TimeParser(None)(pl.Series(self._cells[name])).count()]
         return _best([*dates, *timed], _TIME)

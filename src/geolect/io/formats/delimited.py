@@ -54,6 +54,14 @@ class _Rows:
         last_lines = np.flatnonzero(np.searchsorted(self._quotes, ends) & 1 == 0)
         return np.append(0, ends[last_lines] + 1), np.append(0, last_lines + 1) + self.block.first
 
+    def has_lone_quoted_field(self) -> bool:
+        """Whether a whole row is in one pair of quotes."""
+        codes = np.frombuffer(self.block.data, np.uint8)
+        quotes = self._quotes[self._quotes < len(codes)]
+        before, after = codes[quotes[::2] - 1], codes[quotes[1::2] + 1]
+        before, after = before[before != _QUOTE], after[after != _QUOTE]  # doubled quotes
+        return bool(((before == _LF) & ((after == _LF) | (after == _CR))).any())
+
     def true_lines(self, numbers: pl.Series) -> pl.Series:
         """The lines of rows that were numbered as if each took one."""
         return pl.Series(LINE, self.bounds[1][numbers.to_numpy() - self.block.first])
@@ -254,8 +262,6 @@ def _regular_rows(table: Table, block: Block, is_last: bool) -> _Rows | None:
     quotes = positions(data, b'"')
     if not _are_regular(data, quotes, table.separator) or (is_last and len(quotes) % 2):
         return None
-    if len(table.names) > 1 and _has_wrapped_row(data, quotes):
-        return None
     cut, before = len(data), len(quotes)
     while before % 2:  # go back to a line that starts outside quotes
         cut = data.rfind(b"\n", 0, quotes[before - 1]) + 1
@@ -278,16 +284,8 @@ def _are_regular(data: bytes, quotes: Ints, separator: str) -> bool:
     return bool(is_edge[codes[quotes[::2] - 1]].all() and is_edge[codes[after]].all())
 
 
-def _has_wrapped_row(data: bytes, quotes: Ints) -> bool:
-    """Whether a row is one quoted field, given quotes that are regular."""
-    codes = np.frombuffer(data, np.uint8)
-    before, after = codes[quotes[::2] - 1], codes[quotes[1::2] + 1]
-    before, after = before[before != _QUOTE], after[after != _QUOTE]  # leave out doubled quotes
-    return bool(((before[: len(after)] == _LF) & ((after == _LF) | (after == _CR))).any())
-
-
 def _parse_regular(table: Table, rows: _Rows) -> pl.DataFrame | None:
-    """The chosen columns, or None if a row is too long or a byte is not UTF-8."""
+    """The chosen columns, or None if a row is too long or rewrapped, or a byte is not UTF-8."""
     # One more column than the header has catches the fields of rows that are too long.
     names = [*table.names, _SURPLUS]
     for numbers in (table.numbers, set()):
@@ -307,14 +305,15 @@ def _parse_regular(table: Table, rows: _Rows) -> pl.DataFrame | None:
             return None
         lines = pl.Series(LINE, np.arange(len(frame)) + rows.block.first)
         frame = pl.DataFrame([*map(frame.get_column, table.chosen), lines])
-        return _without_blank_rows(table, rows, frame) if len(table.names) > 1 else frame
+        further = (frame[name] for name in table.chosen if name != table.names[0])
+        if len(table.names) == 1 or not all(column.has_nulls() for column in further):
+            return frame
+        return None if rows.has_lone_quoted_field() else _without_blank_rows(table, rows, frame)
     return None
 
 
 def _without_blank_rows(table: Table, rows: _Rows, frame: pl.DataFrame) -> pl.DataFrame:
     """A row of nothing but separators and spaces is no post."""
-    if not all(frame[name].has_nulls() for name in table.chosen if name != table.names[0]):
-        return frame
     data, starts, filler = rows.block.data, rows.bounds[0], f"{table.separator} \t\r\n".encode()
     suspects = np.isin(np.frombuffer(data, np.uint8)[starts[:-1]], list(filler))
     for row in np.flatnonzero(suspects & (np.diff(starts) > 2)).tolist():

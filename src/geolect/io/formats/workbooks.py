@@ -19,7 +19,8 @@ MAX_WORKBOOK_BYTES = 2048 * MEGABYTE
 MAX_EMPTY_CELLS = 4_000_000  # and this many more for each that is filled:
 EMPTY_CELLS_PER_FILLED = 20
 
-_XLSX_CELL = re.compile(rb""" r=["']([A-Z]{1,3})(\d+)["'][^>/]*>""")
+_XLSX_COLUMN = re.compile(rb""" r=["']([A-Z]{1,3})\d+["'][^>/]*>""")  # of a cell with a value
+_XLSX_LAST_ROW = re.compile(rb"""(?s).* r=["'][A-Z]{1,3}(\d{1,18})["'][^>/]*>""")
 _ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)( [^>]*)?/?>")
 
 
@@ -120,10 +121,11 @@ def _xlsx_extent(chunks: Iterator[bytes]) -> tuple[int, int, int]:
     """The last row and column that have a value, and how many cells do."""
     rows = columns = filled = 0
     for chunk in chunks:
-        if cells := _XLSX_CELL.findall(chunk):
-            last = max({letters for letters, _ in cells}, key=lambda name: (len(name), name))
+        if last_row := _XLSX_LAST_ROW.match(chunk):
+            letters = _XLSX_COLUMN.findall(chunk)
+            last = max(set(letters), key=lambda name: (len(name), name))
             columns = max(columns, reduce(lambda number, code: 26 * number + code - 64, last, 0))
-            rows, filled = max(rows, *(int(row[:18]) for _, row in cells)), filled + len(cells)
+            rows, filled = max(rows, int(last_row[1])), filled + len(letters)
     return rows, columns, filled
 
 
