@@ -66,7 +66,8 @@ def test_every_encoding_of_a_point(tmp_path):
     assert_points(read(pl.DataFrame({"text": ["a", "b"], "geom": big_endian})))
     metres = shapely.set_srid(POSTS.to_crs(3857).geometry.to_numpy(), 3857)
     postgis = shapely.to_wkb(metres, hex=True, include_srid=True).tolist()
-    assert_points(read(pl.DataFrame({"text": ["a", "b"], "geom": postgis})))
+    for values in (postgis, [f"SRID=3857;{shape.wkt}" for shape in metres]):
+        assert_points(read(pl.DataFrame({"text": ["a", "b"], "geom": values})))
 
 
 def test_the_layer_of_posts_and_that_of_polygons_are_found(tmp_path):

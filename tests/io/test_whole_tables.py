@@ -35,6 +35,10 @@ def test_context_columns_come_only_where_a_table_has_them(file):
     assert read(file("username,text,location,place\nana,hi,Porto,Faro\n")).width == 6
 
 
+def test_a_count_of_mentions_names_nobody(file):
+    assert read(file("text,mentions\na,2\nb,0\n"))["mentions"].to_list() == [None, None]
+
+
 def test_a_stream_has_the_context_of_all_its_files(file):
     files = [file("text,lat,lon\nhi,38.7,-9.1\n", "a.csv"), file(CONTEXT, "b.csv")]
     batches = read_batches(files, ReadOptions())

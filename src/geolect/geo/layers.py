@@ -73,7 +73,7 @@ def _gdal(name: str) -> Iterator[Any]:
     pyogrio = import_extra("pyogrio", "gis")
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*non conformant file extension")
+            warnings.filterwarnings("ignore", "(?i).*non.conformant")
             yield pyogrio
     except (RuntimeError, UnicodeError, pl.exceptions.PolarsError) as error:
         reason = str(error).split(" Set SHAPE_RESTORE_SHX")[0]

@@ -158,7 +158,9 @@ class Layout:
             if name in self.names or name not in self._options.keep:
                 found.append(name)
             elif name == "*":
-                found += [each for each in self.names if each != self._predicted] or [name]
+                found += [
+                    each for each in self.names if each not in (self._predicted, *BOX_ROLES)
+                ] or [name]
             else:
                 found += filter(None, map(str.strip, name.split(",")))
         return list(dict.fromkeys(found))
@@ -261,14 +263,17 @@ class Layout:
         taken = {name for role, name in self.roles.items() if role not in ("lat", "lon")}
         contents = Contents((name for name in self.names if name not in taken), sample)
         if lacks_text:
-            texts = contents.texts()
-            # A first post may have been taken for the header.
-            named = [c for c in texts.choices if self.roles or "?" in c[0] or not is_prose(c[0])]
-            self._settle("text", Guess(named))
+            texts = contents.texts().choices
+            self._settle("text", Guess([each for each in texts if self._is_heading(each[0])]))
         if lacks_time:
             self._settle("time", contents.times())
         if lacks_point:
             self._settle("point", contents.points())
+
+    def _is_heading(self, name: str) -> bool:
+        """Whether this is a column's name, and not the first post of a table that has no header."""
+        is_wordy = is_prose(name) or (len(self.names) == 1 and " " in name)
+        return bool(self.roles) or "?" in name or not is_wordy
 
     def _settle(self, role: str, guess: Guess) -> None:
         """Take the one choice that fits, and say so. Where several fit, ask."""

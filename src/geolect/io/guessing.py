@@ -5,7 +5,7 @@ Contents say which columns could play a role, and the words in their names choos
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from geolect.geo.geometry import is_geometry
 from geolect.geo.swaps import lie_near_towns, look_swapped
 from geolect.io.times import TimeParser
 from geolect.io.values import as_degrees, as_text, split_points
+from geolect.runtime.arrays import Floats
 
 Sample = Callable[[str], pl.Series]  # a column's first values, by its name
 
@@ -23,13 +24,14 @@ _VALUES = 40
 
 # Words in a name, best first.
 _TEXT = (
-    "text txt 正文 内容 本文 текст",
+    "text txt texte texto testo tekst 正文 内容 本文 текст",
     "content body message msg caption comment comments tweet post review description",
+    "title",
 )
 _TIME = ("created posted published sent", "timestamp datetime time date ts 时间 日時")
 _POINT = "coord coords coordinates point geopoint geo geom geometry gps latlon latlng lonlat"
-_LAT = "lat latitude 纬度 緯度 위도 широта enlem"
-_LON = "lon lng long longitude 经度 経度 經度 경도 долгота boylam"
+_LAT = "lat latitude latitud breitengrad 纬度 緯度 위도 широта enlem"
+_LON = "lon lng long longitude longitud längengrad 经度 経度 經度 경도 долгота boylam"
 # Words that make a column another thing's: the author's, an area's, or a quoted post's.
 _OTHERS = "profile quoted retweeted parent place bbox box bounding centroid pred predicted"
 _AUTHORS = "user author account host owner bio"
@@ -39,6 +41,7 @@ _NOT_TIME += " spent elapsed duration zone count id"
 
 _PROSE = re.compile(r"(?s)(?![\[{]['\"{]|<a ).*?(?:\w\w\W* \W*\w+\W* \W*[^\W\d]{2}|[ก-๛぀-鿿]{5})")
 _DATE = re.compile(r"\s*(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b|\d{4}-\d\d-\d\dT|.{0,20}\d:\d\d:\d\d)")
+_AXIS = re.compile(r"(?i)^[xy]|[xy]$")
 _PRECISE = re.compile(r"\s*[-+−]?\d{1,3}[.,]\d{3,}\s*$")
 _PAIR = re.compile(r"(?i).{0,50}?\d\.\d.{0,40}?\d\.\d|\W*point|0[01][0-9a-f]{40}")
 
@@ -70,7 +73,7 @@ class Contents:
     """The first values in each of the columns that have no role yet."""
 
     def __init__(self, names: Iterable[str], sample: Sample) -> None:
-        self._columns = {name: sample(name) for name in list(names)[:MAX_COLUMNS]}
+        self._columns = {name: sample(name).alias("cells") for name in list(names)[:MAX_COLUMNS]}
         self._cells = {name: _cells(column) for name, column in self._columns.items()}
 
     def texts(self) -> Guess:
@@ -78,7 +81,11 @@ class Contents:
         names = [name for name in self._cells if not _says(name, _NOT_TEXT)]
         worded = self._mostly(names, lambda cell: not is_value(cell))
         prose = self._mostly(worded, is_prose, share=0.4)
-        short = [name for name in worded if _words(name)[-1:] == ["text"]]
+        short = [
+            name
+            for name in worded
+            if _ends_in(name, _TEXT[0] if prose else _TEXT[0] + " description")
+        ]
         return _best(list(dict.fromkeys([*prose, *short])), _TEXT)
 
     def times(self) -> Guess:
@@ -105,6 +112,12 @@ class Contents:
             for lon in lons
             if _rest(lat, _LAT) == _rest(lon, _LON) or len(lats) == len(lons) == 1
             if self._are_degrees(lat) and self._are_degrees(lon)
+        ]
+        named = named or [
+            (y, x)
+            for x, y in permutations(self._mostly(filter(_AXIS.search, names), is_value)[:8], 2)
+            if x.lower().replace("x", "y") == y.lower() != x.lower()
+            and lie_near_towns(self._as_points(y, x))
         ]
         if named:
             return Guess(named)
@@ -143,10 +156,13 @@ class Contents:
         pairs: list[tuple[str, ...]] = []
         for first, second in combinations(self._mostly(names, _PRECISE.match)[:8], 2):
             if names.index(second) == names.index(first) + 1:
-                points = np.column_stack([as_degrees(self._columns[n]) for n in (first, second)])
+                points = self._as_points(first, second)
                 pairs += [(first, second)] if lie_near_towns(points) else []
                 pairs += [(second, first)] if lie_near_towns(points[:, ::-1]) else []
         return pairs
+
+    def _as_points(self, lat: str, lon: str) -> Floats:
+        return np.column_stack([as_degrees(self._columns[name]) for name in (lat, lon)])
 
     def _mostly(
         self, names: Iterable[str], test: Callable[[str], object], share: float = 0.8
@@ -177,7 +193,15 @@ def _rest(name: str, words: str) -> list[str]:
     return [word for word in _words(name) if word not in words.split()]
 
 
+def _ends_in(name: str, words: str) -> bool:
+    return not set(_words(name)[-1:]).isdisjoint(words.split())
+
+
 def _best(names: Sequence[str], ranks: Sequence[str]) -> Guess:
-    """Those of `names` that have words of the best rank, or all if none has any."""
-    hinted = ([name for name in names if _says(name, words)] for words in ranks)
+    """Those of `names` that have words of the best rank, at best as their last, or else all."""
+    hinted = (
+        [name for name in names if test(name, words)]
+        for words in ranks
+        for test in (_ends_in, _says)
+    )
     return Guess([(name,) for name in next(filter(None, hinted), names)])

@@ -106,7 +106,8 @@ def _typed(
     if role in ("app", "profile_location", "lang"):
         return [as_text(given).str.strip_chars().replace("", None).alias(role)]
     if role in ("author_handle", "reply_to"):
-        return [as_key(given).alias(role)]
+        keys = as_key(given)  # twint's reply_to is a list of accounts
+        return [keys.set(keys.str.starts_with("[").fill_null(False), None).alias(role)]
     if role in ("friends", "followers", *BOX_ROLES):
         return [as_degrees(given).alias(role)]
 

@@ -2,10 +2,13 @@
 
 import math
 import uuid
+from typing import Any
 
 import polars as pl
 
+from geolect.core.columns import as_strings
 from geolect.geo.geometry import as_geometry, in_degrees, is_geometry, lat_lon_of, shapes_of
+from geolect.runtime.arrays import Ints
 
 # What people and programs write where they have no value.
 _NOTHING = r"(?i)^[\s\[\](){},]*((n/?a|nan|null|none|point\s+empty|-)[\s\[\](){},]*)*$"
@@ -13,7 +16,7 @@ _NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
 _TWO = rf"[\s'\"]*{_NUMBER}[\s'\",;|]+{_NUMBER}"
 # Four numbers, or a list of lists, are a box or an outline.
 _PAIR = (
-    r"(?i)^\s*(?:(?:SRID=\d+;)?\s*POINT\s*Z?M?\s*\(|c?\(|\[|\w+:|\{[^\[]*coordinates[^\w\[]+\[)?"
+    r"(?i)^\s*(?:POINT\s*Z?M?\s*\(|c?\(|\[|\w+:|\{[^\[]*coordinates[^\w\[]+\[)?"
     rf"{_TWO}(?:[\s'\",]+{_NUMBER})?(?: {_NUMBER})?[\s'\"]*(?:\)|\][^\[]*)?\s*$"
 )
 _DEGREES = (
@@ -39,6 +42,8 @@ def as_text(column: pl.Series) -> pl.Series:
 
         wkt = shapely.to_wkt(shapes_of(column), rounding_precision=-1)
         return pl.Series(column.name, wkt.tolist(), pl.String)
+    if column.dtype == pl.Object:
+        return pl.Series(column.name, as_strings(column, column.name), pl.String)
     if isinstance(column.dtype, pl.Extension):
         column = column.ext.storage()
     if column.dtype.is_nested():
@@ -89,6 +94,8 @@ def as_accounts(*columns: pl.Series) -> pl.Series:
     """The ids and handles in lists of any spelling, such as `['@a', 'b']`, joined by spaces."""
     found = []
     for keys in map(as_key, columns):
+        if (keys == "0").any() and keys.str.contains(r"^\d{1,3}$").all():  # counts, not accounts
+            keys = keys.clear(len(keys))
         if keys.str.contains("{", literal=True).any():  # whole objects, of which one key names each
             named = keys.str.extract_all(_ACCOUNT_KEY).list.join(" ")
             keys = named.str.replace_all(r"""["']\w+["']:""", "")
@@ -148,6 +155,8 @@ def split_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
     text = as_text(column)
     if (packed := text.str.extract(_HEX_WKB)).count():
         return _from_wkb(packed.str.decode("hex"))
+    if text.str.contains(r"(?i)^(SRID=|MULTIPOINT)").any():
+        return _from_wkt(text)
     pair = text.str.extract_groups(_PAIR).struct.unnest()
     first, second = (pair.to_series(at).cast(pl.Float64, strict=False) for at in (0, 1))
     if name.startswith(("lon", "lng")):
@@ -170,11 +179,24 @@ def split_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
 
 
 def _from_wkb(wkb: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """PostGIS puts the number of the CRS into each value."""
     import shapely
 
     shapes = shapes_of(as_geometry(wkb))
-    numbers = shapely.get_srid(shapes)
+    return _by_srid(shapes, shapely.get_srid(shapes))
+
+
+def _from_wkt(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    import shapely
+
+    prefix = r"(?i)^SRID=(\d{1,6});"
+    shapes = shapely.from_wkt(text.str.replace(prefix, "").to_numpy(), on_invalid="ignore")
+    return _by_srid(
+        shapes, text.str.extract(prefix).cast(pl.Int32, strict=False).fill_null(0).to_numpy()
+    )
+
+
+def _by_srid(shapes: Any, numbers: Ints) -> tuple[pl.Series, pl.Series]:
+    """PostGIS puts the number of the CRS into each value."""
     for number in set(numbers[numbers > 0].tolist()):
         shapes[numbers == number] = in_degrees(shapes[numbers == number], f"EPSG:{number}")
     return lat_lon_of(shapes)

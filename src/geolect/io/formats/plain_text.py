@@ -10,6 +10,8 @@ from geolect.io.guessing import is_value
 from geolect.io.source import NotPostsError, Source
 
 _DOCUMENTS = {".md", ".rst", ".html", ".js", ".css", ".svg", ".py", ".r", ".log"}
+_OTHER_FORMATS = {".json", ".jsonl", ".ndjson", ".geojson", ".parquet", ".xlsx", ".xls", ".ods"}
+_OTHER_FORMATS |= {".gpkg", ".shp", ".fgb", ".zip", ".html", ".htm", ".xml", ".kml", ".gpx"}
 # How a line of each kind of file goes.
 _NOT_POSTS = {
     "JSON within other text": r"""(?:^|[{,])\s*(["'])[^"']{1,80}\1\s*:\s*[-"'\d\[{tfnN]""",
@@ -52,6 +54,9 @@ def require_plain_text(source: Source) -> None:
     ]
     if any(_have_columns(lines, separator) for separator in SEPARATORS):
         kinds.append("a table with no header")
+    endings = PurePath(source.name.lower()).suffixes
+    if ".txt" not in endings and (named := _OTHER_FORMATS.intersection(endings)):
+        kinds.append(f"a {min(named)} file by its name, but could not be read as posts")
     if kinds:
         raise NotPostsError(
             f"{source.name} looks like {kinds[0]}. Save it as JSON or as a table whose first row "
@@ -60,12 +65,14 @@ def require_plain_text(source: Source) -> None:
 
 
 def _have_columns(lines: list[str], separator: str) -> bool:
-    """Whether nearly all lines have a tab, or a number or a time as the same field."""
+    """Whether nearly all lines have a tab or a bar, or a number or a time as the same field."""
     rows = [next(csv.reader([line.replace("\r", "")], delimiter=separator)) for line in lines]
     split = [row for row in rows if len(row) > 1]
     if not split or len(split) < 0.9 * len(rows):
         return False
-    if separator == "\t" and len(rows) > 1:
+    is_tight = not any(row[1].startswith(" ") for row in split)  # unlike a `Title | Site`
+    if len(rows) > 1 and (separator == "\t" or (separator == "|" and is_tight)):
         return True
-    counts = (sum(is_value(row[at]) for row in split) for at in (0, 1, -2, -1))
-    return sum(count >= 0.9 * len(split) for count in counts) > (2 if len(rows) == 1 else 0)
+    places = (0, 1, -2, -1) if min(map(len, split)) > 3 else range(min(map(len, split)))
+    values = sum(sum(is_value(row[at]) for row in split) >= 0.9 * len(split) for at in places)
+    return values >= (1 if len(rows) > 1 else 2)
