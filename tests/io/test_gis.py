@@ -166,3 +166,13 @@ def test_fit_refuses_swapped_points_unless_they_are_trusted():
         geolect.create("nb").fit(texts, swapped)
     model = geolect.create("nb").fit(texts, swapped, trust_coordinates=True)
     assert model.predict(["a"])[0, 0] == pytest.approx(-73.97, abs=0.1)
+
+
+def test_compare_and_tune_take_shapes():
+    posts = lisbon.posts(300).to_pandas()
+    shapes = gpd.points_from_xy(posts.lon, posts.lat, crs=4326)
+    frame = gpd.GeoDataFrame({"Tweet": posts.text, "user_id": posts.author}, geometry=shapes)
+    plain, shaped = (geolect.tune(given, "nb", trials=1).best["score"] for given in (posts, frame))
+    assert shaped == pytest.approx(plain)
+    plain, shaped = (geolect.compare(given, ["nb"]).table["median_km"] for given in (posts, frame))
+    assert shaped.to_list() == pytest.approx(plain.to_list())

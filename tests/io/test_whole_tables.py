@@ -7,6 +7,8 @@ import geopandas as gpd
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from geolect.io import ReadOptions, read, read_batches, read_located, read_whole, write_table
 from geolect.io.frames import posts_of, with_columns
@@ -50,8 +52,8 @@ def test_a_stream_has_the_context_of_all_its_files(file):
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "jsonl", "parquet", "geojson"])
 def test_a_whole_table_keeps_its_names_and_cells(file, tmp_path, ending):
-    given = file(",Code,Text ,lat,lon\n0,007,=hi,38.70,-9.10\n1,,ho,,\n")
-    table, posts = read_whole(given, ReadOptions(), ["code"])
+    path = file(",Code,Text ,lat,lon\n0,007,=hi,38.70,-9.10\n1,,ho,,\n")
+    table, posts = read_whole(path, ReadOptions(), ["code"])
     assert table.columns == ["", "Code", "Text ", "lat", "lon"]
     assert table.rows() == [("0", "007", "=hi", "38.70", "-9.10"), ("1", None, "ho", None, None)]
     assert posts["lat", "code"].rows() == [(38.7, "007"), (None, None)]
@@ -61,7 +63,18 @@ def test_a_whole_table_keeps_its_names_and_cells(file, tmp_path, ending):
     if ending in ("csv", "tsv", "parquet"):
         assert again.select(table.columns).equals(table)
     with pytest.raises(GeolectError, match="no column 'zip'"):
-        read_whole(given, ReadOptions(), ["zip"])
+        read_whole(path, ReadOptions(), ["zip"])
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.text("a0 ,;\"'=-.\né", min_size=1, max_size=8), min_size=1, max_size=8),
+    st.sampled_from(["csv", "tsv", "jsonl", "geojson", "parquet", "gpkg"]),
+)
+def test_any_cells_come_back_from_any_format(tmp_path, cells, ending):
+    table = pl.DataFrame({"Cell": cells, "text": "a"})
+    write_table([table.with_columns(pred_lat=1.5, pred_lon=2.5)], tmp_path / f"out.{ending}")
+    assert read_whole(tmp_path / f"out.{ending}", ReadOptions())[0][table.columns].equals(table)
 
 
 def test_frames_give_posts_and_take_columns():
@@ -72,12 +85,12 @@ def test_frames_give_posts_and_take_columns():
     shapes = gpd.points_from_xy(frame.lon, frame.lat, crs=4326)
     projected = gpd.GeoDataFrame(frame[["Tweet", "radius_km"]], geometry=shapes).to_crs(3763)
     added = pl.DataFrame({"radius_km": [0.5, None], "town": [None, "Faro"], "n": [1, None]})
-    for given in (frame, projected, pl.from_pandas(frame)):
-        posts = posts_of(given, ["RADIUS_KM"])
+    for each in (frame, projected, pl.from_pandas(frame)):
+        posts = posts_of(each, ["RADIUS_KM"])
         assert posts["text", "RADIUS_KM"].rows() == [("hi", 1), ("", 2)]
         assert posts["lat"].to_list() == [pytest.approx(38.7), None]
-        out = with_columns(given, added)
-        assert type(out) is type(given) and "town" not in given.columns
+        out = with_columns(each, added)
+        assert type(out) is type(each) and "town" not in each.columns
         assert list(out["input_radius_km"]) == [1, 2] and list(out["town"])[1] == "Faro"
     assert with_columns(projected, added).index.tolist() == [9, 4]
     with pytest.raises(GeolectError, match="look swapped"):

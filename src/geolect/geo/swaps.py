@@ -16,7 +16,8 @@ def sample_of(points: Floats) -> Floats:
     """A few of `points` (n, 2), evenly spread, with none missing or at 0,0."""
     given = np.flatnonzero(np.isfinite(points).all(axis=1) & points.any(axis=1))
     steps = np.linspace(0, len(given) - 1, min(len(given), SAMPLE)).astype(int)
-    return np.take(points, given[steps], axis=0)
+    sample: Floats = points[given[steps]]
+    return sample
 
 
 def lie_near_towns(points: Floats) -> bool:
