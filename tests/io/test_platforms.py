@@ -157,6 +157,7 @@ CASES = {
     "telegram account": ([{"contacts": CONTACTS, "chats": {"list": [CHAT]}}], CHATTED),
     "instagram post": ([{"media": [PHOTO]}], PICTURED),
     "instagram album": ([{"media": [PHOTO | {"title": ""}] * 2, "title": GARBLED}], PICTURED),
+    "facebook": ([{"timestamp": UNIX, "data": [{"post": GARBLED}]}], {"text": "Šiauliai 😀"}),
     "instagram stories": ([{"ig_stories": [PHOTO]}], PICTURED),
 }
 SAVINGS = {

@@ -49,6 +49,9 @@ class Platform:
         rules = self._rules(self._posts(first_values(source)))
         layout.prefer({name: name for name in [*_ROLES, *rules]})
         by_path = not set(layout.named_by_user()) <= rules.keys()
+        if not by_path:  # leave out what nobody has asked for
+            wanted = {"id", "time", "text", *layout.choose(rules, complete=False)}
+            rules = {name: rule for name, rule in rules.items() if name in wanted}
         path = next((path for path, _ in self._search(first_values(source), (), ())), ())
         decode = msgspec.json.decode if by_path or path else self._decoder(rules)
         row_of, text_at = row_reader(list(rules.values())), list(rules).index("text")
@@ -128,7 +131,7 @@ class Platform:
 def _is_blank(value: Any, names: Iterable[str], row: Row) -> bool:
     """Whether what has no text is a post all the same, and no notice, like or boost."""
     found = dict(zip(names, row, strict=True))
-    return bool(found["id"] and found["time"]) and value.get("type") in _POST_TYPES
+    return bool(found.get("id") and found.get("time")) and value.get("type") in _POST_TYPES
 
 
 def _kind(value: Any) -> str:

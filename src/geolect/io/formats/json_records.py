@@ -25,7 +25,6 @@ from geolect.io.formats.json_paths import (
 from geolect.io.formats.json_values import first_values, json_values, too_deep
 from geolect.io.source import CELLS, LINE, SAMPLE_ROWS, NotPostsError, Source
 
-_TYPES = {str: pl.String, int: pl.Int64, float: pl.Float64}
 _MAX_HOLDERS = 100
 _MAX_KEYS = 2_000  # beyond this, an object's keys are data rather than column names
 
@@ -50,6 +49,10 @@ def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         lines: list[int] = []
         records: list[Record] = []
         for number, keys, value in values:
+            if keys == path and type(value) is dict and type(value.get("text")) is str:
+                lines.append(number)  # the usual case, in short
+                records.append(value)
+                continue
             found = records_at(value, path[len(keys) :]) if keys == path[: len(keys)] else []
             if not found:
                 if type(value) is str or (type(value) is dict and layout.names_its_text(value)):
@@ -200,10 +203,11 @@ def _leaf_paths(records: Sequence[Record], prefix: KeyPath, layout: Layout) -> I
 
 def _series(values: Sequence[Any]) -> pl.Series:
     """Numbers if all are of one kind, and otherwise strings, which keep long integers exact."""
-    kinds = set(map(type, values)) - {NoneType} or {str}
-    if len(kinds) == 1 and (dtype := _TYPES.get(kinds.pop())):
-        with suppress(UnicodeEncodeError, TypeError, OverflowError):
-            return pl.Series(values, dtype=dtype)
+    with suppress(UnicodeEncodeError, TypeError):
+        return pl.Series(values, dtype=pl.String)
+    if (kinds := set(map(type, values)) - {NoneType}) in ({int}, {float}):
+        with suppress(TypeError, OverflowError):
+            return pl.Series(values, dtype=pl.Int64 if int in kinds else pl.Float64)
     return pl.Series(list(map(_string, values)), dtype=pl.String)
 
 

@@ -54,18 +54,21 @@ def row_reader(rules: Sequence[Rule]) -> Callable[[Any], Row]:
     body: list[str] = []
 
     def descend(tree: Tree, path: KeyPath) -> None:
-        parent, indent = variables[path], " " * (len(path) + 1)
+        parent = variables[path]
+        names = {key: variables.setdefault((*path, key), f"v{len(variables)}") for key in tree}
+        gets = (f"{name} = {parent}.get({key!r})" for key, name in names.items())
+        picks = (
+            f"{name} = {parent}[{key}] if len({parent}) > {key} else None"
+            if key.isdecimal()
+            else f"{name} = pick({parent}, {key!r})"
+            for key, name in names.items()
+        )
+        indent = " " * (len(path) + 1)
         body.append(f"{indent}if {parent}:")
-        for key, inner in tree.items():
-            own = variables[*path, key] = f"v{len(variables)}"
-            if key.isdecimal():
-                value = f"{parent}[{key}] if type({parent}) is list and len({parent}) > {key}"
-                body.append(f"{indent} {own} = {value} else None")
-            else:
-                value = f"{parent}.get({key!r}) if type({parent}) is dict"
-                body.append(f"{indent} {own} = {value} else pick({parent}, {key!r})")
-            if inner:
-                descend(inner, (*path, key))
+        body.append(f"{indent} if type({parent}) is dict: {'; '.join(gets)}")
+        body.append(f"{indent} elif type({parent}) is list: {'; '.join(picks)}")
+        for key in filter(tree.get, tree):
+            descend(tree[key], (*path, key))
 
     descend(_tree(path for rule in rules for path in paths_of(rule)), ())
     columns = []

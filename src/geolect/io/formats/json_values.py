@@ -39,6 +39,7 @@ _GAP = re.compile(
     rf"[\s,;)\x1e]*+ (?:(?:{_COMMENT} | (?://|\#)[^\n]*\Z | ```[^{{\[]*) [\s,;]*+)*", re.VERBOSE
 )
 _KEY = re.compile(r'("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+")\s*:\s*(?=\S)')
+_FIRST_KEY = re.compile(r'\{"[^"]*":')
 _OBJECTS = re.compile(r"\[\s*\{")
 _OBJECTS_OR_NONE = re.compile(r"\[\s*[{\]]")
 _COLLECTION = re.compile(r'\{\s*"type"\s*:\s*"FeatureCollection"')
@@ -65,9 +66,9 @@ def first_values(source: Source) -> list[Any]:
 def _parse_start(source: Source) -> list[Any]:
     if not _is_document(source):
         values: list[Any] = []
-        for line in source.head.split(b"\n", 200)[:200]:
+        for line in filter(None, source.head[: 2 * MEGABYTE].splitlines()[:600]):
             if len(values) < 20 or len(line) < 1000:  # a long run of notices may come first
-                values += _start_of(line[: 2 * MEGABYTE].decode(errors="replace"))
+                values += _start_of(line.decode(errors="replace"))
         return values
     text = source.head[: 2 * MEGABYTE].decode(errors="replace")
     text = text[_match_end(_OPENING, text, 0) :]
@@ -152,13 +153,18 @@ def _document_values(source: Source, path: KeyPath) -> Iterator[Values]:
         cut = len(rest) if source.ended else len(rest.rstrip(bytes(range(128, 256))))
         text, rest = text + source.decode(rest[:cut], line + text.count("\n")), rest[cut:]
         at = done = 0 if number else _match_end(_OPENING, text, 0)
-        values, counted = [], 0
+        values: list[tuple[int, KeyPath, Any]] = []
+        counted = 0
         while (at := _match_end(_GAP, text, done)) < len(text):
             line, counted, done = line + text.count("\n", counted, at), at, at
             keys = path[: closers.count("}")] if path else ()
             if closers and text[at] == closers[-1]:
                 closers, done = closers[:-1], at + 1
                 continue
+            if not values and closers.endswith("]") and len(keys) == len(path):
+                items, done = _run_of_objects(text, at)
+                if values := [(line, keys, item) for item in items]:
+                    continue
             is_on_path = True
             if closers.endswith("}") and (key := _KEY.match(text, at)):
                 name = _LENIENT.decode(key[1])
@@ -193,6 +199,16 @@ def _document_values(source: Source, path: KeyPath) -> Iterator[Values]:
         if source.ended and (closers or _match_end(_GAP, text, 0) < len(text)):
             source.note("Skipped {rows} of broken or cut-off JSON", [line])
         yield values
+
+
+def _run_of_objects(text: str, at: int) -> tuple[list[Any], int]:
+    """The items of an array that share a line, and where they end. One call parses them faster."""
+    if first_key := _FIRST_KEY.match(text, at):
+        line_end = found if (found := text.find("\n", at)) >= 0 else len(text)
+        end = max(text.rfind(gap + first_key[0], at, line_end) for gap in ("},", "}, ")) + 1
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):  # it ends inside an item
+            return msgspec.json.decode(f"[{text[at:end]}]"), max(end, at)
+    return [], at
 
 
 def _require_cut_off(source: Source, error: ValueError, text: str, line: int, at: int) -> None:

@@ -187,7 +187,7 @@ PLATFORMS = {
             "id": "id_str id",
             "author": "user.id_str user.id user.screen_name user",
             "author_handle": "user.screen_name",
-            "time": "created_at",
+            "time": "created_at created_at.$date",  # the latter from MongoDB
             "text": "extended_tweet.full_text full_text text",
             "lat": "coordinates.coordinates.1 coordinates.1 geo.coordinates.0 geo.0",
             "lon": "coordinates.coordinates.0 coordinates.0 geo.coordinates.1 geo.1",
@@ -337,5 +337,9 @@ PLATFORMS = {
             "lat": _exif("latitude"),
             "lon": _exif("longitude"),
         },
+    ),
+    "facebook": Platform(
+        "timestamp data.post, timestamp data.comment.comment",
+        {"time": "timestamp", "text": (_meta_text, "data.post data.comment.comment")},
     ),
 }
