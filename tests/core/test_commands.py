@@ -163,7 +163,8 @@ def test_demo(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(demo, "_HELD_OUT", 500)
     status, output, _ = cli("demo", "-o", tmp_path)
     assert status == 0
-    assert "Median error" in output
+    assert "Paiporta, Spain" in output and "Median error" in output
+    assert not geolect.load(tmp_path / "geolect-demo.geolect").place_names
     assert "Median error" in (tmp_path / "geolect-demo.html").read_text()
     guess = geolect.load(tmp_path / "geolect-demo.geolect").locate(["Oberkleinbach"])
     assert guess["nearest_country"][0] in ("Germany", "Austria", "Switzerland", "France")

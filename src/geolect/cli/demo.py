@@ -7,17 +7,26 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from geolect.cli.printing import show_figures, show_table
-from geolect.methods.registry import DEFAULT_METHOD, create
+from geolect.methods.registry import BUILT_IN, DEFAULT_METHOD, create, load
 from geolect.runtime.feedback import log
 
 _HELD_OUT = 5_000
 _TRAINING = 100_000
-_SHOWN = 12
+_SHOWN = 8
+_POSTS = [
+    "Paiporta is under water, stay away from the ravine",
+    "No power in Asheville since Friday",
+    "Tornado warning for Paris, TX",
+    "#PrayForLahaina",
+    "Hochwasser in Passau",
+    "今朝、仙台で地震がありました",
+    "what a nice day",
+]
 _RADII_KM = (161, 30, 500, 1000)
 
 
 def run(*, folder: Annotated[Path, Parameter(alias="-o")] = Path()) -> None:
-    """Learn where towns lie from the letters of their names, and locate towns held out.
+    """Locate a few posts with no training. Then train a model, and score it on unseen data.
 
     Parameters
     ----------
@@ -38,11 +47,24 @@ def run(*, folder: Annotated[Path, Parameter(alias="-o")] = Path()) -> None:
     for path in (model_path, report_path):
         check_output(path, [])
 
-    log.info("Each post here is the name of a real town, from GeoNames (CC BY 4.0).")
+    gazetteer = load(BUILT_IN)
+    located = gazetteer.locate(_POSTS).select(
+        post=pl.Series(_POSTS),
+        place=pl.coalesce(pl.format("{}, {}", "nearest_town", "nearest_country"), pl.lit("none")),
+        radius_km=pl.col("radius_km").round().cast(int),
+    )
+    print("\nPosts located by the places that they name, with no training\n")
+    show_table(located)
+    print(f"\n{gazetteer.scope}\nFor your own: geolect locate {BUILT_IN} posts.csv\n", flush=True)
+
+    log.info(
+        "With coordinates to learn from, a post need name no place. To show it, a model now learns "
+        "from the letters of towns' names (GeoNames, CC BY 4.0), without the gazetteer."
+    )
     known = towns().rename({"name": "text"})
     known = known[np.random.default_rng(0).permutation(len(known))]
     held_out, training = known[:_HELD_OUT], known[_HELD_OUT : _HELD_OUT + _TRAINING]
-    model = create(DEFAULT_METHOD).fit(training["text"], training["lat", "lon"])
+    model = create(DEFAULT_METHOD, place_names=False).fit(training["text"], training["lat", "lon"])
     model.save(model_path)
 
     judged = pl.concat(outcomes(model, [held_out]))

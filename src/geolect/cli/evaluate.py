@@ -38,7 +38,7 @@ def run(
     Parameters
     ----------
     model
-        A model file from `geolect train`.
+        A model file from `geolect train`, or `gazetteer`, which locates the places that posts name.
     as_json
         Print the figures as one JSON object.
     report
@@ -105,7 +105,7 @@ def run(
             tables["confusion"] = analysis.confusion(table)
         if words_near:
             tables["words_near"] = analysis.words_with_smallest_error(
-                table, words_near, posts=texts
+                table.drop_nulls("error_km"), words_near, posts=texts
             )
     figures = summarise(judged, {*RADII_KM, *within_km}) | overlap.figures()
     if fitted.label_names_ and "label_accuracy" not in figures:

@@ -25,7 +25,7 @@ def run(
     Parameters
     ----------
     model
-        A model file from `geolect train`.
+        A model file from `geolect train`, or `gazetteer`, which locates the places that posts name.
     text
         The post, in quotes.
     output
@@ -44,6 +44,11 @@ def run(
         return
 
     answer = fitted.locate([text]).row(0, named=True)
+    if answer["pred_lat"] is None:
+        print("The text names no place.")
+        return
+    if "named_place" in answer:
+        print(f"Named place: {printable(answer['named_place'])}. {fitted.scope}")
     near = f"{answer['nearest_town']}, {answer['nearest_country']}"
     print(f"Located at {answer['pred_lat']:.5f},{answer['pred_lon']:.5f} (nearest town: {near})")
     if "radius_km" in answer:

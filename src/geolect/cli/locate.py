@@ -37,7 +37,7 @@ def run(
     Parameters
     ----------
     model
-        A model file from `geolect train`.
+        A model file from `geolect train`, or `gazetteer`, which locates the places that posts name.
     data
         Files or folders of posts, or - for standard input.
     text
@@ -84,8 +84,7 @@ def run(
         log.warning("The model locates authors, but the posts name none: each stands alone.")
     pooled = has_authors and (by_author or fitted.by_author)
 
-    area = f"within {within}" if within else fitted.footprint_.area
-    log.info("The model assumes that posts come from its area: %s.", area)
+    log.info("%s%s", fitted.scope, f" Only places within {within} count." if within else "")
     if aggregating.aggregate:
         counts = aggregate_table(
             fitted,

@@ -22,14 +22,19 @@ def show_figures(figures: dict[str, Any], unit: str) -> None:
     columns = [figures, *filter(None, [figures.get("without_stand_ins")])]
     rows = [["", "all", "without stand-in points"]] * (len(columns) - 1)
     rows.append([unit.capitalize(), *(f"{column['n']:,}" for column in columns)])
+    of_those = ", of those" if "located_share" in figures else ""
+    if of_those:
+        rows.append(["Located", *(f"{c.get('located_share', 1):.1%}" for c in columns)])
     for key, name in (("mean_km", "Mean error"), ("median_km", "Median error")):
-        rows.append([name, *(f"{number(column[key])} km" for column in columns)])
+        errors = ("" if c[key] is None else f"{number(c[key])} km" for c in columns)
+        rows.append([name + of_those, *errors])
     for km in figures["within_km"]:
-        rows.append([f"Within {km} km", *(f"{column['within_km'][km]:.1%}" for column in columns)])
+        name = f"Within {km} km" + (", of all" if of_those else "")
+        rows.append([name, *(f"{column['within_km'][km]:.1%}" for column in columns)])
     shares = {
         "cell_accuracy": "In the right cell",
         "label_accuracy": "With the right label",
-        "radius_coverage": "Inside the 90% radius",
+        "radius_coverage": "Inside the 90% radius" + (", of the located" if of_those else ""),
     }
     for key in filter(figures.__contains__, shares):
         rows.append([shares[key], *(f"{c[key]:.1%}" if key in c else "" for c in columns)])

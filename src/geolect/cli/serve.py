@@ -29,7 +29,7 @@ def run(
     Parameters
     ----------
     model
-        A model file from `geolect train`.
+        A model file from `geolect train`, or `gazetteer`, which locates the places that posts name.
     host
         The address to listen on. The default is open to this machine only.
     port

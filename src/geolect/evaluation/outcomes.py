@@ -32,7 +32,8 @@ def outcomes(
 
     Yields the posts' columns, or with `by_author` each author's point and commonest label, beside
     the columns of `locate` and these: `error_km`, `at_stand_in`, and where they apply `same_cell`,
-    `same_label` and `in_radius`. Rows that have no point are left out.
+    `same_label` and `in_radius`. Rows that have no point are left out. Where the model gives no
+    answer, `error_km` is null.
     """
     if stand_ins is None:
         stand_ins = model.footprint_.stand_ins
@@ -75,7 +76,8 @@ def judge(table: pl.DataFrame, model: Geolocator | None, stand_ins: Floats) -> p
     truth = table.select("lat", "lon").to_numpy()
     predicted = table.select("pred_lat", "pred_lon").to_numpy()
     table = table.with_columns(
-        error_km=distance_km(truth, predicted), at_stand_in=lies_at(truth, stand_ins)
+        error_km=pl.Series(distance_km(truth, predicted), nan_to_null=True),
+        at_stand_in=lies_at(truth, stand_ins),
     )
     if model is not None and (cells := model.cell_of(truth)) is not None:
         table = table.with_columns(same_cell=cells == model.cell_of(predicted))

@@ -45,13 +45,19 @@ def summarise(
 
 
 def metrics(table: pl.DataFrame, radii_km: Collection[float] = RADII_KM) -> dict[str, Any]:
-    """Errors in km and shares from 0 to 1, for one table of outcomes."""
-    errors = table["error_km"].to_numpy()
+    """Errors in km and shares from 0 to 1, for one table of outcomes.
+
+    If some rows got no answer, `located_share` is the share that did. The others count as misses
+    in `within_km`, and are left out of the errors and the radius's coverage.
+    """
+    errors, answered = table["error_km"].to_numpy(), table["error_km"].drop_nulls().to_numpy()
     figures = {
         "n": len(errors),
-        "mean_km": float(errors.mean(dtype=np.float64)),
-        "median_km": float(np.median(errors)),
+        "mean_km": float(answered.mean(dtype=np.float64)) if len(answered) else None,
+        "median_km": float(np.median(answered)) if len(answered) else None,
         "within_km": {f"{km:g}": float((errors <= km).mean()) for km in sorted(radii_km)},
     }
+    if len(answered) < len(errors):
+        figures["located_share"] = len(answered) / len(errors)
     shares = {name: table[column].mean() for column, name in SHARES.items() if column in table}
     return figures | {name: share for name, share in shares.items() if share is not None}

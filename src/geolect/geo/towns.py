@@ -28,7 +28,7 @@ from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.cache import Arrays, cached_arrays
 from geolect.runtime.feedback import log
 
-_CACHE_VERSION = 4
+_CACHE_VERSION = 5
 _LABELS = ("name", "region", "country_code", "country")
 _AT_SEA = -1
 _AT_THE_TOWN_KM = 0.1  # nearer than borders are drawn
@@ -66,6 +66,16 @@ def nearest_towns(points: ArrayLike) -> pl.DataFrame:
     The columns are nearest_town, nearest_region, nearest_country and nearest_town_km. A NaN point
     gets nulls.
     """
+    rows, km = nearest_town_rows(points)
+    columns = [
+        _label(label, rows, np.isnan(km)).alias(f"nearest_{name}")
+        for label, name in (("name", "town"), ("region", "region"), ("country", "country"))
+    ]
+    return pl.DataFrame([*columns, pl.Series("nearest_town_km", km.round(3), nan_to_null=True)])
+
+
+def nearest_town_rows(points: ArrayLike) -> tuple[Ints, Floats]:
+    """As `nearest_towns`: each one's row in `towns()`, which is its id in the gazetteer, and km."""
     given = np.asarray(points, dtype=np.float64).reshape(-1, 2)
     rows, km = _nearest(given)
     apart = np.flatnonzero(km > _load().clear_km[rows])
@@ -74,12 +84,7 @@ def nearest_towns(points: ArrayLike) -> pl.DataFrame:
     for side in np.unique(sides[across]).tolist():
         moved = apart[across & (sides == side)]
         rows[moved], km[moved] = _nearest(given[moved], side)
-
-    columns = [
-        _label(label, rows, np.isnan(km)).alias(f"nearest_{name}")
-        for label, name in (("name", "town"), ("region", "region"), ("country", "country"))
-    ]
-    return pl.DataFrame([*columns, pl.Series("nearest_town_km", km.round(3), nan_to_null=True)])
+    return rows, km
 
 
 def town_distances_km(points: ArrayLike) -> Floats:

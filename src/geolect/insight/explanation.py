@@ -28,7 +28,7 @@ def explain(model: Geolocator, text: str) -> pl.DataFrame:
     pull: what the word adds to the probability of the places around the prediction, from -1 to 1.
         It is the mean of two effects: adding the word to the rest of the text, and using it alone.
     probability_without, probability_alone: that probability in those two cases.
-    shift_km: how far the prediction moves when the word is taken out.
+    shift_km: how far the prediction moves when the word is taken out; null if none is left.
     lat, lon, nearest_town: where the word alone is located; null if alone it says nothing.
 
     A method that gives no probabilities has only the last four, and is sorted by `shift_km`.
@@ -51,7 +51,9 @@ def explain(model: Geolocator, text: str) -> pl.DataFrame:
     table = pl.DataFrame(
         [
             pl.Series("word", words, pl.String),
-            pl.Series("shift_km", distance_km(model.predict(others), point).round(3)),
+            pl.Series(
+                "shift_km", distance_km(model.predict(others), point).round(3), nan_to_null=True
+            ),
             pl.Series("lat", alone[:, 0], nan_to_null=True),
             pl.Series("lon", alone[:, 1], nan_to_null=True),
             nearest_towns(alone)["nearest_town"],

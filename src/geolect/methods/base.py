@@ -75,6 +75,11 @@ class Geolocator(Estimator, ABC):
         raise NotImplementedError(f"{type(self).__name__} must implement _predict")
 
     @property
+    def scope(self) -> str:
+        """A sentence on what the fitted model's answers mean."""
+        return f"The model assumes that posts come from its area: {self.footprint_.area}."
+
+    @property
     def also_(self) -> list[str]:
         """The columns besides the text that the fitted model reads."""
         return []

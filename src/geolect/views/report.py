@@ -95,6 +95,14 @@ def model_report(
     unit = "authors" if "posts" in outcomes.columns else "posts"
     footprint = model.footprint_
     trained_on = subject.noun if subject else "authors" if model.by_author else "posts"
+    training = f"{footprint.documents:,} {trained_on} {footprint.area}"
+    if guess["pred_lat"] is None:  # the gazetteer, whose baseline is then the largest town
+        guess = dict(zip(guess, footprint.sample[0].tolist(), strict=True))
+        total, outcomes, training = len(outcomes), outcomes.drop_nulls("error_km"), "no posts"
+        if outcomes.is_empty():
+            raise GeolectError(f"none of the {unit} names a place, so there is nothing to report")
+        warning = f"This covers the {len(outcomes):,} of {total:,} {unit} that name a place. "
+        warning += model.scope
     return _build(
         {model.method: outcomes},
         {model.method: model},
@@ -102,7 +110,7 @@ def model_report(
         baseline=with_one_guess(outcomes, guess),
         asked_km=within_km,
         subject=subject or Subject(unit),
-        training=f"{footprint.documents:,} {trained_on} {footprint.area}",
+        training=training,
         posts=_examples(outcomes) if show_posts else [],
         leaderboard=None,
         warning=warning,

@@ -213,6 +213,8 @@ def _describe_places(
             candidate["place"], candidate["name"] = entry["place"], mention["slot"]
             candidate["start"] = words[mention["first"]]["start"] + mention["prefix"]
             candidate["end"] = words[mention["last"]]["end"]
+            if written["hashtag"]:  # elsewhere a suffix is the name's own ending
+                candidate["end"] -= mention["suffix"]
 
             place, row, form = traits[entry["place"]], of_place[at], entry["form"]
             row["size"] = place["size"] - 5

@@ -13,20 +13,22 @@ from geolect.geo import geonames
 from geolect.geo.gazetteer.candidates import FEATURES, Candidates, list_candidates
 from geolect.geo.gazetteer.tables import Index
 from geolect.geo.gazetteer.words import split_words
-from geolect.runtime.arrays import Floats, Ints, Records
+from geolect.geo.sphere import Bounds
+from geolect.runtime.arrays import Bools, Floats, Ints, Records
 from geolect.runtime.cache import Arrays, cached_arrays
 from geolect.runtime.kernels import kernel, subkernel
 from geolect.runtime.threads import parallel_map
-from geolect.text.ragged import offsets_of
+from geolect.text.ragged import offsets_of, positions_of
 from geolect.text.tokenizer import text_spans
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 MOST_PLACES = 4
 _NEGLIGIBLE = 0.01
-_BELOW_ONE = 1 - 1e-5  # so that rounding cannot take a sum past 1
+_IN_THE_BOX = 2.0  # added to the score of a place in the area that texts are known to come from
+_BELOW_ONE = 1 - 1e-3  # so that rounding cannot take a sum past 1
 _EVEN_SPLIT = 0.12  # an area keeps half where the places within have this share of its probability
 CHARACTERS_PER_TASK = 250_000
-_INDEX_VERSION = 3  # raise it with any change to what `build_index` makes
+_INDEX_VERSION = 5  # raise it with any change to what `build_index` makes
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,29 @@ class NamedPlaces:
     def rows(self) -> Ints:
         """The text of each place."""
         return np.arange(len(self), dtype=np.int32).repeat(self.lengths)
+
+    @property
+    def totals(self) -> Floats:
+        """The chance that each text names a place."""
+        return np.bincount(self.rows, self.probabilities, len(self)).astype(np.float32)
+
+    def take(self, texts: Ints) -> "NamedPlaces":
+        """Those of the given texts, in the given order."""
+        return self._gather(self.offsets[texts], self.lengths[texts])
+
+    def only(self, texts: Bools) -> "NamedPlaces":
+        """With the texts that are not marked naming nothing."""
+        return self._gather(self.offsets[:-1], self.lengths * texts)
+
+    def _gather(self, firsts: Ints, lengths: Ints) -> "NamedPlaces":
+        at = positions_of(firsts, lengths)
+        return NamedPlaces(
+            offsets_of(lengths),
+            self.places[at],
+            self.probabilities[at],
+            self.starts[at],
+            self.ends[at],
+        )
 
     @staticmethod
     def concatenate(parts: Sequence["NamedPlaces"]) -> "NamedPlaces":
@@ -81,16 +106,24 @@ def fitted_weights(profile: bool) -> Floats:
     return np.array([table.get(name, 0) for name in FEATURES], np.float32)
 
 
-def find_places(texts: Sequence[str], *, profile: bool = False) -> NamedPlaces:
+def find_places(
+    texts: Sequence[str], *, profile: bool = False, within: Bounds | None = None
+) -> NamedPlaces:
     """The places that each text names, whatever texts come with it.
 
     With `profile` they are read as what people give as their location, and else as posts.
+    `within` leaves only the places in that box.
     """
+
+    def find(span: slice) -> NamedPlaces:
+        scored = weigh(texts[span], profile)
+        if within is not None:
+            is_inside = within.contains(index().points[scored.candidates["place"]])
+            scored.candidates["score"] += np.where(is_inside, _IN_THE_BOX, -np.inf)
+        return likeliest(scored)
+
     index()
-    parts = parallel_map(
-        lambda span: likeliest(weigh(texts[span], profile)), text_spans(texts, CHARACTERS_PER_TASK)
-    )
-    return NamedPlaces.concatenate(list(parts))
+    return NamedPlaces.concatenate(list(parallel_map(find, text_spans(texts, CHARACTERS_PER_TASK))))
 
 
 def weigh(texts: Sequence[str], profile: bool) -> Candidates:
@@ -112,28 +145,32 @@ def _choose(scored: Candidates, traits: Records, chosen: Candidates) -> None:
     """Fill in `chosen`, with probabilities in place of scores."""
     offsets, candidates = scored
     kept, first = chosen.candidates, 0
-    odds, spare = np.empty(len(candidates)), kept[:1].copy()
+    positions, spare = np.zeros(len(traits), np.int32), kept[:1].copy()
     for text in range(len(offsets) - 1):
-        total, end = 1.0, first
+        # 1. The odds of each place, under the first words that name it.
+        total, distinct = 1.0, first
         for at in range(offsets[text], offsets[text + 1]):
-            odds[at] = math.exp(candidates[at]["score"])
-            total += odds[at]
+            place, odds = candidates[at]["place"], math.exp(candidates[at]["score"])
+            total += odds
+            if not (
+                first <= positions[place] < distinct and kept[positions[place]]["place"] == place
+            ):
+                kept[distinct], positions[place] = candidates[at], distinct
+                kept[distinct]["score"] = 0
+                distinct += 1
+            kept[positions[place]]["score"] += odds
 
-        # 1. Each place once, under the first words that name it.
-        for at in range(offsets[text], offsets[text + 1]):
-            if odds[at] > _NEGLIGIBLE / 10 * total:
-                same = first
-                while same < end and kept[same]["place"] != candidates[at]["place"]:
-                    same += 1
-                if same == end:
-                    kept[end] = candidates[at]
-                    kept[end]["score"] = 0
-                    end += 1
-                kept[same]["score"] += odds[at] / total * _BELOW_ONE
+        # 2. Probabilities, without the very small ones.
+        end = first
+        for at in range(first, distinct):
+            kept[at]["score"] *= _BELOW_ONE / total
+            if kept[at]["score"] > _NEGLIGIBLE / 10:
+                kept[end] = kept[at]
+                end += 1
         if end - first > 1:
             _prefer_finest(kept[first:end], traits)
 
-        # 2. The likeliest few, in order.
+        # 3. The likeliest few, in order.
         for rank in range(first, min(first + MOST_PLACES, end)):
             best = rank
             for at in range(rank + 1, end):
@@ -156,16 +193,22 @@ def _prefer_finest(named: Records, traits: Records) -> None:
         for area in named:
             within = 0.0
             for other in named:
-                if _holder(traits[other["place"]], level) == area["place"]:
+                if _is_named_within(other, area, traits, level):
                     within += other["score"]
             if within > 0:
                 handed = area["score"] / (1 + (_EVEN_SPLIT * area["score"] / within) ** 2)
                 for other in named:
-                    if _holder(traits[other["place"]], level) == area["place"]:
+                    if _is_named_within(other, area, traits, level):
                         other["score"] *= 1 + handed / within
                 area["score"] -= handed
 
 
 @subkernel
-def _holder(place: np.void, level: int) -> int:
-    return int((place["country"], place["region"], place["district"])[level])
+def _is_named_within(inner: np.void, area: np.void, traits: Records, level: int) -> bool:
+    """Where the same words name both, a region gives way only to a town that is much of it, and a
+    country not at all."""
+    place = traits[inner["place"]]
+    if (place["country"], place["region"], place["district"])[level] != area["place"]:
+        return False
+    is_much = level > 0 and place["size"] > traits[area["place"]]["size"] - 1
+    return bool(inner["start"] != area["start"] or is_much)

@@ -57,7 +57,7 @@ def read_places() -> pl.DataFrame:
         spread_km=(0.03 * people**0.4).clip(1),  # 1 km for 10,000 people, 8 km for a million
         kind=TOWN,
         country="country_code",
-    ).sort("population", descending=True, maintain_order=True)
+    )
     regions = geonames.read_regions(towns).with_columns(codes=pl.concat_list("code")).drop("code")
     named = {"district": regions, "region": regions, "country": _countries()}
 

@@ -23,7 +23,7 @@ _ROUNDS = 4
 _CELL_DEGREES = (1.0, 4.0, 16.0)  # each size is laid twice, half a cell apart
 _ANYWHERE = 0.1  # the share of a file's names that owe nothing to the others
 _DOUBT = 3.0  # votes spread as the world's people are, which a small file cannot outweigh
-_STRENGTH = 0.8
+_STRENGTH = 0.55
 _SPARSEST = 2e-4  # the least share of the world's people that an area is taken to have
 _DAMPING = 0.5  # a name used n times has n to this power votes
 

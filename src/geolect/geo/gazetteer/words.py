@@ -40,6 +40,7 @@ _CODES = 0x20000  # rarer characters are passed over
 _SIGNS = {
     **dict.fromkeys(" \t-‐‑_'’‘ʻʼʽ`´・", SPACE),
     **dict.fromkeys('!?\n\r:"“”。؟', STOP),
+    **dict.fromkeys("\u200e\u200f\u202a\u202b\u202c\u2066\u2067\u2068\u2069", SPACE),  # direction
     ".": DOT,
     "#": _HASH,
     "@": _AT,

@@ -111,7 +111,9 @@ class WordPull(BaseModel):
     )
     probability_without: float | None = Field(None, description="That probability without it.")
     probability_alone: float | None = Field(None, description="That probability for it alone.")
-    shift_km: float = Field(description="How far the prediction moves without it.")
+    shift_km: float | None = Field(
+        description="How far the prediction moves without it, if any is left."
+    )
     lat: float | None = Field(description="Where it alone is located; null if it is unknown.")
     lon: float | None = Field(description="The longitude of that place.")
     nearest_town: str | None = Field(description="The town nearest to that place.")

@@ -1,0 +1,52 @@
+"""Fit what `Gazetteer.expected_errors` foretells errors by: fit_gazetteer_errors.py CORPORA
+
+Run it after fit_gazetteer.py. Each event of crisis.train is located as one file, and so are the
+training splits of stream, barcelona and bcms, with some points given and with none. The chance
+that a row's error is within each of some distances is one logistic model, with an offset for each.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from sklearn.linear_model import LogisticRegression
+
+import geolect
+from geolect.geo.sphere import distance_km
+from geolect.methods.gazetteer.whole_file import ERRORS_FILE, error_features
+
+KM = [0.5, 1, 5, 30, 161, 1000, 10_000]
+GIVEN = 10  # `fill` learns from more
+ROWS = 2000
+
+
+def judged(posts, given=0):
+    """The features and errors of the located rows, when only the first few keep their points."""
+    blind = posts.with_columns(pl.when(pl.int_range(pl.len()) < given).then(pl.col("lat", "lon")))
+    located = geolect.load("gazetteer").locate_file(blind).hstack(posts["lat", "lon"])
+    located = located[given:].drop_nulls("pred_lat")
+    errors = distance_km(located["pred_lat", "pred_lon"], located["lat", "lon"])
+    return np.column_stack([error_features(located), errors])
+
+
+def main(folder):
+    def read(name):
+        return pl.read_parquet(folder / f"{name}.train.parquet")
+
+    corpora = [np.vstack([judged(event) for event in read("crisis").partition_by("event")])]
+    for name in ("stream", "barcelona", "bcms"):
+        posts = read(name).sample(fraction=1, shuffle=True, seed=0)
+        corpora.append(np.vstack([judged(posts)[: ROWS // 2], judged(posts, GIVEN)[: ROWS // 2]]))
+    rows = np.vstack(corpora)
+    features, errors = rows[:, :-1], rows[:, -1]
+    inputs = np.hstack([features.repeat(len(KM), axis=0), np.tile(np.eye(len(KM)), (len(rows), 1))])
+    model = LogisticRegression(fit_intercept=False, max_iter=1000)
+    values = model.fit(inputs, (errors[:, None] <= KM).ravel()).coef_[0].round(2).tolist()
+    fitted = {"km": KM, "weights": values[: -len(KM)], "offsets": values[-len(KM) :]}
+    ERRORS_FILE.write_text(json.dumps(fitted) + "\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

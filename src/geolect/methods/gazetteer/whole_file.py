@@ -1,0 +1,172 @@
+"""Locating a whole file at once, so that its rows can help each other."""
+
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from geolect.core.columns import AuthorCodes, as_points, as_strings
+from geolect.core.held_out import RADII_KM
+from geolect.core.posts import PROFILE, Posts
+from geolect.core.results import Answers, Query, tabulate
+from geolect.geo.clusters import central_points, distinct_points
+from geolect.geo.gazetteer import find_places_in_file, index
+from geolect.geo.sphere import distance_km
+from geolect.geo.towns import nearest_town_rows
+from geolect.methods.gazetteer.answers import distribute, spots_of
+from geolect.methods.gazetteer.reading import read
+from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.threads import parallel_map, spans
+from geolect.text.ragged import Counts
+
+ERRORS_FILE = Path(__file__).with_name("errors.json")
+EVIDENCE = ("text", "profile", "author", "file")
+
+_ROWS_PER_TASK = 16_384
+_BUSIEST = 500  # points tried as the middle of an area's posts
+_CROWD_KM = 30
+_SURE = 0.6
+_FEWEST_POSTS = 3
+_ONE_AREA_KM = 1000  # a file is about one area if half of its places lie this near their middle
+_LEAST_RADIUS_KM = 50
+
+
+def locate_file(table: pl.DataFrame, by_author: bool) -> pl.DataFrame:
+    """See `Gazetteer.locate_file`."""
+    count = len(table)
+    posts = Posts.of(table["text"], {PROFILE: table[PROFILE]} if PROFILE in table else None)
+    known = np.full((count, 2), np.nan)
+    if "lat" in table and "lon" in table:
+        known = as_points(table["lat", "lon"], count)
+    ids = as_strings(table.get_column("author", default=[None] * count), "authors", count)
+    authors = AuthorCodes().encode(ids)  # an unknown author has a code of their own
+
+    # 1. What each post names, by the vote of the whole file.
+    reading = read(posts, functools.partial(find_places_in_file, known_points=known))
+    counts = reading.counts
+    answers, best = _answer(counts)
+    is_fine = np.append(index().spread_km[counts.ids] < _CROWD_KM, False)[best]
+    is_sure = is_fine & (answers["p_named"] >= _SURE)
+    crowd = _Crowd(np.concatenate([answers["points"][is_sure], known[~np.isnan(known[:, 0])]]))
+    crowd.move_areas(answers["points"], np.append(counts.ids, -1)[best])
+    answers["named_place"] = np.array(reading.words(best), object)
+    answers["evidence"] = np.array(["text", "profile", None])[
+        np.where(best < 0, 2, reading.in_profile)
+    ]
+
+    # 2. The author's known points, or else the places in all their posts.
+    if (author_count := int(authors.max(initial=-1)) + 1) < count:
+        pooled = counts.pooled(authors, author_count)
+        homes, home = _answer(pooled)
+        places = np.append(pooled.ids, -1)[home]
+        crowd.move_areas(homes["points"], places)
+        homes["named_place"] = np.array(index().names(places.clip(min=0)), object)
+        _prefer_known(homes, known, authors)
+        has_others = (np.bincount(authors) > 1) & ~np.isnan(homes["points"][:, 0])
+        rows = has_others[authors] & (by_author | ~(answers["p_named"] >= _SURE))
+        rows &= by_author | ~(homes["points"][authors] == answers["points"]).all(axis=1)
+        for name, values in homes.items():
+            answers[name][rows] = values[authors[rows]]
+        answers["evidence"][rows] = "author"
+
+    # 3. The file's own area, which also beats a doubtful name from far outside it.
+    if area := crowd.area():
+        middle, radius = area
+        is_outside = ~(distance_km(answers["points"], middle) <= _ONE_AREA_KM)
+        rows = is_outside & ~(answers["p_named"] >= _SURE) & (answers["evidence"] != "author")
+        rows |= np.isnan(answers["points"][:, 0])
+        fallback = {"points": middle, "radius_km": radius, "p_named": np.nan, "evidence": "file"}
+        for name, values in answers.items():
+            values[rows] = fallback.get(name)
+    order = ("points", "radius_km", "named_place", "p_named", "evidence")
+    return tabulate([{name: answers[name] for name in order}], Query(), [])
+
+
+def _answer(counts: Counts) -> tuple[Answers, Ints]:
+    """points, radius_km and p_named; and the entry that each row's answer is, or -1."""
+
+    def answer(span: slice) -> Answers:
+        part = counts[span]
+        found, best = distribute(part, spots_of(part.ids))
+        assert found.chosen is not None
+        best = np.where(best < 0, -1, best + counts.offsets[span.start])
+        return {"points": found.chosen, **found.columns, "best": best}
+
+    parts = list(parallel_map(answer, spans(len(counts), _ROWS_PER_TASK)))
+    answers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return answers, answers.pop("best")
+
+
+def _prefer_known(homes: Answers, known: Floats, authors: Ints) -> None:
+    """Put each author who has known points at the most central of them."""
+    given = ~np.isnan(known[:, 0])
+    if not given.any():
+        return
+    points, owners = known[given], authors[given]
+    centres = central_points(points, np.ones(len(points)), owners, len(homes["points"]))
+    farthest = np.zeros(len(centres))
+    np.maximum.at(farthest, owners, distance_km(points, centres[owners]))
+    rows = np.unique(owners)
+    homes["points"][rows] = centres[rows]
+    homes["radius_km"][rows] = farthest[rows] + _LEAST_RADIUS_KM
+    homes["p_named"][rows], homes["named_place"][rows] = np.nan, None
+
+
+class _Crowd:
+    """The points at which a file's posts surely lie."""
+
+    def __init__(self, points: Floats) -> None:
+        distinct, which = distinct_points(points)
+        posts = np.bincount(which)
+        busiest = np.argsort(-posts, kind="stable")[:_BUSIEST]
+        self.all_points, self.points, self.posts = points, distinct[busiest], posts[busiest]
+        self.towns = index().traits[nearest_town_rows(self.points)[0]]
+        km = distance_km(self.points[:, None], self.points)
+        self.around = (1 / (1 + (km / _CROWD_KM) ** 2)) @ self.posts
+
+    def area(self) -> tuple[Floats, float] | None:
+        """The middle and the 90% radius of the one area that the file is about, if there is one."""
+        if len(self.all_points) < _FEWEST_POSTS:
+            return None
+        middle = self.points[self.around.argmax()]
+        median, most = np.quantile(distance_km(self.all_points, middle), (0.5, 0.9))
+        return (middle, max(most, _LEAST_RADIUS_KM)) if median <= _ONE_AREA_KM else None
+
+    def move_areas(self, points: Floats, places: Ints) -> None:
+        """Move each answer that is a region or a country to where the file's posts in it crowd."""
+        world = index()
+        middles = np.full(len(world) + 1, -1)  # the last is for rows without a place
+        for at in np.argsort(self.around, kind="stable"):
+            if self.around[at] >= _FEWEST_POSTS:
+                middles[[self.towns[at][level] for level in ("district", "region", "country")]] = at
+        middles[-1] = -1
+        rows = np.flatnonzero(middles[places] >= 0)
+        points[rows] = self.points[middles[places[rows]]]
+
+
+def error_features(located: pl.DataFrame) -> Floats:
+    """What the error of each located row is foretold from."""
+    columns = located.select(
+        pl.col("radius_km").log(),
+        pl.col("p_named").fill_null(1),
+        *((pl.col("evidence") == name).alias(name) for name in EVIDENCE),
+    )
+    return columns.cast(pl.Float64).to_numpy()
+
+
+def expected_errors(located: pl.DataFrame) -> dict[str, Any]:
+    """See `Gazetteer.expected_errors`."""
+    placed = located.drop_nulls("pred_lat")
+    if placed.is_empty():
+        return {"median_km": None, "within_km": {f"{km:g}": 0.0 for km in RADII_KM}}
+    fitted = json.loads(ERRORS_FILE.read_bytes())
+    scores = error_features(placed.gather_every(len(placed) // 20_000 + 1)) @ fitted["weights"]
+    shares = (1 / (1 + np.exp(-np.add.outer(scores, fitted["offsets"])))).mean(axis=0)
+    within = np.interp(np.log(RADII_KM), np.log(fitted["km"]), shares) * len(placed) / len(located)
+    return {
+        "median_km": float(np.exp(np.interp(0.5, shares, np.log(fitted["km"])))),
+        "within_km": {f"{km:g}": float(share) for km, share in zip(RADII_KM, within, strict=True)},
+    }
