@@ -7,6 +7,8 @@ import json
 import pytest
 
 from geolect import read
+from geolect.io import source
+from geolect.io.formats import json_values
 
 TIME, UNIX = "2023-03-11T10:00:00Z", 1678528800
 TWEET = {"author": "7", "author_handle": "ines", "profile_location": "Kiel", "lang": "de"}
@@ -201,6 +203,28 @@ def test_a_post_without_a_text_keeps_its_row(file):
     rows = [{"doc": V1}, {"doc": blank}, {"doc": V1 | {"text": None}}, {"doc": {"views": {}}}]
     posts = read(file([{"rows": rows}], "rows.json"))
     assert posts["text"].to_list() == [TWEET["text"], "", ""]
+
+
+@pytest.mark.parametrize(
+    ("before", "added"),
+    [
+        (300, {"latitude": 54.3, "longitude": 10.1}),
+        (0, {"location": {"lat": 54.3, "lon": 10.1}}),
+        (0, {"geometry": {"type": "Point", "coordinates": [10.1, 54.3]}}),
+    ],
+)
+def test_points_that_someone_added_are_read(file, before, added):
+    posts = read(file([COMMENT] * before + [COMMENT | added], "comments.jsonl"))
+    assert posts["lat", "lon"].row(-1) == (54.3, 10.1)
+
+
+def test_an_export_too_large_to_take_whole(file, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(json_values, "BLOCK_BYTES", 2000)
+    chats = [CHAT, CHAT | {"messages": [MESSAGE] * 50}, CHAT]
+    export = {"contacts": CONTACTS, "chats": {"list": chats}, "left_chats": {"list": chats}}
+    posts = read(file(json.dumps(export, indent=1), "result.json"))
+    assert posts["text"].to_list() == ["Bo fog"] * 104
 
 
 def test_other_columns_go_by_their_paths(file):

@@ -1,4 +1,7 @@
-"""Times, as UTC. One without a zone is taken to be in UTC."""
+"""Times, as UTC. One without a zone is taken to be in UTC.
+
+Formats are tried from a list: polars infers too few, and dateutil is fifty times as slow or more.
+"""
 
 import polars as pl
 

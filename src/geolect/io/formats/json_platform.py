@@ -9,14 +9,16 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from geolect.io.columns import CONTEXT_COLUMNS, POST_COLUMNS, USUAL_NAMES, Layout, plain
+from geolect.io.columns import CONTEXT_COLUMNS, USUAL_NAMES, Layout, plain
 from geolect.io.formats.json_paths import KeyPath, Record, has_path, pick
 from geolect.io.formats.json_records import tabulate
 from geolect.io.formats.json_rules import Row, Rule, paths_of, row_reader, skimmer
 from geolect.io.formats.json_values import first_values, json_values
 from geolect.io.source import Source
 
-_ROLES = (*POST_COLUMNS, *CONTEXT_COLUMNS, "replied_author")
+_ROLES = ("id", "author", "time", *CONTEXT_COLUMNS, "replied_author")
+_POINT_NAMES = {*USUAL_NAMES["point"], "geo", "location"}
+_LATE_POINTS = {"lat": "lat latitude", "lon": "lon lng longitude"}  # the first posts may lack them
 _MAX_NESTING = 500
 _POST_TYPES = (None, "message", "Create", "Note")
 _NOTICES = ("limit", "delete", "errors")
@@ -47,6 +49,7 @@ class Platform:
         if self.caveat:
             source.report.remark(self.caveat)
         rules = self._rules(self._posts(first_values(source)))
+        # A role that the platform lacks is not looked for among its other keys.
         layout.prefer({name: name for name in [*_ROLES, *rules]})
         by_path = not set(layout.named_by_user()) <= rules.keys()
         if not by_path:  # leave out what nobody has asked for
@@ -114,12 +117,15 @@ class Platform:
 
     def _rules(self, first_posts: list[Record]) -> dict[str, Rule]:
         """The platform's rules, widened by keys that someone has added, such as `latitude`."""
-        rules: dict[str, Rule] = {**dict.fromkeys(_ROLES, ""), **self.columns}
+        rules: dict[str, Rule] = {**dict.fromkeys([*_ROLES, "lat", "lon"], ""), **self.columns}
         keys = {key for post in first_posts for key in post if key.isidentifier()}
         for role, rule in rules.items():
             added = " ".join(sorted(key for key in keys if plain(key) in USUAL_NAMES.get(role, ())))
             if added and isinstance(rule, str) and role not in ("text", "replied_author"):
                 rules[role] = f"{added} {rule}" if role in ("lat", "lon") else f"{rule} {added}"
+        if not rules["lat"]:  # the platform has no points, so any are someone's own
+            points = [key for key in sorted(keys) if plain(key) in _POINT_NAMES]
+            rules |= {"point": (lambda point: point, points[0])} if points else _LATE_POINTS
         return {role: rule for role, rule in rules.items() if rule}
 
     def _decoder(self, rules: Mapping[str, Rule]) -> Callable[[memoryview], Any]:

@@ -55,8 +55,10 @@ def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
                 continue
             found = records_at(value, path[len(keys) :]) if keys == path[: len(keys)] else []
             if not found:
-                if type(value) is str or (type(value) is dict and layout.names_its_text(value)):
-                    found = [{"text": value} if type(value) is str else value]
+                if type(value) is str:
+                    found = [{"text": value}]
+                elif type(value) is dict and layout.names_its_text(value):
+                    found = [value]
                 elif not _is_empty_page(value):
                     source.note("Skipped {rows} of JSON with no post", [number])
             records += found

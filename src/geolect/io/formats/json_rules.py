@@ -1,7 +1,8 @@
 """Rules that say where a post keeps a column, made into a fast parser and a fast reader."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypedDict
+from types import GenericAlias
+from typing import Any, TypedDict, cast
 
 import msgspec
 
@@ -35,9 +36,8 @@ def skimmer(rules: Sequence[Rule]) -> Callable[[memoryview], Any]:
         if not tree:
             return Any
         members = {key: shape(inner) for key, inner in tree.items()}
-        kept: Any = TypedDict("Kept", members, total=False)
-        item = kept | str | int | float | bool | None
-        return item | list[item]  # type: ignore[valid-type]
+        item = cast(Any, TypedDict)("Kept", members, total=False) | str | int | float | bool | None
+        return item | GenericAlias(list, item)
 
     paths = (path for rule in rules for path in paths_of(rule))
     keys = ([key for key in path if not key.isdecimal()] for path in paths)

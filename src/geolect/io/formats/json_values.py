@@ -1,4 +1,7 @@
-"""The values in JSON Lines or in a JSON document, a batch at a time, with their line numbers."""
+"""The values in JSON Lines or in a JSON document, a batch at a time, with their line numbers.
+
+ijson streams documents too, but gives no lines, and stops at NaN, a raw tab or a huge integer.
+"""
 
 import json
 import re
