@@ -121,8 +121,29 @@ def test_unknown_authors_and_duplicates_count_there_as_here(spark):
     assert not set(lisbon.PRIVATE_WORDS) & set(there.term_table()["term"])
 
 
+def test_other_columns_are_evidence_there_as_here(spark):
+    def with_evidence(posts):
+        half = pl.int_range(pl.len()) % 2 == 0
+        district = {"user_location": pl.when(half).then("district")}
+        return posts.with_columns(**district | {"app.zone": pl.when(~half).then("district")})
+
+    trained = geolect.spark.fit(frame(spark, with_evidence(TRAIN)), also=["app.zone"])
+    assert trained.also_ == ["profile_location", "app.zone"]
+    posts = with_evidence(TEST)
+    also = posts.rename({"user_location": "profile_location"})
+    assert geolect.evaluate(trained, posts)["within_km"]["1"] > 0.95
+    located = pl.DataFrame(geolect.spark.locate(frame(spark, posts), trained).toArrow())
+    assert_frame_equal(located.sort("id"), posts.hstack(trained.locate(posts["text"], also=also)))
+    authors = geolect.spark.locate(frame(spark, posts), trained, by_author=True).toArrow()
+    expected = trained.locate(posts["text"], authors=posts["author"], also=also)
+    assert_frame_equal(pl.DataFrame(authors), expected, check_row_order=False)
+
+
 def test_mistakes_are_named_on_the_driver(spark, model):
     with pytest.raises(GeolectError, match="text="):
         geolect.spark.locate(frame(spark, TEST.drop("text")), model)
     with pytest.raises(GeolectError, match="swapped, or projected"):
         geolect.spark.fit(frame(spark, TEST.with_columns(lat=pl.col("lat") * 1e5)))
+    new_york = TEST.with_columns(lat=pl.col("lat") - 112.7, lon=pl.col("lon") + 49.9)
+    with pytest.raises(GeolectError, match=r"look swapped.*Exchange lat= and lon="):
+        geolect.spark.fit(frame(spark, new_york))

@@ -16,10 +16,11 @@ from geolect import GeolectError
 from geolect.core.model_file import digest
 
 TEXTS = ["", *lisbon.SPOTS, *lisbon.posts(30, seed=3)["text"]]
-RELEASED = sorted(Path(__file__).parent.glob("released/*/*.zip"))
+# Fusion has a migration of its own, which reads the arrays before any record checks them.
+RELEASED_FUSION = [Path(__file__).parent / "released/1/fusion.zip"]
 
-# Lists of any length, which no answer is computed from.
-FREE_LISTS = ("footprint_/sample", "footprint_/stand_ins")
+# Lists that may have any length, so that only the digest can tell that one was cut.
+FREE_LISTS = ("footprint_/sample", "footprint_/stand_ins", "familiar")
 
 
 def with_value(array, value, seed):
@@ -96,7 +97,7 @@ def answers_validly(model):
     return on_earth.all() and (radii >= 0).all()
 
 
-@pytest.fixture(params=[*(method for method in geolect.METHODS if method != "fusion")], ids=str)
+@pytest.fixture(params=[*geolect.METHODS, *RELEASED_FUSION], ids=lambda one: str(one)[-12:])
 def content(request, fitted, tmp_path):
     if isinstance(request.param, Path):
         with zipfile.ZipFile(request.param) as archive:

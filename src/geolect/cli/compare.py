@@ -94,6 +94,7 @@ def run(
         test_share=test_share,
         by_author=training.by_author,
         label=training.label_column,
+        also=training.also,
         drop_points=training.drop_point,
         radius_km=radius_km,
         resamples=resamples,

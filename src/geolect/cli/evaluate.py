@@ -83,7 +83,7 @@ def run(
         reading,
         by_author=pooled,
         extra=[label] if label else [],
-        optional=[usual_label] if usual_label else [],
+        optional=[usual_label, *fitted.also_] if usual_label else fitted.also_,
     )
     posts = labelled(progress(found, "Evaluating"), label or usual_label, regions, region_name)
     texts = None

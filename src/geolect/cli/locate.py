@@ -72,7 +72,9 @@ def run(
     fitted = load(model)
 
     if data:
-        found = read_batches(data, reading)
+        found = read_batches(data, reading, optional=fitted.also_)
+        if missing := [name for name in fitted.also_ if not found.has(name)]:
+            log.info("The model does without %s, which the posts lack.", ", ".join(missing))
         has_ids, has_authors, kept = found.has("id"), found.has("author"), found.kept
         batches = chosen(progress(found, "Locating"), match, only_unlocated)
     else:

@@ -34,6 +34,7 @@ def run(
     held_out
         Measure the error on held-out authors, even for a method that needs a second fit for it.
     """
+    from geolect.evaluation.posts import evidence_in
     from geolect.io import check_output
 
     started = time.perf_counter()
@@ -44,12 +45,18 @@ def run(
     dev = training.read(training.dev, reading) if training.dev else None
     if dev is not None and (both := len(set(posts["author"]) & set(dev["author"]) - {None})):
         log.warning("%d authors are in both the training and the development data.", both)
+    evidence = evidence_in(posts, training.also)
     model.fit(
         **training.fit_arguments(posts),
+        also={name: posts[name] for name in evidence},
         dev=None if dev is None else list(training.fit_arguments(dev).values()),
         drop_points=training.drop_point,
         trust_coordinates=True,  # reading has checked them
     )
+    if model.also_:
+        log.info("Besides the text, the model reads: %s.", ", ".join(model.also_))
+    elif training.also:
+        log.warning("%s learned nothing from the columns of --also.", model.method)
     if held_out and model.held_out_ is None:
         from geolect.evaluation.holding_out import held_out_error
 

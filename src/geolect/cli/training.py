@@ -29,6 +29,9 @@ class TrainingOptions:
         Also predict which polygon of this GeoJSON file a post lies in.
     region_name
         The property that names those polygons.
+    also
+        Read this column as evidence too. A profile's location and a post's language are read
+        without it. Repeat it for more.
     clean
         Leave out duplicates, check-ins and very active or very connected accounts.
     dev
@@ -43,6 +46,7 @@ class TrainingOptions:
     label: str | None = None
     regions: Path | None = None
     region_name: str | None = None
+    also: tuple[str, ...] = ()
     clean: bool = False
     dev: tuple[str, ...] = ()
     drop_point: Annotated[tuple[str, ...], Coordinates] = ()
@@ -51,6 +55,8 @@ class TrainingOptions:
     def __post_init__(self) -> None:
         if self.label and self.regions:
             raise GeolectError("give --label or --regions, not both")
+        if self.label in self.also:
+            raise GeolectError(f"{self.label!r} cannot be both the label to predict and evidence")
 
     @property
     def inputs(self) -> list[str | Path | None]:
@@ -66,7 +72,7 @@ class TrainingOptions:
         """The usable posts, with a column `label` if there is one to learn."""
         from geolect.io import read_located
 
-        extra = [self.label] if self.label else []
+        extra = [self.label, *self.also] if self.label else self.also
         posts = read_located(
             sources, reading, by_author=self.by_author, clean=self.clean, extra=extra
         )

@@ -86,6 +86,7 @@ def run(
         held_out=held_out,
         by_author=training.by_author,
         label=training.label_column,
+        also=training.also,
         drop_points=training.drop_point,
         seed=training.seed,
         refit=output is not None,

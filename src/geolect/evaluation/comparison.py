@@ -72,6 +72,7 @@ def compare(
     test_share: float | None = None,
     by_author: bool = False,
     label: str | None = None,
+    also: Sequence[str] = (),
     drop_points: Sequence[str | Sequence[float]] = (),
     radius_km: float | None = None,
     resamples: int = 1000,
@@ -88,6 +89,7 @@ def compare(
         paper does, and time tests on the latest.
     test_share: by default a fifth, or 5% for a random split.
     label: a column to predict as well.
+    also: columns of evidence for fusion, besides `profile_location` and `lang`.
     radius_km: where the best method is chosen and tested. By default 1, 30 or 161 km,
         whichever suits the training posts' spread.
     resamples: for the bootstrap intervals; 0 for none.
@@ -103,6 +105,7 @@ def compare(
         test_share=test_share,
         by_author=by_author,
         label=label,
+        also=also,
         drop_points=drop_points,
         seed=seed,
     )

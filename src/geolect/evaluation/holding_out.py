@@ -40,7 +40,12 @@ def held_out_error(
         with _without_notes():
             train, test = _parted(posts, model) if dev is None else (posts, dev)
             splits = Splits.of(
-                train, test=test, by_author=model.by_author, label=label, drop_points=drop_points
+                train,
+                test=test,
+                by_author=model.by_author,
+                label=label,
+                also=model.also_,
+                drop_points=drop_points,
             )
             if dev is None:
                 model = MethodSpec.of(replace(model), model.seed).fitted(splits)

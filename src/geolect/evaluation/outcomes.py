@@ -64,7 +64,8 @@ def outcomes_of_table(
 ) -> pl.DataFrame:
     """`outcomes` of the posts that `geolect evaluate` would score, from a table of any library."""
     labels = [model.label_column_, "label"] if model.label_names_ else []
-    table = as_posts(posts, next(filter(column_names(posts).__contains__, labels), None))
+    label = next(filter(column_names(posts).__contains__, labels), None)
+    table = as_posts(posts, label, also=model.also_)
     pooled = by_author or model.by_author
     table = usable(table, pooled and table["author"].count() > 0)
     watched = [table] if overlap is None else overlap.watch([table])

@@ -1,11 +1,14 @@
 """A caller's table of posts, as the columns that scoring and experiments use."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from geolect.core.columns import as_floats, as_points, as_strings, is_frame
+from geolect.core.posts import USUAL_EVIDENCE
+from geolect.io.columns import POST_COLUMNS, USUAL_NAMES, plain
 from geolect.runtime.errors import GeolectError
 
 
@@ -13,13 +16,38 @@ def column_names(table: Any) -> list[str]:
     return list(getattr(table, "column_names", getattr(table, "columns", [])))
 
 
-def as_posts(posts: Any, label: str | None, *, timed: bool = False) -> pl.DataFrame:
-    """The columns that an experiment needs, from a table of any dataframe library."""
+def check_evidence(names: Sequence[str]) -> None:
+    """Refuse the columns that have another role: they name people, or give the answer away."""
+    if taken := set(names) & {*POST_COLUMNS, "label"}:
+        raise GeolectError(f"a post's {min(taken)} cannot be evidence: name another column")
+
+
+def evidence_in(posts: pl.DataFrame, also: Sequence[str] = ()) -> list[str]:
+    """The columns besides the text to learn from: the usual ones that have values, and `also`."""
+    check_evidence(also)
+    if missing := [name for name in also if name not in posts.columns]:
+        raise GeolectError(f"the posts have no column {missing[0]!r} to take as evidence")
+    chosen: list[str] = []
+    for name in [*filter(posts.columns.__contains__, USUAL_EVIDENCE), *also]:
+        # A user may name the very column that was read as `profile_location` anyway.
+        if posts[name].count() and not any(posts[name].equals(posts[known]) for known in chosen):
+            chosen.append(name)
+    return chosen
+
+
+def as_posts(
+    posts: Any, label: str | None, *, timed: bool = False, also: Sequence[str] = ()
+) -> pl.DataFrame:
+    """The columns that an experiment needs, from a table of any dataframe library.
+
+    It keeps the usual evidence and the columns in `also`, where the table has them.
+    """
     names = column_names(posts)
+    further = [name for name in also if name in names and name not in POST_COLUMNS]
     if is_frame(posts) and not {"text", "lat", "lon"} <= set(names):
         from geolect.io.frames import posts_of
 
-        posts = posts_of(posts, [label] if label else [])
+        posts = posts_of(posts, [label, *further] if label else further)
         if not posts["lat"].count():
             raise GeolectError("the posts have no points: name their columns 'lat' and 'lon'")
         names = posts.columns
@@ -41,8 +69,14 @@ def as_posts(posts: Any, label: str | None, *, timed: bool = False) -> pl.DataFr
     )
     table = pl.DataFrame(points, ["lat", "lon"], orient="row", nan_to_null=True).with_columns(
         text=strings("text").fill_null(""),
-        author=strings("author") if "author" in names else pl.lit(None, pl.String),
+        author=pl.lit(None, pl.String),
     )
+    by_plain_name = {plain(str(name)): name for name in reversed(names)}
+    for role in ("author", *USUAL_EVIDENCE):
+        usual = (by_plain_name[name] for name in USUAL_NAMES[role] if name in by_plain_name)
+        if (found := role if role in names else next(usual, None)) is not None:
+            table = table.with_columns(strings(found).alias(role))
+    table = table.with_columns(strings(name).alias(name) for name in further)
     if timed:
         table = table.with_columns(time=pl.Series(posts["time"]))
         if table.schema["time"] == pl.String:  # it would sort by spelling

@@ -87,7 +87,14 @@ class MethodSpec:
 
         texts, points, authors, labels = columns(splits.train)
         dev = None if splits.dev is None else columns(splits.dev)
-        offered = {"authors": authors, "labels": labels, "dev": dev, "trust_coordinates": True}
+        offered: dict[str, Any] = {
+            "authors": authors,
+            "labels": labels,
+            "dev": dev,
+            "trust_coordinates": True,
+        }
+        if ours:
+            offered["also"] = {name: splits.train[name] for name in splits.also}
         taken = inspect.signature(model.fit).parameters
         model.fit(texts, points, **{key: value for key, value in offered.items() if key in taken})
         return model

@@ -11,7 +11,7 @@ import polars as pl
 from geolect.core.footprint import lies_at, resolve_points
 from geolect.core.settings import Seed, check_value
 from geolect.core.usable import usable
-from geolect.evaluation.posts import as_posts
+from geolect.evaluation.posts import as_posts, evidence_in
 from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
@@ -24,13 +24,17 @@ _SIDE_NAMES = {"train": "training", "dev": "development", "test": "test"}
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    """Tables of `text`, `lat`, `lon`, `author`, and `label` if `label_column` is set."""
+    """Tables of `text`, `lat`, `lon`, `author`, and `label` if `label_column` is set.
+
+    also: the training side's other columns of evidence.
+    """
 
     train: pl.DataFrame
     test: pl.DataFrame
     dev: pl.DataFrame | None
     by_author: bool
     label_column: str | None
+    also: Sequence[str] = ()
 
     @classmethod
     def of(
@@ -43,15 +47,17 @@ class Splits:
         test_share: float | None = None,
         by_author: bool = False,
         label: str | None = None,
+        also: Sequence[str] = (),
         drop_points: Sequence[str | Sequence[float]] = (),
         seed: int = 0,
     ) -> "Splits":
         """Take the given sides, or else split `posts`. `compare` explains the arguments."""
         check_split(split, test_share, given=test is not None)
         check_value("seed", seed, Seed)
+        also = [also] if isinstance(also, str) else also
         given = {"train": posts, "test": test, "dev": dev}
         tables = {
-            side: as_posts(t, label, timed=split == "time")
+            side: as_posts(t, label, timed=split == "time", also=also)
             for side, t in given.items()
             if t is not None
         }
@@ -66,7 +72,8 @@ class Splits:
         for side, table in tables.items():
             if table["lat"].null_count() == len(table):
                 raise GeolectError(f"the {_SIDE_NAMES[side]} side has no post with a point")
-        return cls(tables["train"], tables["test"], tables.get("dev"), by_author, label)
+        evidence = evidence_in(tables["train"], also)
+        return cls(tables["train"], tables["test"], tables.get("dev"), by_author, label, evidence)
 
     def report_shared_authors(self) -> dict[str, int]:
         """Warn of authors who are on two sides, and count them under keys like `train_test`."""

@@ -69,6 +69,7 @@ def tune(
     held_out: float | None = None,
     by_author: bool = False,
     label: str | None = None,
+    also: Sequence[str] = (),
     drop_points: Sequence[str | Sequence[float]] = (),
     seed: int = 0,
     refit: bool = False,
@@ -89,7 +90,7 @@ def tune(
     plan = Plan.of(spec, space, metric, trials, labelled=bool(label))
     by_author = by_author or spec.by_author
     shared: dict[str, Any] = {"by_author": by_author, "label": label, "drop_points": drop_points}
-    splits = Splits.of(posts, test=dev, test_share=held_out, seed=seed, **shared)
+    splits = Splits.of(posts, test=dev, test_share=held_out, also=also, seed=seed, **shared)
     splits.report_shared_authors()
     if dev is not None:
         splits = replace(splits, dev=splits.test)

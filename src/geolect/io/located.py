@@ -77,7 +77,8 @@ def _usable_batches(
         boxes.add(batch.frame)
         frame = _screened(batch, by_author)
         located += len(frame) - frame["lat"].null_count()
-        labels = (_as_label(scan.posts(frame)[name]) for name in set(extra) - set(SCHEMA))
+        posts = scan.posts(frame)
+        labels = (_as_label(c) for c in posts if c.name in extra and c.name not in SCHEMA)
         for_cleaning = (
             (pl.lit(frame[role]) if role in frame.columns else pl.lit(None))
             .cast(pl.String if role == "app" else pl.Float64)
@@ -85,7 +86,7 @@ def _usable_batches(
             for role in roles
         )
         if len(frame):
-            yield scan.posts(frame).with_columns(*labels, *for_cleaning)
+            yield posts.with_columns(*labels, *for_cleaning)
     if advice := boxes.advice():
         log.warning("%s", advice)
     if not located:

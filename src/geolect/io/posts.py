@@ -82,13 +82,18 @@ def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def read_batches(
-    sources: Sources, options: ReadOptions, *, check_points: bool = False
+    sources: Sources,
+    options: ReadOptions,
+    *,
+    check_points: bool = False,
+    optional: Sequence[str] = (),
 ) -> "PostBatches":
     """The posts that `read` gives, in batches of bounded size, as soon as they arrive.
 
-    Swapped or projected coordinates are refused only with `check_points`.
+    Swapped or projected coordinates are refused only with `check_points`. The `optional` columns
+    are carried where a file has them.
     """
-    return PostBatches(Scan(sources, options, check_points=check_points))
+    return PostBatches(Scan(sources, options, check_points=check_points, optional=optional))
 
 
 class PostBatches(Iterator[pl.DataFrame]):
@@ -111,7 +116,8 @@ class PostBatches(Iterator[pl.DataFrame]):
         """Whether any of the files has a column for `role`, such as "id" or "lang"."""
         if role in CONTEXT_COLUMNS:
             return role in self._scan.posts(self._first.frame).columns
-        return role in self._first.layout.roles or role in self._scan.columns_of_others
+        layout = self._first.layout
+        return role in layout.roles | layout.carried or role in self._scan.columns_of_others
 
     @property
     def kept(self) -> list[str]:
@@ -147,8 +153,9 @@ class Scan:
         self._roles = [*POST_COLUMNS, "full_text", "title", "point", *BOX_ROLES, *roles]
         self._roles += [*CONTEXT_COLUMNS, "replied_author"]
         carried = dict.fromkeys([*options.keep, *extra, *optional])
-        self._carried = [name for name in carried if name not in SCHEMA]
         self._optional = [name for name in optional if name not in [*options.keep, *extra]]
+        found_anyway = {*SCHEMA, *set(CONTEXT_COLUMNS).intersection(self._optional)}
+        self._carried = [name for name in carried if name not in found_anyway]
         self.join = Join(options, self._carried, self.report) if options.join else None
 
     def __iter__(self) -> Iterator[FileBatch]:

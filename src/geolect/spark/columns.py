@@ -1,7 +1,9 @@
 """Finding a Spark DataFrame's columns as the command line finds a file's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions
 from pyspark.sql.types import StructType
 
@@ -12,9 +14,11 @@ class Columns:
     """The columns of `posts` by role, such as text or author, whatever their names hold.
 
     named: for each role that is wanted, the caller's name for its column, or None to find it.
+        The usual evidence, such as a profile's location, is always looked for.
     """
 
     def __init__(self, posts: DataFrame, named: Mapping[str, str | None]) -> None:
+        from geolect.core.posts import USUAL_EVIDENCE
         from geolect.io.columns import Layout
         from geolect.io.options import ReadOptions
         from geolect.io.source import NotPostsError
@@ -28,7 +32,7 @@ class Columns:
 
         given = {role: self._spelling(name, role) for role, name in named.items() if name}
         options = ReadOptions(**{f"{role}_column": name for role, name in given.items()})  # type: ignore[arg-type]
-        layout = Layout("the DataFrame", options, list(named), ())
+        layout = Layout("the DataFrame", options, [*named, *USUAL_EVIDENCE], ())
         try:
             layout.choose(self._by_name)
         except NotPostsError:
@@ -49,6 +53,13 @@ class Columns:
         """The column that the caller gave as `parameter`, as `strings` gives a role's."""
         return _as_strings(self._by_name[self._spelling(name, parameter)])
 
+    def evidence(self, names: Sequence[str]) -> dict[str, Column]:
+        """Those of the `names` that are a role that was found, or else a column's name."""
+        from geolect.io.columns import find_column
+
+        found = {name: self.names.get(name) or find_column(name, self._by_name) for name in names}
+        return {name: _as_strings(self._by_name[own]) for name, own in found.items() if own}
+
     def require(self, role: str) -> None:
         if role not in self.names:
             raise self._lacks(f"{role} column", role)
@@ -68,6 +79,15 @@ class Columns:
             f"there is no {what}: name the right one with {parameter}=. "
             f"The columns are {listed(list(self._by_name))}"
         )
+
+
+def numbered(evidence: Mapping[str, Column]) -> list[Column]:
+    """Columns of evidence under names that are safe in Spark. `evidence_of` undoes that."""
+    return [column.alias(f"also{at}") for at, column in enumerate(evidence.values())]
+
+
+def evidence_of(table: pa.Table | pa.RecordBatch, names: Sequence[str]) -> dict[str, Any]:
+    return {name: table[f"also{at}"] for at, name in enumerate(names)}
 
 
 def _leaves(path: str, column: Column, kind: object) -> Iterator[tuple[str, Column]]:

@@ -14,7 +14,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from geolect.methods.registry import load
-from geolect.spark.columns import Columns
+from geolect.spark.columns import Columns, evidence_of, numbered
 from geolect.spark.tasks import author_or_post, context_of, keep_to_own_cores
 
 if TYPE_CHECKING:
@@ -44,7 +44,8 @@ def locate(
     fitted = load(model) if isinstance(model, str | os.PathLike) else model
     query: dict[str, Any] = {"top": top, "within": within, "max_radius_km": max_radius_km}
     columns = Columns(posts, {"text": text, "author": author})
-    texts = columns.strings("text").alias("text")
+    evidence = columns.evidence(fitted.also_)
+    read = [columns.strings("text").alias("text"), *numbered(evidence)]
     pooled = by_author or (fitted.by_author and "author" in columns.names)
     example = fitted.locate([""], authors=[None] if pooled else None, **query)
     added = from_arrow_schema(_to_arrow(example).schema)
@@ -52,13 +53,14 @@ def locate(
 
     if pooled:
         columns.require("author")
-        pairs = columns.table.select(columns.strings("author").alias("author"), texts)
+        pairs = columns.table.select(columns.strings("author").alias("author"), *read)
         gathered = pairs.repartition(author_or_post(pairs["author"], pairs["text"]))
-        return gathered.mapInArrow(functools.partial(_locate_authors, shipped, query), added)
+        on_authors = functools.partial(_locate_authors, shipped, query, list(evidence))
+        return gathered.mapInArrow(on_authors, added)
 
     schema = StructType([*columns.table.schema.fields, *added.fields])
-    on_partition = functools.partial(_locate_posts, shipped, query)
-    located = columns.table.select("*", texts).mapInArrow(on_partition, schema)
+    on_partition = functools.partial(_locate_posts, shipped, query, list(evidence))
+    located = columns.table.select("*", *read).mapInArrow(on_partition, schema)
     return located.toDF(*_beside(posts.columns, added.names), *added.names)
 
 
@@ -86,18 +88,24 @@ def _opened(shipped: "Broadcast[bytes]") -> "Geolocator":
 
 
 def _locate_posts(
-    shipped: "Broadcast[bytes]", query: dict[str, Any], batches: Iterable[pa.RecordBatch]
+    shipped: "Broadcast[bytes]",
+    query: dict[str, Any],
+    also: list[str],
+    batches: Iterable[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     model = _opened(shipped)
     for batch in batches:
-        located = _to_arrow(model.locate(batch["text"], **query))
-        carried = batch.drop_columns(["text"])
+        located = _to_arrow(model.locate(batch["text"], also=evidence_of(batch, also), **query))
+        carried = batch.select(range(batch.schema.get_field_index("text")))
         names = [*carried.column_names, *located.column_names]
         yield from pa.table([*carried.columns, *located.columns], names).to_batches()
 
 
 def _locate_authors(
-    shipped: "Broadcast[bytes]", query: dict[str, Any], batches: Iterable[pa.RecordBatch]
+    shipped: "Broadcast[bytes]",
+    query: dict[str, Any],
+    also: list[str],
+    batches: Iterable[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     model = _opened(shipped)
     import polars as pl
@@ -105,7 +113,8 @@ def _locate_authors(
     from geolect.core.results import Query
     from geolect.workflows.locate import pool_authors
 
-    pool = pool_authors(model, map(pl.DataFrame, batches))
+    named = (batch.rename_columns(["author", "text", *also]) for batch in batches)
+    pool = pool_authors(model, map(pl.DataFrame, named))
     yield from _to_arrow(model.locate_pool(pool, Query.of(**query))).to_batches()
 
 

@@ -22,7 +22,7 @@ def with_duplicates_marked(posts: DataFrame) -> DataFrame:
     schema.add("wording", "long").add("is_retweet", "boolean").add("square", "long")
     posts = posts.mapInArrow(_describe, schema)
     copies = Window.partitionBy("wording", "lat", "lon")
-    in_order = copies.orderBy("is_retweet", functions.asc_nulls_last("author"), "text", "label")
+    in_order = copies.orderBy("is_retweet", functions.asc_nulls_last("author"), *posts.columns)
     writer = functions.when(~posts["is_retweet"], posts["author"])
     is_usual = functions.size(functions.collect_set(writer).over(copies)) >= PEOPLE_TO_SHOW
     is_own = (

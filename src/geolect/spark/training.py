@@ -13,9 +13,8 @@ import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame, Window, functions
 
-from geolect.core.usable import HAS_POINT, SOME_TEXT
 from geolect.runtime.errors import GeolectError
-from geolect.spark.columns import Columns
+from geolect.spark.columns import Columns, evidence_of, numbered
 from geolect.spark.people import keyed_by_person, with_duplicates_marked
 from geolect.spark.tasks import context_of, keep_to_own_cores
 
@@ -29,7 +28,6 @@ R = TypeVar("R")
 
 _BYTES_PER_PARTITION = 8_000_000
 _BYTES_PER_TOKEN = 5
-_COLUMNS = ("author", "text", "lat", "lon", "label")
 
 
 def fit(
@@ -40,12 +38,16 @@ def fit(
     lon: str | None = None,
     author: str | None = None,
     label: str | None = None,
+    also: Sequence[str] = (),
+    trust_coordinates: bool = False,
     **parameters: Any,
 ) -> "Fusion":
     """A fusion model of `posts`. `parameters` are those of `geolect.Fusion`, such as `by_author`.
 
     text, lat, lon, author: the names of those columns, where the command line would not find them.
     label: the name of a column to predict too.
+    also: the names of columns of evidence, besides a profile's location and a post's language.
+    trust_coordinates: take the points as they are, even if they look swapped.
     """
     from geolect.core.people import report_duplicates
     from geolect.methods.fusion.estimator import Fusion
@@ -56,14 +58,18 @@ def fit(
     if model.by_author:
         columns.require("author")
     labels = columns.named(label, "label") if label else columns.strings("label")
+    evidence = _evidence(columns, [also] if isinstance(also, str) else also)
     chosen = columns.table.select(
         _without_blanks(columns.strings("author")).alias("author"),
         columns.strings("text").alias("text"),
         columns.numbers("lat").alias("lat"),
         columns.numbers("lon").alias("lon"),
         labels.alias("label"),
+        *numbered(evidence),
     )
     usable, size = _usable(chosen, model.by_author)
+    if not trust_coordinates:
+        _check_not_swapped(usable)
     cores = context_of(posts).defaultParallelism
     partitions = max(math.ceil(size / _BYTES_PER_PARTITION), cores)
     with ExitStack() as cleanup:
@@ -76,11 +82,30 @@ def fit(
         report_duplicates(marked.where("is_duplicate").count())
         keyed, squares = keyed_by_person(marked.where(~marked["is_duplicate"]))
         # Sorted, so that the result does not depend on the order in which a shuffle delivers rows.
-        gathered = kept(keyed.repartition(partitions, "key").sortWithinPartitions(*_COLUMNS))
-        reading = _Reading(model.by_author, model.private, squares)
+        gathered = kept(keyed.repartition(partitions, "key").sortWithinPartitions(*chosen.columns))
+        reading = _Reading(model.by_author, model.private, squares, list(evidence))
         model.fit_counted(model.count_shards(_SparkShards(gathered, size, reading)), label)
         model.sketch_ = _sketch(marked)
     return model
+
+
+def _evidence(columns: Columns, also: Sequence[str]) -> dict[str, Column]:
+    from geolect.core.posts import USUAL_EVIDENCE
+    from geolect.evaluation.posts import check_evidence
+
+    check_evidence(also)
+    usual = columns.evidence(USUAL_EVIDENCE)
+    read_anyway = {*usual, *(columns.names.get(name) for name in usual)}
+    return usual | {name: columns.named(name, "also") for name in also if name not in read_anyway}
+
+
+def _check_not_swapped(posts: DataFrame) -> None:
+    from geolect.geo.swaps import SAMPLE, check_not_swapped
+
+    points = posts.select("lat", "lon").dropna()
+    drawn = points.orderBy(functions.xxhash64(functions.monotonically_increasing_id()))
+    advice = "Exchange lat= and lon=, or give trust_coordinates=True if they are right"
+    check_not_swapped(np.array(drawn.take(SAMPLE)), "latitude and longitude", advice)
 
 
 def _sketch(posts: DataFrame) -> "Sketch | None":
@@ -107,6 +132,8 @@ def _without_blanks(authors: Column) -> Column:
 
 def _usable(posts: DataFrame, by_author: bool) -> tuple[DataFrame, int]:
     """The posts that `geolect train` would use, and their texts' size in bytes."""
+    from geolect.core.usable import HAS_POINT, SOME_TEXT
+
     has_point = functions.expr(HAS_POINT)  # NaN fails it too: Spark ranks it above all numbers
     lat, lon = functions.abs(posts["lat"]), functions.abs(posts["lon"])
     is_given = ~functions.isnan(lat + lon) & (lat + lon > 0)
@@ -139,6 +166,7 @@ class _Reading:
     by_author: bool
     private: bool
     squares: "Squares"
+    also: list[str]
 
     def corpus(self, table: pa.Table) -> "Corpus | None":
         from geolect.core.corpus import Corpus
@@ -152,6 +180,7 @@ class _Reading:
             points,
             table["author"],
             labels,
+            also=evidence_of(table, self.also),
             by_author=self.by_author,
             private=self.private,
             keep_duplicates=True,  # they are gone already
@@ -190,8 +219,10 @@ class _SparkShards:
         written = functions.sum(functions.octet_length("text")).over(Window.partitionBy("key"))
         drawn = self.posts.where(draw < share).withColumn("written", written)
         modest = drawn.where(drawn["written"] <= LARGEST_AUTHOR_TOKENS * _BYTES_PER_TOKEN)
-        table = modest.select(*_COLUMNS).toArrow()
-        corpus = self.reading.corpus(table.sort_by([(name, "ascending") for name in _COLUMNS]))
+        table = modest.drop("key", "written").toArrow()
+        corpus = self.reading.corpus(
+            table.sort_by([(name, "ascending") for name in table.column_names])
+        )
         if corpus is None:
             raise GeolectError("the authors are too few and too prolific to hold any out")
         return corpus

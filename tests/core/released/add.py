@@ -60,6 +60,14 @@ def main(folder):
         model.fit(*columns, authors=posts["author"], labels=posts["district"])
         add(folder / f"{method}.zip", model)
 
+    # The districts' names are in no gazetteer's index of this city, so these answers will last.
+    half = posts["district"].scatter(range(0, len(posts), 2), None)
+    also = {"profile_location": half, "lang": ["pt", "en"] * (len(posts) // 2)}
+    model = geolect.Fusion().fit(*columns, authors=posts["author"], also=also)
+    profiles = [[None, *lisbon.SPOTS][row % 6] for row in range(len(TEXTS))]
+    asked = {"profile_location": profiles, "lang": ["pt"] * len(TEXTS)}
+    add(folder / "fusion-with-profiles.zip", model, also=asked)
+
 
 if __name__ == "__main__":
     main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent / str(FORMAT_VERSION))
