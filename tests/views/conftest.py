@@ -37,6 +37,17 @@ def fusion(trained):
 
 
 @pytest.fixture(scope="session")
+def with_profiles():
+    """A model of the generated city in which most authors' profiles name their district."""
+    posts = lisbon.posts(1200)
+    profiles = [f"the {name}" if row % 4 else "" for row, name in enumerate(posts["district"])]
+    also = {"profile_location": profiles}
+    return geolect.create("fusion").fit(
+        posts["text"], posts["lat", "lon"], authors=range(len(posts)), also=also
+    )
+
+
+@pytest.fixture(scope="session")
 def city_files(trained, tmp_path_factory):
     """A folder with test.csv and the models fusion and lockde-scop."""
     folder = tmp_path_factory.mktemp("lisbon")

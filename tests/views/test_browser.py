@@ -193,6 +193,31 @@ def test_on_a_phone_the_answer_is_in_view_and_the_map_comes_close(visit, world):
     expect(page.locator("#details")).to_contain_text("% of the globe")
 
 
+def test_a_profile_has_a_field_where_the_model_reads_one(visit, serving, address, with_profiles):
+    expect(visit(address).get_by_label("Profile location")).to_have_count(0)
+    page = visit(serving(create_app(with_profiles)))
+    page.get_by_label("Type a post").fill("the coffee")
+    page.get_by_label("Profile location").fill("the airport")
+    lat, lon = with_profiles.predict(["the coffee"], also={"profile_location": ["the airport"]})[0]
+    expect(page.locator("#details")).to_contain_text(f"{lat:.4f}, {lon:.4f}")
+    page.locator("#words button", has_text="the").last.click()
+    expect(page.locator("#words [aria-pressed=true]")).to_have_count(1)
+    page.reload()
+    expect(page.get_by_label("Profile location")).to_have_value("the airport")
+
+
+def test_the_gazetteer_shows_the_place_named_or_plainly_none(visit, serving):
+    page = visit(serving(create_app(geolect.load("gazetteer"))))
+    page.get_by_role("button", name="Paiporta is under water").click()
+    expect(page.locator("#details")).to_contain_text("Place named: “Paiporta”")
+    expect(page.locator("#details")).to_contain_text("which may not be where it was written")
+    wait_for_summit(page, lambda x, y: abs(x - 0.5) < 0.02 > abs(y - 0.5))
+    page.get_by_label("Type a post").fill("so tired")
+    expect(page.locator("#town")).to_have_text("No place")
+    wait_for_summit(page, lambda x, _: np.isnan(x))
+    expect(page.get_by_text("training posts")).to_have_count(0)
+
+
 class Proxy:
     """A reverse proxy on loopback that serves `upstream` under /geo/, or hangs, or has none."""
 

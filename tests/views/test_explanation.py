@@ -14,7 +14,7 @@ from geolect.geo.sphere import distance_km
 from geolect.insight.explanation import MAX_CHARACTERS, MAX_WORDS, explain
 from geolect.insight.nearby import nearby_km
 from geolect.insight.terms import local_terms, scop_bigrams, varied_terms
-from geolect.insight.typed_text import TypedText
+from geolect.insight.typed_post import TypedText
 from geolect.text.tokenizer import tokenize
 
 METHODS = ["fusion", "lockde", "lockde-scop", "nb"]
@@ -57,6 +57,41 @@ def test_a_word_is_known_by_what_it_does_where_some_posts_were_empty(cli, tmp_pa
     model.save(tmp_path / "model")
     for text, is_guess in (("tower", False), ("ǂǂǂ", True)):
         assert ("knows none" in cli("explain", tmp_path / "model", text)[1]) == is_guess
+
+
+def test_a_profiles_words_pull_too(with_profiles, cli, tmp_path):
+    words = with_profiles.explain("the coffee", also={"profile_location": "the Airport"})
+    first = words.row(0, named=True)
+    assert (first["word"], first["column"]) == ("airport", "profile_location")
+    assert distance_km([first["lat"], first["lon"]], SPOTS["airport"]) < 0.6
+    assert sorted(words.filter(word="the")["column"]) == ["profile_location", "text"]
+    without = with_profiles.predict(["the coffee"] * 2, also={"profile_location": ["the", "the Airport"]})
+    assert first["shift_km"] == pytest.approx(distance_km(*without), abs=1e-3)
+
+    with_profiles.save(path := tmp_path / "model")
+    out = cli("explain", path, "coffee", "--profile", "airport")[1]
+    assert "\nairport  profile_location" in out
+    assert cli("explain", path, "coffee", "--also", "profile_location=airport")[1] == out
+    for also, cause in (("profile=a", "It reads profile_location"), ("lang", "COLUMN=VALUE")):
+        status, _, err = cli("explain", path, "coffee", "--also", also)
+        assert status == 2 and cause in err
+
+
+def test_the_gazetteer_is_explained_by_the_words_of_a_name(cli):
+    model, filler = geolect.load("gazetteer"), " ".join(f"w{number}" for number in range(200))
+    for text in ("Flooding in Buenos Aires today", f"{filler} in Buenos Aires {filler}x"):
+        words = explain(model, text)
+        assert set(words["word"][:2]) == {"buenos", "aires"} and words["pull"][0] > 0.3
+    assert explain(model, "rain in Paiporta").row(0, named=True)["shift_km"] is None
+    assert explain(model, "so tired")["pull"].to_list() == [0, 0]
+    out = cli("explain", "gazetteer", "Paiporta is under water")[1]
+    assert "Place named: Paiporta" in out and "may not be where it was written" in out
+    assert cli("explain", "gazetteer", "so tired")[1] == "The post names no place.\n"
+
+
+def test_around_a_far_spot_is_not_around_the_models_places(fusion):
+    assert nearby_km(fusion.places_, (50.1, 14.4)) > 2000
+    assert nearby_km(fusion.places_, (50.1, 14.4), spot_km=[0.0]) < 5
 
 
 def words_of(text):

@@ -53,6 +53,21 @@ def test_a_batch_comes_as_columns_if_asked(client, fusion, texts):
     assert answer.json()["predictions"] == fusion.locate(texts, top=2).to_dict(as_series=False)
 
 
+def test_other_columns_reach_the_model(serving, with_profiles):
+    also = {"profile_location": ["airport", None]}
+    expected = with_profiles.locate(["rain", "rain"], also=also).to_dicts()
+    assert expected[0] != expected[1]
+    with httpx.Client(base_url=serving(create_app(with_profiles)), trust_env=False) as client:
+        assert client.get("/health").json()["also"] == ["profile_location"]
+        batch = client.post("/locate/batch", json={"texts": ["rain", "rain"], "also": also})
+        assert batch.json()["predictions"] == expected
+        post = {"text": "rain", "also": {"profile_location": "airport"}}
+        assert client.post("/locate", json=post).json() == expected[0]
+        assert client.post("/explain", json=post).json()["words"][0]["word"] == "airport"
+        short = client.post("/locate/batch", json={"texts": ["rain"], "also": also})
+        assert short.status_code == 422 and "profile_location" in short.json()["detail"]
+
+
 def test_a_small_request_cannot_ask_for_a_huge_answer(client):
     batch = {"texts": [""] * 5001, "top": 50}
     refused = client.post("/locate/batch", json=batch)
@@ -95,6 +110,7 @@ def test_the_docs_give_every_field_and_limit(client):
         ("/locate", '{"text": "secretword", "top": 999}', "top"),
         ("/locate", '{"text": "secretword", "within": [0, 0, 1, 1]}', "knows no place"),
         ("/locate", '{"text": "secretword", "max_radius_km": NaN}', "max_radius_km"),
+        ("/locate", '{"text": "a", "also": {"profile": "secretword"}}', "does not read"),
         ("/locate/batch", '{"texts": "secretword"}', "list"),
         ("/locate/batch", '{"texts": ["secretword"], "authors": []}', "authors"),
         ("/locate/batch", '{"texts": ["secretword"], "authors": ["\\ud800"]}', "authors"),
@@ -152,7 +168,7 @@ def test_a_host_that_could_never_match_is_refused(typed):
 
 
 def page_answer(client, text):
-    return client.post("/page/answer", json={"text": text}).json()["content"]
+    return client.post("/page/answer", json={"post": {"text": text}}).json()["content"]
 
 
 def test_the_page_names_places_as_locate_does_and_no_two_alike(client, fusion):

@@ -132,7 +132,7 @@ def _pointing_to(
     # Of two terms that point here equally, the one that more people use is the better find.
     support = pl.col("count").log1p()
     table = table.head(_CANDIDATES)
-    near = probability_near(model, ["", *table["term"]], point)
+    near = probability_near(model, model.posts_of(["", *table["term"]]), point)
     lift = near[1:] / np.maximum(near[0], 1e-9)
     table = table.with_columns(probability=near[1:].round(6), lift=lift.round(2))
     strength = pl.col("probability") * pl.col("lift").log() * support

@@ -212,11 +212,11 @@ class Geolocator(Estimator, ABC):
         predicted = self.predict(texts)
         return -float(np.nanmedian(distance_km(predicted, as_points(points, len(predicted)))))
 
-    def explain(self, text: str) -> pl.DataFrame:
-        """Which words of `text` drew its prediction where, and how strongly."""
+    def explain(self, text: str, *, also: Any = None) -> pl.DataFrame:
+        """Which words of `text`, and of a dict of its other columns, drew its prediction where."""
         from geolect.insight.explanation import explain
 
-        return explain(self, text)
+        return explain(self, text, also)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, whole or not at all. `geolect.load` opens it."""

@@ -3,7 +3,7 @@
 import numpy as np
 from contourpy import contour_generator
 
-from geolect.geo.places import Places
+from geolect.geo.places import Places, Spots
 from geolect.geo.sphere import KM_PER_DEGREE
 from geolect.runtime.arrays import Floats
 from geolect.views.extent import Extent
@@ -14,7 +14,7 @@ _COLUMNS = 320
 _BLUR = 1 / 85  # of the extent's side, so that a single venue is still seen
 
 
-def bands(places: Places, probabilities: Floats, extent: Extent) -> list[list[Floats]]:
+def bands(places: Places | Spots, probabilities: Floats, extent: Extent) -> list[list[Floats]]:
     """For each of `LEVELS`, its rings as x and y. Holes wind backwards.
 
     Each place is a round Gaussian as wide as its posts were scattered, and a little blurred.

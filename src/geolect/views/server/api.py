@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from fastapi import FastAPI, Response
 
-from geolect.insight.explanation import explain
+from geolect.insight.explanation import check_read, explain
 from geolect.methods.base import Geolocator
 from geolect.views.server import schemas
 
@@ -21,12 +21,15 @@ def add_api(app: FastAPI, model: Geolocator, max_request_bytes: int) -> None:
     @app.post("/locate", response_model=schemas.Prediction, responses=refusals)
     def locate(post: schemas.LocateRequest) -> Response:
         """Locate one post."""
-        return _json_response(_only_row(model.locate([post.text], **post.query())))
+        check_read(model, post.also)
+        also = {column: [value] for column, value in post.also.items()}
+        return _json_response(_only_row(model.locate([post.text], also=also, **post.query())))
 
     @app.post("/locate/batch", response_model=schemas.BatchResponse, responses=refusals)
     def locate_batch(batch: schemas.BatchRequest) -> Response:
         """Locate many posts, or their authors."""
-        table = model.locate(batch.texts, authors=batch.authors, **batch.query())
+        check_read(model, batch.also)
+        table = model.locate(batch.texts, authors=batch.authors, also=batch.also, **batch.query())
         return _table_response("predictions", table, as_columns=batch.layout == "columns")
 
     @app.post(
@@ -34,12 +37,13 @@ def add_api(app: FastAPI, model: Geolocator, max_request_bytes: int) -> None:
     )
     def explain_post(post: schemas.ExplainRequest) -> Response:
         """Say which words drew a post's prediction where."""
-        return _table_response("words", explain(model, post.text))
+        return _table_response("words", explain(model, post.text, post.also))
 
     @app.get("/health")
     async def health() -> schemas.Health:
         """Say that the server is up, and which model it holds."""
-        return schemas.Health(status="ok", method=model.method, area=model.footprint_.area)
+        area = model.footprint_.area
+        return schemas.Health(status="ok", method=model.method, area=area, also=model.also_)
 
 
 def _json_response(body: bytes) -> Response:

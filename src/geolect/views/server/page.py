@@ -9,6 +9,7 @@ from pathlib import Path
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 
+from geolect.core.posts import TEXT
 from geolect.insight.nearby import needing_probabilities
 from geolect.methods.base import Geolocator
 from geolect.runtime.errors import GeolectError
@@ -71,8 +72,8 @@ def add_page(app: FastAPI, model: Geolocator, tiles: str | None, tile_credit: st
         return reply(None)
 
     @post("/page/answer")
-    def answer(asked: schemas.Post) -> Response:
-        return reply(page_answer.answer(model, asked.text))
+    def answer(asked: schemas.PagePost) -> Response:
+        return reply(page_answer.answer(model, asked.post))
 
     @post("/page/ground")
     def ground(view: schemas.MapView) -> Response:
@@ -81,10 +82,10 @@ def add_page(app: FastAPI, model: Geolocator, tiles: str | None, tile_credit: st
     @post("/page/surface")
     def surface(view: schemas.MapView) -> Response:
         scored = needing_probabilities(model, "draw a surface")
-        return reply(page_map.surface(scored, view.text, view.extent()))
+        return reply(page_map.surface(scored, view.post, view.extent()))
 
     # The first call loads compiled code and town names, which no request should wait for.
-    page_answer.answer(model, "warm up")
+    page_answer.answer(model, {TEXT: "warm up in Paris"})
 
 
 def _origin(tiles: str) -> str:

@@ -1,14 +1,17 @@
 """What the page says about one post, as plain data."""
 
+import heapq
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
+from geolect.core.posts import TEXT
 from geolect.geo.sphere import distance_km
 from geolect.geo.towns import nearest_towns
-from geolect.insight.explanation import MAX_CHARACTERS, explain, says_something
-from geolect.insight.typed_text import TypedText
+from geolect.insight.explanation import MAX_CHARACTERS, check_read, says_something, weigh_words
+from geolect.insight.typed_post import TypedPost, Word, as_posts
 from geolect.methods.base import Geolocator
 from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.views.palette import km_text
@@ -31,37 +34,44 @@ _COMPASS = (
 )
 
 
-def answer(model: Geolocator, text: str) -> Row:
+def answer(model: Geolocator, values: Mapping[str, str]) -> Row:
     """best: the row of `locate`. candidates: the likeliest places. words: those to show, in order,
-    out of `word_count`, which is None for a text that is too long to explain."""
+    out of `word_count`, which is None for a post that is too long to explain."""
+    also = {column: value for column, value in values.items() if column != TEXT}
+    check_read(model, also)
     # More than are shown, since those found first are not always the likeliest.
     top = 4 * _CANDIDATES if isinstance(model, ProbabilisticGeolocator) else 0
-    best = model.locate([text], top=top).row(0, named=True)
+    (best,) = _located(model, [values], top)
     found = {"best": best, "candidates": _candidates(best, top)}
-    if len(text) > MAX_CHARACTERS:
+    if sum(map(len, values.values())) > MAX_CHARACTERS:
         return found | {"words": [], "word_count": None, "is_guess": False}
-    typed = TypedText(text)
+    post = TypedPost(values.get(TEXT, ""), also)
     return found | {
-        "words": _words(model, text, typed),
-        "word_count": len(typed.words),
-        "is_guess": not (typed.words and says_something(model, [text])[0]),
+        "words": _words(model, post),
+        "word_count": len(post.words),
+        "is_guess": not (post.words and says_something(model, [values])[0]),
     }
 
 
-def _words(model: Geolocator, text: str, typed: TypedText) -> list[Row]:
-    """Rows of `explain`, with each word's `spelling` and the row of `locate` for it `alone`."""
-    table, shown = explain(model, text), typed.words
+def _located(model: Geolocator, rows: Sequence[Mapping[str, str]], top: int = 0) -> list[Row]:
+    posts = as_posts(rows)
+    return model.locate(posts.texts, also=posts.also, top=top).to_dicts()
+
+
+def _words(model: Geolocator, post: TypedPost) -> list[Row]:
+    """Rows of `explain`, each with the word as a `post` of its own, and that post's row of `locate`
+    as `alone` if it says anything."""
+    rows = {Word(row["column"], row["word"]): row for row in weigh_words(model, post).to_dicts()}
+    shown = post.words
     if len(shown) > _ALL_WORDS_UP_TO:
-        strength = pl.col("pull" if "pull" in table.columns else "shift_km").abs()
-        table = table.sort(strength, descending=True, maintain_order=True).head(_TELLING_WORDS)
-        shown = sorted(table["word"], key=typed.words.index)
-    spellings = pl.Series([typed.spellings[word] for word in table["word"]], dtype=pl.String)
-    alone = model.locate(spellings).to_struct()
-    table = table.with_columns(
-        spelling=spellings, alone=pl.when(pl.col("lat").is_not_null()).then(alone)
-    )
-    rows = {row["word"]: row for row in table.to_dicts()}
-    return [rows[word] for word in shown]
+        strengths = {word: abs(row.get("pull", row["shift_km"])) for word, row in rows.items()}
+        strongest = heapq.nlargest(_TELLING_WORDS, strengths, key=strengths.__getitem__)
+        shown = [word for word in post.spellings if word in strongest]
+    posts = [post.alone(word) for word in shown]
+    return [
+        rows[word] | {"post": values, "alone": None if rows[word]["lat"] is None else alone}
+        for word, values, alone in zip(shown, posts, _located(model, posts), strict=True)
+    ]
 
 
 def _candidates(best: Row, top: int) -> list[Row]:

@@ -1,15 +1,20 @@
 """What the page's map draws, as plain data."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from geolect.core.posts import LANGUAGE, PROFILE
 from geolect.geo.outlines import outlines
+from geolect.geo.places import Spots
 from geolect.insight.terms import varied_terms
+from geolect.insight.typed_post import as_posts
 from geolect.methods.base import Geolocator
 from geolect.methods.probabilistic import ProbabilisticGeolocator
+from geolect.methods.registry import BUILT_IN
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.views.extent import Extent
@@ -18,6 +23,8 @@ from geolect.views.surface import LEVELS, bands
 
 _LANDMARKS = 150
 _DOTS = 5000
+_LABELS = {PROFILE: "Profile location", LANGUAGE: "Language code"}
+_NAMING_POSTS = ["Paiporta is under water", "Sunny in Paris, TX"]
 
 
 def setting(model: Geolocator) -> dict[str, Any]:
@@ -31,7 +38,10 @@ def setting(model: Geolocator) -> dict[str, Any]:
     with suppress(GeolectError):  # not every method scores terms
         terms = varied_terms(model, _LANDMARKS, apart=0.06)
         examples = varied_terms(model, 3)["term"].to_list()
+    if model.method == BUILT_IN:  # which has neither training posts nor terms
+        dots, examples = dots[:0], _NAMING_POSTS
     return {
+        "fields": [(column, _LABELS.get(column, column)) for column in model.also_],
         "home": list(extent),
         "dots": _flat(extent.place(dots), 5),
         "landmarks": terms.select("term", "lon", "lat").rows() if extent.is_city else [],
@@ -55,9 +65,20 @@ def ground(extent: Extent, pixels: int) -> dict[str, Any]:
     }
 
 
-def surface(model: ProbabilisticGeolocator, text: str, extent: Extent) -> list[list[list[float]]]:
-    """The rings of each band of a text's probabilities."""
-    found = bands(model.places_, model.distribution([text])[0], extent)
+def surface(
+    model: ProbabilisticGeolocator, values: Mapping[str, str], extent: Extent
+) -> list[list[list[float]]]:
+    """The rings of each band of a post's probabilities."""
+    (distribution,) = model.distributions(as_posts([values]))
+    places = Spots.at(model.places_.points, model.places_.spread_km)
+    probabilities = distribution.dense(with_spots=False)[0]
+    if distribution.spots is not None:  # named towns are drawn where they are
+        _, spots, shares = distribution.at_spots()
+        places = Spots.concatenate([places, distribution.spots.take(spots)])
+        probabilities = np.concatenate([probabilities, shares])
+    if not probabilities.any():
+        return []
+    found = bands(places, probabilities, extent)
     return [[_flat(ring, _decimals(extent)) for ring in rings] for rings in found]
 
 

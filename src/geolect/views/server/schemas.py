@@ -12,6 +12,8 @@ MAX_BATCH = 50_000
 MAX_CANDIDATES = 250_000  # in one answer, where they take about 20 MB
 MAX_AUTHOR = 1000
 
+_ALSO = "Other columns that the model reads (GET /health names them)"
+
 
 class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -32,6 +34,9 @@ class LocateOptions(_Request):
 
 class Post(_Request):
     text: str = Field(description="The post.", examples=["sunset from the harbour"])
+    also: dict[str, str | None] = Field(
+        {}, description=f'{_ALSO}, such as {{"profile_location": "Leeds"}}.'
+    )
 
 
 class LocateRequest(LocateOptions, Post):
@@ -56,6 +61,9 @@ class BatchRequest(LocateOptions):
         max_length=MAX_BATCH,
         description=f"Each post's author, in up to {MAX_AUTHOR:,} characters. "
         "Their posts are then pooled, for one prediction per author.",
+    )
+    also: dict[str, Annotated[list[str | None], Field(max_length=MAX_BATCH, fail_fast=True)]] = (
+        Field({}, description=f"{_ALSO}, each as an array with a value for each text.")
     )
     layout: Literal["rows", "columns"] = Field(
         "rows", description="With columns, the answer is half the size and quicker to parse."
@@ -82,7 +90,7 @@ class Prediction(BaseModel):
 
     author: str | None = Field(None, description="In a batch with authors: whose place this is.")
     posts: int | None = Field(None, description="In a batch with authors: how many were pooled.")
-    pred_lat: float | None = Field(description="Latitude in degrees.")
+    pred_lat: float | None = Field(description="Latitude in degrees; null for no prediction.")
     pred_lon: float | None = Field(description="Longitude in degrees.")
     radius_km: float | None = Field(None, description="Holds the truth 90% of the time (fusion).")
     pred_label: str | None = Field(None, description="From a model trained with labels.")
@@ -90,6 +98,11 @@ class Prediction(BaseModel):
     nearest_region: str | None = Field(description="That town's region.")
     nearest_country: str | None = Field(description="That town's country.")
     nearest_town_km: float | None = Field(description="How far off that town is.")
+    named_place: str | None = Field(None, description="The words that name it (gazetteer).")
+    p_named: float | None = Field(None, description="The chance that it names a place (gazetteer).")
+    p_inside: float | None = Field(
+        None, description="The chance that the post is from the model's area (fusion)."
+    )
     top1_lat: float | None = Field(None, description="With top: the likeliest place. Also top2...")
     top1_lon: float | None = Field(None, description="The longitude of that place.")
     top1_probability: float | None = Field(None, description="Of that place and its surroundings.")
@@ -106,6 +119,7 @@ class WordPull(BaseModel):
     """A row of geolect explain."""
 
     word: str = Field(description="As the tokeniser reads it.")
+    column: str | None = Field(None, description="With also: text, or the column that it is in.")
     pull: float | None = Field(
         None, description="What it adds to the probability around the prediction, from -1 to 1."
     )
@@ -127,13 +141,20 @@ class Health(BaseModel):
     status: str = Field(description="Always ok.")
     method: str = Field(description="The model's method.")
     area: str = Field(description="Where its training posts lay.")
+    also: list[str] = Field(description="The columns that it reads besides the text.")
 
 
 class Refusal(BaseModel):
     detail: str = Field(description="What is wrong with the request.")
 
 
-class MapView(_Request):
+class PagePost(_Request):
+    """A post's values by column, the text included."""
+
+    post: dict[str, str] = {}
+
+
+class MapView(PagePost):
     """What the page's map shows. Longitudes run on past 180."""
 
     south: float = Field(ge=-90, le=90)
@@ -141,7 +162,6 @@ class MapView(_Request):
     north: float = Field(ge=-90, le=90)
     east: float = Field(ge=-1080, le=1080)
     pixels: int = Field(ge=1, le=4000)
-    text: str = ""
 
     @model_validator(mode="after")
     def _has_an_area(self) -> "MapView":

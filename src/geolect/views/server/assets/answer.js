@@ -38,23 +38,25 @@ export function showGuess({ best, is_guess: isGuess }) {
     best.named_place && `Place named: “${best.named_place}”`,
     best.p_inside != null && `Chance that it is from the model's area: ${percent(best.p_inside)}`,
     best.pred_label && `Label: ${best.pred_label}`,
+    best.p_named != null && "This is where a post is about, which may not be where it was written.",
     isGuess && "The model knows none of these words, so this is a guess.",
   ].filter(Boolean).join("\n");
 }
 
-export function showWords({ words, word_count: count }, onChoose) {
+export function showWords({ words, word_count: count }, labels, onChoose) {
   $("words-heading").textContent = count > words.length ? `${words.length} words that matter most, of ${count.toLocaleString("en")}` : "Words";
   const strength = (word) => word.pull ?? word.shift_km ?? 0;
   const least = words.some((word) => "pull" in word) ? 0.02 : 1e-9;
   const strongest = Math.max(least, ...words.map((word) => Math.abs(strength(word))));
   $("words").replaceChildren(
-    ...words.map((word, at) => {
+    ...words.flatMap((word, at) => {
       const button = element("button", { type: "button", title: aboutWord(word), tabIndex: at ? -1 : 0 }, word.word);
       const share = strength(word) / strongest;
       if (!word.alone && Math.abs(share) < 0.02) button.className = "unknown";
       else button.style.background = `color-mix(in srgb, ${share < 0 ? "#7fb2e0" : "#f6904e"} ${100 * Math.abs(share) ** 0.7}%, #f4f5f6)`;
       button.onclick = () => onChoose(at);
-      return button;
+      const beginsField = labels.has(word.column) && word.column !== words[at - 1]?.column;
+      return beginsField ? [element("small", {}, labels.get(word.column)), button] : button;
     }),
   );
 }
@@ -84,5 +86,6 @@ export function aboutWord({ word, pull, shift_km: shift, alone }) {
     alone ? `Alone, “${word}” points ${whereabouts(alone)}.` : `Alone, “${word}” tells the model nothing.`,
     points > 0 && `It ${pull > 0 ? "raises" : "lowers"} the chance of the best guess's surroundings by ${points} percentage points.`,
     shift > 0 && `Without it, the guess moves ${kmText(shift)}.`,
+    shift === null && "Without it, the post names no place.",
   ].filter(Boolean).join(" ");
 }

@@ -16,7 +16,10 @@ let post = null; // the answer on show, with what was `asked`
 let word = null; // the word whose own map is shown instead
 let typing = 0;
 
-const typed = () => ({ text: $("text").value });
+const fields = [...document.querySelectorAll("[data-column]")];
+const typed = () => Object.fromEntries(fields.map((field) => [field.dataset.column, field.value]));
+const wordButtons = () => [...$("words").querySelectorAll("button")];
+const isShown = (other) => Boolean(word) && other.word === word.word && other.column === word.column;
 const isAnswered = () => JSON.stringify(post?.asked) === JSON.stringify(typed());
 
 async function loadGround() {
@@ -28,7 +31,7 @@ async function loadSurface() {
   server.cancel("surface");
   const hasPlace = word ? word.alone : post?.best.pred_lat != null;
   if (!hasPlace || !setting.has_surface) return map.show({ bands: [] });
-  const bands = await server.ask("surface", { ...map.view, ...(word ? { text: word.spelling } : post.asked) });
+  const bands = await server.ask("surface", { ...map.view, post: word?.post ?? post.asked });
   if (bands) map.show({ bands });
 }
 
@@ -38,9 +41,9 @@ async function locate() {
   remember();
   const asked = typed();
   if (!server.isDown) $("problem").hidden = true;
-  if (!asked.text.trim()) return show(null);
+  if (!Object.values(asked).some((value) => value.trim())) return show(null);
   setBusy(true);
-  const answer = await server.ask("answer", asked);
+  const answer = await server.ask("answer", { post: asked });
   if (answer) show({ asked, ...answer });
 }
 
@@ -52,10 +55,11 @@ function setBusy(isBusy) {
 function show(answer) {
   post = answer;
   setBusy(false);
-  $("guess").hidden = $("answer").hidden = !post;
+  $("guess").hidden = !post;
+  $("answer").hidden = post?.best.pred_lat == null;
   if (post) {
     showGuess(post);
-    showWords(post, chooseWord);
+    showWords(post, new Map(setting.fields), chooseWord);
     showCandidates(post, visit);
   }
   showOnMap(null);
@@ -64,7 +68,7 @@ function show(answer) {
 /** Show one word's map, or with null the post's. */
 function showOnMap(chosen) {
   word = chosen;
-  [...$("words").children].forEach((button, at) => button.setAttribute("aria-pressed", post?.words[at].word === word?.word));
+  wordButtons().forEach((button, at) => button.setAttribute("aria-pressed", isShown(post?.words[at])));
   $("showing").hidden = !word;
   $("shown-word").textContent = word?.word ?? "";
   $("about-word").textContent = word ? aboutWord(word) : post ? aboutWords(post) : "";
@@ -72,6 +76,7 @@ function showOnMap(chosen) {
   const best = row?.pred_lat == null ? null : { lat: row.pred_lat, lon: row.pred_lon, km: row.radius_km ?? 0 };
   $("radius-key").hidden = !best?.km;
   map.show({ best, candidates: post && !word ? post.candidates : [], bands: [] });
+  if (post && !word && !best) map.goHome();
   map.goToAnswer();
   loadSurface();
 }
@@ -102,13 +107,13 @@ function remember() {
 
 function recall() {
   if (!history.state) return;
-  $("text").value = history.state.asked.text;
+  for (const field of fields) field.value = history.state.asked[field.dataset.column] ?? "";
   if (isAnswered()) showOnMap(post.words[history.state.word] ?? null);
   else locate();
 }
 
 function chooseWord(at) {
-  if (post.words[at].word === word?.word) return leaveWord();
+  if (isShown(post.words[at])) return leaveWord();
   history["word" in history.state ? "replaceState" : "pushState"]({ asked: post.asked, word: at }, "");
   showOnMap(post.words[at]);
   bringMapIntoView();
@@ -155,12 +160,13 @@ for (const example of document.querySelectorAll(".example")) {
 
 // The words are one stop for Tab, and the arrow keys move among them.
 $("words").addEventListener("focusin", ({ target }) => {
-  for (const button of $("words").children) button.tabIndex = button === target ? 0 : -1;
+  for (const button of wordButtons()) button.tabIndex = button === target ? 0 : -1;
 });
 $("words").onkeydown = (event) => {
-  const { previousElementSibling: before, nextElementSibling: after } = event.target;
+  const buttons = wordButtons();
+  const [before, after] = [-1, 1].map((step) => buttons[buttons.indexOf(event.target) + step]);
   const [left, right] = getComputedStyle($("words")).direction === "rtl" ? [after, before] : [before, after];
-  const moves = { ArrowLeft: left, ArrowRight: right, ArrowUp: before, ArrowDown: after, Home: $("words").firstChild, End: $("words").lastChild };
+  const moves = { ArrowLeft: left, ArrowRight: right, ArrowUp: before, ArrowDown: after, Home: buttons[0], End: buttons.at(-1) };
   if (!(event.key in moves) || event.altKey) return;
   event.preventDefault();
   moves[event.key]?.focus();
