@@ -3,15 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from geolect.core.footprint import could_be, lies_at, nothing_to_drop
 from geolect.core.results import Query
 from geolect.core.usable import usable
 from geolect.evaluation.overlap import Overlap
-from geolect.evaluation.posts import as_posts, column_names
-from geolect.geo.clusters import central_points
+from geolect.evaluation.posts import as_posts, author_truth, column_names
 from geolect.geo.sphere import distance_km
 from geolect.methods.base import Geolocator
 from geolect.runtime.arrays import Floats, Ints
@@ -120,19 +118,8 @@ def _locate_authors(model: Geolocator, batches: Iterable[pl.DataFrame]) -> pl.Da
         raise GeolectError("evaluating by author needs each post's author, and none is given")
 
     tally = _tally(seen)
-    located = tally.filter(_HAS_POINT)
-    points, posts = located.select("lat", "lon").to_numpy(), located["posts"].to_numpy()
-    homes = central_points(
-        points, posts.astype(np.float64), located["row"].to_numpy(), len(pool.names)
-    )
-    table = model.locate_pool(pool, Query()).with_columns(lat=homes[:, 0], lon=homes[:, 1])
-    if "label" in tally.columns:
-        votes = tally.drop_nulls("label").group_by("row", "label").agg(pl.col("posts").sum())
-        winners = votes.sort("posts", "label", descending=[True, False]).unique("row", keep="first")
-        rows = pl.DataFrame({"row": np.arange(len(table), dtype=np.int32)})
-        table = table.with_columns(
-            rows.join(winners, "row", "left", maintain_order="left")["label"]
-        )
+    truth = author_truth(tally, len(pool.names), tally["posts"].cast(pl.Float64).to_numpy())
+    table = model.locate_pool(pool, Query()).hstack(truth)
     return table.filter(pl.col("lat").is_finite())
 
 

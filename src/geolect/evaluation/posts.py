@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from geolect.core.columns import as_floats, as_points, as_strings, is_frame
+from geolect.core.corpus import homes_and_labels
 from geolect.core.posts import USUAL_EVIDENCE
 from geolect.io.columns import POST_COLUMNS, USUAL_NAMES, plain
+from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 
 
@@ -82,3 +84,19 @@ def as_posts(
         if table.schema["time"] == pl.String:  # it would sort by spelling
             raise GeolectError("the column 'time' holds text: read the posts with geolect.read")
     return table.with_columns(label=strings(label)) if label else table
+
+
+def author_truth(posts: pl.DataFrame, count: int, weights: Floats | None = None) -> pl.DataFrame:
+    """`lat`, `lon` and any `label` of each of `count` authors, whom the column `row` numbers.
+
+    They are those that training by author gives. weights: how many posts each row stands for.
+    """
+    labels = posts.get_column("label", default=pl.Series([None] * len(posts), dtype=pl.String))
+    codes = labels.rank("dense").cast(pl.Int32).fill_null(0).to_numpy() - 1
+    points = posts["lat", "lon"].to_numpy()
+    homes, chosen = homes_and_labels(points, codes, posts["row"].to_numpy(), count, weights)
+    truth = pl.DataFrame({"lat": homes[:, 0], "lon": homes[:, 1]})
+    if "label" not in posts.columns:
+        return truth
+    names = labels.drop_nulls().unique().sort().extend_constant(None, 1)
+    return truth.with_columns(label=names.gather(chosen))

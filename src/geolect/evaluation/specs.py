@@ -20,8 +20,8 @@ from geolect.core.columns import as_points
 from geolect.core.estimator import Estimator
 from geolect.core.settings import split_setting
 from geolect.evaluation.outcomes import judge, outcomes
+from geolect.evaluation.posts import author_truth
 from geolect.evaluation.splits import Splits, author_groups
-from geolect.geo.clusters import central_points
 from geolect.methods.base import Geolocator
 from geolect.methods.registry import METHODS, method_class
 from geolect.runtime.arrays import Floats
@@ -183,11 +183,7 @@ def _literal(text: str) -> Any:
 def _whole_authors(posts: pl.DataFrame) -> pl.DataFrame:
     """A row for each author: their texts on a line each, central point and commonest label."""
     posts = posts.with_columns(row=author_groups(posts))
-    label = [pl.col("label").drop_nulls().mode().min()] if "label" in posts.columns else []
     authors = posts.group_by("row", "author", maintain_order=True).agg(
-        pl.col("text").str.join("\n"), *label, posts=pl.len()
+        pl.col("text").str.join("\n"), posts=pl.len()
     )
-    located = posts.drop_nulls("lat")
-    points, rows = located["lat", "lon"].to_numpy(), located["row"].to_numpy()
-    homes = central_points(points, np.ones(len(points)), rows, len(authors))[authors["row"]]
-    return authors.drop("row").with_columns(lat=homes[:, 0], lon=homes[:, 1])
+    return authors.drop("row").hstack(author_truth(posts, len(authors))[authors["row"]])
