@@ -11,6 +11,7 @@ from harness import corpus, geolect, header, row, scratch
 
 from geolect import load
 from geolect.geo.sphere import distance_km
+from geolect.insight.areas import PLACELESS
 from geolect.insight.counts import count_per_area
 from geolect.text.tokenizer import tokenize
 
@@ -46,38 +47,70 @@ def subsets(posts):
 def in_cells(cells, points):
     """How many of the points lie in each cell."""
     lat, lon = points.T
-    edges = cells["south", "west", "north", "east"].iter_rows()
+    edges = cells["south", "west", "north", "east"].to_numpy()
     return np.array(
         [((lat >= s) & (lat < n) & (lon >= w) & (lon < e)).sum() for s, w, n, e in edges]
     )
 
 
-def scores(model, posts):
-    """The share of posts that each way of counting misplaces, then the intervals' coverage."""
-    cells = count_per_area(model, posts["text", "author"])
-    plain = count_per_area(model, posts["text", "author"], training_prior=True)["count"]
-    truth = in_cells(cells, posts["lat", "lon"].to_numpy())
-    guesses = in_cells(cells, model.predict(posts["text"]))
-    ways = (cells["count_no_text"], guesses, plain, cells["count"])
-    misplaced = [1 - np.minimum(np.asarray(way), truth).sum() / len(posts) for way in ways]
+def misplaced(counts, truth, posts):
+    return 1 - np.minimum(np.asarray(counts), truth).sum() / posts
+
+
+def scores(cells, plain, points):
+    """The share misplaced by no text, plain sums and the estimate, then the intervals' coverage."""
+    cells = cells.join(plain.select("area", plain="count"), "area", "left").fill_null(0)
+    cells = cells.filter(~pl.col("area").is_in(PLACELESS))
+    truth = in_cells(cells, points)
+    ways = [misplaced(way, truth, len(points)) for way in cells["count_no_text", "plain", "count"]]
     low, high, count = cells["count_low", "count_high", "count"].to_numpy().T
-    return [*misplaced, ((low <= truth) & (truth <= high))[count >= 3].mean()]
+    return [*ways, ((low <= truth) & (truth <= high))[count >= 3].mean()]
+
+
+def scores_of_subset(model, posts):
+    """The share that best guesses misplace, then `scores`."""
+    texts, points = posts["text", "author"], posts["lat", "lon"].to_numpy()
+    cells, plain = (count_per_area(model, texts, training_prior=prior) for prior in (False, True))
+    guesses = in_cells(cells, model.predict(posts["text"]))
+    return [misplaced(guesses, in_cells(cells, points), len(posts)), *scores(cells, plain, points)]
+
+
+def read_test(name):
+    posts = pl.read_parquet(corpus(name, "test"))
+    if name == "geotext":
+        joined = pl.col("text").str.join(" ||| "), pl.first("lat", "lon")
+        return posts.group_by("author", maintain_order=True).agg(*joined)
+    return posts if "author" in posts.columns else posts.with_columns(author=pl.lit(None, str))
 
 
 def accuracy(names):
     header(
-        "Corpus", "Posts", "No text", "Best guesses", "Plain sums", "Estimated prior", "Coverage"
+        "Corpus", "Posts", "Best guesses", "No text", "Plain sums", "Estimated prior", "Coverage"
     )
     for name in names:
-        model, posts = load(model_file(name)), pl.read_parquet(corpus(name, "test"))
-        if "author" not in posts.columns:
-            posts = posts.with_columns(author=None)
-        if model.by_author:
-            joined = pl.col("text").str.join(" ||| "), pl.first("lat", "lon")
-            posts = posts.group_by("author", maintain_order=True).agg(*joined)
+        model, posts = load(model_file(name)), read_test(name)
         for kind, masks in subsets(posts).items():
-            means = np.nanmean([scores(model, posts.filter(mask)) for mask in masks], axis=0)
+            means = np.nanmean(
+                [scores_of_subset(model, posts.filter(mask)) for mask in masks], axis=0
+            )
             row(f"`{name}`", kind, *(f"{mean:.0%}" for mean in means))
+
+
+def by_period(names):
+    """Deal the posts into four days, each of which leans to one side, and count every day."""
+    header("Corpus", "No text", "Plain sums", "Estimated prior", "Coverage")
+    for name in names:
+        model, posts = load(model_file(name)), read_test(name)
+        rng, points = np.random.default_rng(0), posts["lat", "lon"].to_numpy()
+        quadrant = (points > np.median(points, axis=0)) @ (1, 2)
+        day = np.where(rng.random(len(posts)) < 0.5, quadrant, rng.integers(4, size=len(posts)))
+        timed = posts["text", "author"].with_columns(time=np.datetime64("2024-01-01") + day)
+        days, plain = (
+            count_per_area(model, timed, every="day", training_prior=prior).partition_by("period")
+            for prior in (False, True)
+        )
+        found = [scores(days[at], plain[at], points[day == at]) for at in range(4)]
+        row(f"`{name}`", *(f"{mean:.0%}" for mean in np.mean(found, axis=0)))
 
 
 def speed():
@@ -94,5 +127,6 @@ if __name__ == "__main__":
     chosen = sys.argv[1:] or [*CORPORA, "speed"]
     if names := [name for name in chosen if name != "speed"]:
         accuracy(names)
+        by_period(names)
     if "speed" in chosen:
         speed()

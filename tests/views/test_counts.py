@@ -9,18 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geolect
-from geolect.cli.aggregating import AggregateOptions, aggregate_table
-from geolect.geo.places import Places
 from geolect.geo.regions import Regions
 from geolect.geo.sphere import distance_km
-from geolect.insight import tally
-from geolect.insight.areas import OUTSIDE, Areas
+from geolect.insight import totals
+from geolect.insight.areas import OUTSIDE, Cells
 from geolect.insight.counts import count_per_area
 
 SQUARES = lisbon.squares(*lisbon.SPOTS)
 REGIONS = Regions(list(lisbon.SPOTS), [feature["geometry"] for feature in SQUARES["features"]])
-POSTS = lisbon.posts(2000, seed=3)
-SHIFTED = lisbon.posts(2000, seed=4, shares=(0.5, 0.1, 0.05, 0.3, 0.05))
+POSTS = lisbon.posts(2000, seed=3).drop("lat", "lon")
+SHIFTED = lisbon.posts(2000, seed=4, shares=(0.5, 0.1, 0.05, 0.3, 0.05)).drop("lat", "lon")
 
 
 def true_counts(posts):
@@ -67,7 +65,7 @@ def test_batches_change_nothing_and_every_post_counts_once(fusion, size, batch, 
 
 def test_a_sample_of_a_sorted_stream_gives_much_the_same(fusion, monkeypatch):
     exact = count_per_area(fusion, SHIFTED, REGIONS)["count"]
-    monkeypatch.setattr(tally, "SAMPLE_SIZE", 600)
+    monkeypatch.setattr(totals, "SAMPLE_SIZE", 600)
     sampled = count_per_area(fusion, SHIFTED.sort("text").iter_slices(100), REGIONS)["count"]
     assert (sampled - exact).abs().sum() / 2 < 0.03 * len(SHIFTED)
 
@@ -80,9 +78,10 @@ def test_posts_by_few_authors_get_wider_intervals_and_authors_can_be_counted(fus
 
     few = POSTS.with_columns(author=pl.int_range(pl.len()) % 4)
     assert width(few) > 2 * width(POSTS)
-    assert count_per_area(fusion, few, "country", by_author=True)["area", "count"].rows() == [
-        ("Portugal", 4)
-    ]
+    assert count_per_area(fusion, few, "country", by_author=True).row(0)[:2] == (
+        "Portugal",
+        pytest.approx(4, abs=0.05),
+    )
 
 
 def test_within_puts_every_post_in_the_box(fusion):
@@ -93,8 +92,8 @@ def test_within_puts_every_post_in_the_box(fusion):
 
 @given(st.floats(-90, 90), st.floats(-180, 180), st.floats(0.1, 5000))
 def test_a_place_anywhere_lies_in_its_cell(lat, lon, km):
-    place = Places(np.array([[lat, lon]]), np.zeros(1), np.ones(1), np.zeros(1, np.int32), 1.0)
-    for cell in Areas.of(place, "grid", km).table.iter_rows(named=True):
+    cells = Cells(km, round(lat))
+    for cell in cells.describe(cells.names_at(np.array([[lat, lon]]))).iter_rows(named=True):
         assert -90 <= cell["south"] <= lat + 1e-6 and lat - 1e-6 <= cell["north"] <= 90
         assert -180 <= cell["west"] <= lon + 1e-6 and lon - 1e-6 <= cell["east"] <= 180
 
@@ -106,13 +105,11 @@ def test_cells_have_the_side_asked_for(fusion):
 
 
 def test_posts_chosen_by_text_keep_the_training_prior_unless_told(fusion):
-    def counted(prior, matched):
-        options = AggregateOptions(aggregate=True, prior=prior)
-        pooling = {"by_author": False, "within": None}
-        return aggregate_table(fusion, [SHIFTED[:300]], options, matched=matched, **pooling).rows()
+    def counted(**options):
+        return count_per_area(fusion, SHIFTED[:300], **options).rows()
 
-    assert counted(None, True) == counted("training", False)
-    assert counted(None, True) != counted(None, False) == counted("estimated", True)
+    assert counted(match=".") == counted(training_prior=True)
+    assert counted(match=".") != counted() == counted(match=".", training_prior=False)
 
 
 def test_other_methods_warn_or_refuse(trained, caplog):

@@ -1,17 +1,15 @@
-"""The options of `geolect locate --aggregate`."""
+"""The options of `--aggregate`."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 from geolect.runtime.errors import GeolectError
 
 if TYPE_CHECKING:
-    import polars as pl
-
+    from geolect.insight.counts import Counting
     from geolect.methods.base import Geolocator
 
 
@@ -32,6 +30,12 @@ class AggregateOptions:
         region, which names the one that holds each prediction.
     region_name
         The property that names the polygons, where it is not found.
+    every
+        Count each period apart, in UTC. Weeks start on Monday.
+    group
+        Count each value of this column apart.
+    share
+        With --match or --group, add each count's share of all posts in its area and period.
     prior
         Estimate how the posts as a whole are spread, or take the training posts' spread and
         give plain sums of probabilities. It is estimated unless --match chose the posts.
@@ -42,16 +46,37 @@ class AggregateOptions:
     cell_km: float | None = None
     regions: Path | None = None
     region_name: str | None = None
+    every: Literal["day", "week", "month"] | None = None
+    group: str | None = None
+    share: bool = False
     prior: Literal["estimated", "training"] | None = None
 
     def __post_init__(self) -> None:
-        refined = self.per or self.prior or self.cell_km is not None
-        if refined and not self.aggregate:
-            raise GeolectError("--per, --cell-km and --prior go with --aggregate")
+        for name in ("per", "cell_km", "every", "group", "share", "prior"):
+            if getattr(self, name) not in (None, False) and not self.aggregate:
+                raise GeolectError(f"--{name.replace('_', '-')} goes with --aggregate")
         if self.per and self.regions:
             raise GeolectError("give --per or --regions, not both")
         if self.region_name and not self.regions:
             raise GeolectError("--region-name goes with --regions")
+
+    def counting(
+        self, model: "Geolocator", match: str | None, within: str | None = None
+    ) -> "Counting":
+        """An empty table of the counts that these options ask for."""
+        from geolect.geo.regions import Regions
+        from geolect.insight.counts import Counting
+
+        per = Regions.read(self.regions, self.region_name) if self.regions else self.per or "grid"
+        parts: dict[str, Any] = {"every": self.every, "group": self.group, "share": self.share}
+        return Counting(model, per, cell_km=self.cell_km, match=match, within=within, **parts)
+
+    def write(self, counting: "Counting", output: Path | None) -> None:
+        """Write the counts. Only a format for maps gets the areas' shapes."""
+        from geolect.io.writers import holds_shapes, write_table
+
+        counts = counting.table(None if self.prior is None else self.prior == "training")
+        write_table([counts if holds_shapes(output) else counts.drop("geometry")], output)
 
 
 Aggregating = Annotated[
@@ -59,35 +84,3 @@ Aggregating = Annotated[
 ]
 
 DEFAULT_AGGREGATING = AggregateOptions()
-
-
-def aggregate_table(
-    model: "Geolocator",
-    batches: "Iterable[pl.DataFrame]",
-    options: AggregateOptions,
-    *,
-    by_author: bool,
-    within: str | None,
-    output: Path | None = None,
-    matched: bool = False,
-) -> "pl.DataFrame":
-    """The counts that `options` ask for. Only an `output` for maps gets the areas' shapes.
-
-    `matched` says that the posts were chosen by their text, which leaves each one's probabilities
-    right as they are.
-    """
-    from geolect.geo.regions import Regions
-    from geolect.insight.counts import count_per_area
-    from geolect.io.writers import holds_shapes
-
-    per = Regions.read(options.regions, options.region_name) if options.regions else options.per
-    counts = count_per_area(
-        model,
-        batches,
-        per or "grid",
-        cell_km=options.cell_km,
-        by_author=by_author,
-        within=within,
-        training_prior=options.prior == "training" if options.prior else matched,
-    )
-    return counts if holds_shapes(output) else counts.drop("geometry")

@@ -1,12 +1,13 @@
 """`geolect locate`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from geolect.cli.aggregating import DEFAULT_AGGREGATING, Aggregating, aggregate_table
+from geolect.cli.aggregating import DEFAULT_AGGREGATING, Aggregating
 from geolect.cli.reading import DEFAULT_READING, Coordinates, Data, Reading
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError
@@ -68,18 +69,22 @@ def run(
     if aggregating.aggregate and (top or max_radius_km or reading.keep):
         raise GeolectError("--top, --max-radius-km and --keep do not apply to --aggregate")
     check_output(output, [model, *(data or ()), reading.join, aggregating.regions], table=True)
+    if aggregating.group:
+        reading = replace(reading, keep=(aggregating.group,))
     query = Query.of(top, within, max_radius_km)
     fitted = load(model)
 
     if data:
-        found = read_batches(data, reading, optional=fitted.also_)
+        found = read_batches(
+            data, reading, optional=fitted.also_, check_points=aggregating.aggregate
+        )
         if missing := [name for name in fitted.also_ if not found.has(name)]:
             log.info("The model does without %s, which the posts lack.", ", ".join(missing))
         has_ids, has_authors, kept = found.has("id"), found.has("author"), found.kept
-        batches = chosen(progress(found, "Locating"), match, only_unlocated)
+        batches = progress(found, "Locating")
     else:
         has_ids, has_authors, kept = False, False, list(reading.keep)
-        batches = chosen([typed_posts(text, reading.keep)], match, only_unlocated)
+        batches = iter([typed_posts(text, reading.keep)])
     if by_author and not has_authors:
         raise GeolectError("--by-author needs an author column. Name it with --author-column")
     if data and fitted.by_author and not has_authors:
@@ -88,17 +93,11 @@ def run(
 
     log.info("%s%s", fitted.scope, f" Only places within {within} count." if within else "")
     if aggregating.aggregate:
-        counts = aggregate_table(
-            fitted,
-            batches,
-            aggregating,
-            by_author=pooled,
-            within=within,
-            matched=match is not None,
-            output=output,
-        )
-        write_table([counts], output)
+        counting = aggregating.counting(fitted, match, within)
+        counting.locate(chosen(batches, None, only_unlocated), pooled)
+        aggregating.write(counting, output)
         return
+    batches = chosen(batches, match, only_unlocated)
     if pooled:
         located = iter([locate_authors(fitted, batches, query, kept)])
     else:

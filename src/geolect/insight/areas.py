@@ -1,80 +1,199 @@
-"""The areas that posts are counted in, and how a model's places are shared among them."""
+"""The areas that posts are counted in. Each is known by its name, so that any point can add one."""
 
 import functools
 import json
 import math
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 import polars as pl
+import shapely
 from scipy.sparse import csr_array
 
 from geolect.geo.clusters import best_of_each, centroids
+from geolect.geo.gazetteer import COUNTRY, REGION, TOWN
 from geolect.geo.grid import SMALLEST_CELL_KM
 from geolect.geo.places import Places
 from geolect.geo.regions import Regions
 from geolect.geo.sphere import KM_PER_DEGREE, to_points, to_vectors, wrap_longitude
 from geolect.geo.towns import nearest_towns, towns
-from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.errors import GeolectError
 
-OUTSIDE = "(outside all regions)"
-LARGEST_CELL_KM = 5000
+# The rows that have no place on a map, in their order at the end of a table.
+OUTSIDE, ELSEWHERE = "(outside all regions)", "(elsewhere)"
+TOO_WIDE, UNNAMED = "(only a wider place named)", "(no place named)"
+PLACELESS = (OUTSIDE, ELSEWHERE, TOO_WIDE, UNNAMED)
+ATTRIBUTE = "#attribute "  # before the name of a polygon's own column, which may be any
 
-_NAMED_BY = {
-    "country": ["nearest_country"],
-    "region": ["nearest_region", "nearest_country"],
-    "town": ["nearest_town", "nearest_region", "nearest_country"],
+LARGEST_CELL_KM = 5000
+_WORLD_CELL_KM, _WORLD_LATITUDE = 100, 30  # for a model that has no places of its own
+# The columns that name each kind of area, and the kinds of named place that fit into it.
+_NAMED = {
+    "country": (["nearest_country"], [TOWN, REGION, COUNTRY]),
+    "region": (["nearest_region", "nearest_country"], [TOWN, REGION]),
+    "town": (["nearest_town", "nearest_region", "nearest_country"], [TOWN]),
 }
 _POINTS_PER_PLACE = 24
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
 
-@dataclass(frozen=True, eq=False)
-class Areas:
-    """table: a row for each area, with `area` (its name), `lat`, `lon` and `geometry` (GeoJSON).
-    shares: a SciPy matrix of places by areas, whose rows sum to 1.
-    """
+class Areas(ABC):
+    """A division of the world. `listed` are the areas that get a row even when they are empty."""
 
-    table: pl.DataFrame
-    shares: Any
+    listed: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(per: Any, places: Places | None, cell_km: float | None = None) -> "Areas":
+        """`per` is grid, country, region or town, or else polygons as `Regions.of` takes them."""
+        word = per if isinstance(per, str) else ""
+        if word == "grid":
+            return Cells.suiting(places, cell_km)
+        if cell_km is not None:
+            raise GeolectError("a cell size applies only to counts per grid cell")
+        if word in _NAMED:
+            return NamedAreas(word)
+        if word.isalpha():
+            raise GeolectError(f"counts are per grid, {', '.join(_NAMED)} or polygons: {per!r}")
+        return Polygons(Regions.of(per))
+
+    @abstractmethod
+    def names_at(self, points: Floats) -> pl.Series:
+        """The area of each point."""
+
+    @abstractmethod
+    def can_hold(self, kinds: Ints, spread_km: Floats) -> Bools:
+        """Which named places are small enough to be counted in one area."""
+
+    @abstractmethod
+    def describe(self, names: pl.Series) -> pl.DataFrame:
+        """Areas in the order to list them: `area`, `lat`, `lon`, `geometry` and perhaps more.
+
+        `names` are distinct, the fullest first.
+        """
+
+    def shares_of(self, places: Places) -> tuple[pl.Series, Any]:
+        """The areas of a model's places, and a SciPy matrix of each place's share in each."""
+        names = self.names_at(_scattered(places))
+        distinct = names.unique().sort()
+        owners = names.rank("dense").to_numpy().astype(np.int64) - 1
+        rows = np.arange(len(places)).repeat(_POINTS_PER_PLACE)
+        parts = np.full(len(rows), 1 / _POINTS_PER_PLACE)
+        return distinct, csr_array((parts, (rows, owners)), shape=(len(places), len(distinct)))
+
+
+class Cells(Areas):
+    """Cells that are equal in degrees, and square at one latitude."""
+
+    def __init__(self, km: float, latitude: float) -> None:
+        if not SMALLEST_CELL_KM <= km <= LARGEST_CELL_KM:
+            raise GeolectError(
+                f"a cell's side must be from {SMALLEST_CELL_KM} to {LARGEST_CELL_KM} km, not {km}"
+            )
+        self._km, self._corner, size = km, np.array([-90.0, -180.0]), np.array([180.0, 360.0])
+        # A whole number goes round the globe, so none is cut by a pole or the 180th meridian.
+        around = size * (1, math.cos(math.radians(latitude))) * KM_PER_DEGREE / km
+        self._counts = np.maximum(np.round(around), 4)
+        self._steps = size / self._counts
 
     @classmethod
-    def of(cls, places: Places, per: str | Regions, cell_km: float | None = None) -> "Areas":
-        """`per` is grid, country, region, town, or polygons."""
-        if cell_km is not None and per != "grid":
-            raise GeolectError("a cell size applies only to counts per grid cell")
-        points = _scattered(places)
-        weights = places.filling.repeat(_POINTS_PER_PLACE)
-        if isinstance(per, Regions):
-            table, owners = _polygons(points, per)
-        elif per == "grid":
-            table, owners = _cells(points, weights, _checked_cell_km(places, cell_km))
-        elif per in _NAMED_BY:
-            table, owners = _named(points, weights, per)
-        else:
-            raise GeolectError(f"counts are per grid, {', '.join(_NAMED_BY)} or Regions: {per!r}")
-        parts = np.full(len(points), 1 / _POINTS_PER_PLACE, np.float32)
-        rows = np.arange(len(places)).repeat(_POINTS_PER_PLACE)
-        return cls(table, csr_array((parts, (rows, owners)), shape=(len(places), len(table))))
+    def suiting(cls, places: Places | None, km: float | None) -> "Cells":
+        if places is None:
+            return cls(_WORLD_CELL_KM if km is None else km, _WORLD_LATITUDE)
+        if km is None:
+            round_sizes = np.outer(10.0 ** np.arange(-1, 3), [1, 2, 5]).ravel()
+            km = float(round_sizes[np.abs(np.log(round_sizes * 5 / places.scale_km)).argmin()])
+        return cls(km, round(float(np.average(places.points[:, 0], weights=places.filling))))
+
+    def names_at(self, points: Floats) -> pl.Series:
+        cells = np.minimum((points - self._corner) // self._steps, self._counts - 1)
+        table = pl.DataFrame({"row": cells[:, 0], "column": cells[:, 1]}).cast(pl.Int64)
+        return table.select(area=pl.format("r{}c{}", "row", "column")).to_series()
+
+    def can_hold(self, kinds: Ints, spread_km: Floats) -> Bools:
+        return spread_km <= self._km
+
+    def describe(self, names: pl.Series) -> pl.DataFrame:
+        cells = names.str.extract_groups(r"r(\d+)c(\d+)").struct.unnest().cast(int).to_numpy()
+        edges = [(self._corner + (cells + part) * self._steps).round(6).T for part in (0.5, 0, 1)]
+        columns = ("lat", "lon", "south", "west", "north", "east")
+        table = pl.DataFrame({"area": names, **dict(zip(columns, np.vstack(edges), strict=True))})
+        ring = ("west", "south", "east", "south", "east", "north", "west", "north", "west", "south")
+        polygon = '{{"type":"Polygon","coordinates":[[[{},{}],[{},{}],[{},{}],[{},{}],[{},{}]]]}}'
+        return table.with_columns(geometry=pl.format(polygon, *ring)).sort("lat", "lon")
 
 
-def area_names(points: Floats, per: str) -> pl.Series:
-    """The name of each point's country, region or town."""
-    return nearest_towns(points).select(_name(_NAMED_BY[per])).to_series()
+class NamedAreas(Areas):
+    """The countries, regions or towns of points' nearest towns. They have no outline."""
+
+    def __init__(self, per: str) -> None:
+        self._per, (self._columns, self._kinds) = per, _NAMED[per]
+
+    def names_at(self, points: Floats) -> pl.Series:
+        return nearest_towns(points).select(self._name).to_series()
+
+    def can_hold(self, kinds: Ints, spread_km: Floats) -> Bools:
+        return np.isin(kinds, self._kinds)
+
+    @functools.cached_property
+    def towns(self) -> pl.DataFrame:
+        """Every town's `area`, `lat`, `lon` and `population`."""
+        names = {"name": "nearest_town", "region": "nearest_region", "country": "nearest_country"}
+        return towns().rename(names).select(self._name, "lat", "lon", "population")
+
+    def describe(self, names: pl.Series) -> pl.DataFrame:
+        # The middle is a town's point: a mean may lie in the sea, and a post's is someone's home.
+        own = self.towns.filter(pl.col("area").is_in(names.implode()))
+        owners = own["area"].rank("dense").to_numpy().astype(np.int64) - 1
+        vectors = to_vectors(own["lat", "lon"].to_numpy())
+        means = centroids(vectors, own["population"].to_numpy() + 1.0, owners, len(names))
+        middles = own[best_of_each((vectors * means[owners]).sum(axis=1), owners)]
+        table = names.to_frame("area").join(middles, "area", "left", maintain_order="left")
+        point = pl.format('{{"type":"Point","coordinates":[{},{}]}}', "lon", "lat")
+        return table.select("area", "lat", "lon", geometry=point)
+
+    @property
+    def _name(self) -> pl.Expr:
+        parts = pl.col(self._columns).replace("", None)
+        return pl.concat_str(parts, separator=", ", ignore_nulls=True).alias("area")
 
 
-@functools.cache
-def towns_by_area(per: str) -> pl.DataFrame:
-    """Every town's `lat`, `lon` and `population`, and as `area` its name in counts `per`."""
-    names = {"name": "nearest_town", "region": "nearest_region", "country": "nearest_country"}
-    return towns().rename(names).select(_name(_NAMED_BY[per]), "lat", "lon", "population")
+class Polygons(Areas):
+    """The user's regions, with their other attributes."""
 
+    def __init__(self, regions: Regions) -> None:
+        self._regions, self.listed = regions, tuple(regions.names)
 
-def _name(columns: list[str]) -> pl.Expr:
-    parts = pl.col(columns).replace("", None)
-    return pl.concat_str(parts, separator=", ", ignore_nulls=True).alias("area")
+    def names_at(self, points: Floats) -> pl.Series:
+        return self._regions.names_at(points).fill_null(OUTSIDE).alias("area")
+
+    def can_hold(self, kinds: Ints, spread_km: Floats) -> Bools:
+        return spread_km <= self._typical_km
+
+    def shares_of(self, places: Places) -> tuple[pl.Series, Any]:
+        names, shares = super().shares_of(places)
+        if names.to_list() == [OUTSIDE]:
+            raise GeolectError("none of the regions holds a place that the model knows")
+        return names, shares
+
+    def describe(self, names: pl.Series) -> pl.DataFrame:
+        shapes = [json.dumps(shape, separators=(",", ":")) for shape in self._regions.geometries]
+        lat, lon = self._middles.round(6).T
+        table = pl.DataFrame({"area": self.listed, "lat": lat, "lon": lon, "geometry": shapes})
+        attributes = (column.alias(ATTRIBUTE + column.name) for column in self._regions.attributes)
+        return table.hstack(list(attributes)).unique("area", keep="first", maintain_order=True)
+
+    @functools.cached_property
+    def _middles(self) -> Floats:
+        return np.array([_middle(shape) for shape in self._regions.geometries])
+
+    @functools.cached_property
+    def _typical_km(self) -> float:
+        """The side of a square as large as the median region."""
+        degrees = np.array([shapely.geometry.shape(each).area for each in self._regions.geometries])
+        squeeze = np.cos(np.radians(self._middles[:, 0]))
+        return float(np.sqrt(np.median(degrees * squeeze)) * KM_PER_DEGREE)
 
 
 def _scattered(places: Places) -> Floats:
@@ -87,64 +206,6 @@ def _scattered(places: Places) -> Floats:
     east = degrees * np.cos(steps * _GOLDEN_ANGLE) / np.maximum(np.cos(np.radians(lat)), 0.01)
     points = np.stack([np.clip(lat + north, -90, 90), wrap_longitude(lon + east)], axis=-1)
     return points.reshape(-1, 2)
-
-
-def _checked_cell_km(places: Places, cell_km: float | None) -> float:
-    if cell_km is None:
-        round_sizes = np.outer(10.0 ** np.arange(-1, 3), [1, 2, 5]).ravel()
-        return float(round_sizes[np.abs(np.log(round_sizes * 5 / places.scale_km)).argmin()])
-    if not SMALLEST_CELL_KM <= cell_km <= LARGEST_CELL_KM:
-        raise GeolectError(
-            f"a cell's side must be from {SMALLEST_CELL_KM} to {LARGEST_CELL_KM} km, not {cell_km}"
-        )
-    return cell_km
-
-
-def _cells(points: Floats, weights: Floats, km: float) -> tuple[pl.DataFrame, Ints]:
-    """Cells that are equal in degrees, and square at the posts' mean latitude."""
-    middle = round(float(np.average(points[:, 0], weights=weights)))
-    corner, size = np.array([-90.0, -180.0]), np.array([180.0, 360.0])
-    # A whole number of cells goes round the globe, so none is cut by a pole or the 180th meridian.
-    counts = np.maximum(
-        np.round(size * (1, math.cos(math.radians(middle))) * KM_PER_DEGREE / km), 4
-    )
-    steps = size / counts
-    row, column = np.minimum((points - corner) // steps, counts - 1).astype(np.int64).T
-    cells, owners = np.unique(row << 32 | column, return_inverse=True)
-    positions = np.column_stack(np.divmod(cells, 1 << 32))
-    edges = [(corner + (positions + part) * steps).round(6).T for part in (0.5, 0, 1)]
-    names = ("lat", "lon", "south", "west", "north", "east")
-    table = pl.DataFrame(dict(zip(names, np.concatenate(edges), strict=True)))
-    ring = ("west", "south", "east", "south", "east", "north", "west", "north", "west", "south")
-    polygon = '{{"type":"Polygon","coordinates":[[[{},{}],[{},{}],[{},{}],[{},{}],[{},{}]]]}}'
-    name = pl.format("r{}c{}", *(pl.lit(pl.Series(each)) for each in positions.T))
-    return table.select(name.alias("area"), pl.all(), geometry=pl.format(polygon, *ring)), owners
-
-
-def _named(points: Floats, weights: Floats, per: str) -> tuple[pl.DataFrame, Ints]:
-    """Areas named after each point's nearest town. They have a middle and no outline."""
-    names = area_names(points, per)
-    owners = names.rank("dense").to_numpy().astype(np.int64) - 1
-    vectors = to_vectors(points)
-    means = centroids(vectors, weights, owners, int(owners.max()) + 1)
-    # The mean itself may lie in the sea, or abroad.
-    lat, lon = points[best_of_each((vectors * means[owners]).sum(axis=1), owners)].round(3).T
-    table = pl.DataFrame({"area": names.unique().sort(), "lat": lat, "lon": lon})
-    point = pl.format('{{"type":"Point","coordinates":[{},{}]}}', "lon", "lat")
-    return table.with_columns(geometry=point), owners
-
-
-def _polygons(points: Floats, regions: Regions) -> tuple[pl.DataFrame, Ints]:
-    """The regions, then a row with no shape for whatever lies outside them."""
-    owners = regions.assign(points)
-    lat, lon = np.array([_middle(shape) for shape in regions.geometries]).round(6).T
-    shapes = [json.dumps(shape, separators=(",", ":")) for shape in regions.geometries]
-    table = pl.DataFrame({"area": regions.names, "lat": lat, "lon": lon, "geometry": shapes})
-    if (owners < 0).all():
-        raise GeolectError("none of the regions holds a place that the model knows")
-    if (owners < 0).any():
-        table = pl.concat([table, pl.DataFrame({"area": [OUTSIDE]})], how="diagonal")
-    return table, np.where(owners < 0, len(regions), owners)
 
 
 def _middle(shape: dict[str, Any]) -> Floats:

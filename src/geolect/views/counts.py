@@ -15,7 +15,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from geolect.core.columns import as_polars
 from geolect.geo.regions import Regions
-from geolect.insight.areas import area_names, towns_by_area
+from geolect.geo.towns import nearest_towns
+from geolect.insight.areas import NamedAreas
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
@@ -73,9 +74,11 @@ def count_map(
         raise GeolectError(f"no area has a {value} above 0 that rests on {least} posts or more")
 
     centres, rings = areas.select("lat", "lon").to_numpy(), rings_of(areas, regions)
-    kind = None if all(rings) else _kind_of(areas["area"])
-    if kind:
-        towns = towns_by_area(kind).partition_by("area", as_dict=True, include_key=False)
+    named = None if all(rings) else _named_like(areas["area"])
+    if named:
+        towns = named.towns.filter(pl.col("area").is_in(areas["area"].implode())).partition_by(
+            "area", as_dict=True, include_key=False
+        )
         none = pl.DataFrame(schema={"lat": pl.Float64, "lon": pl.Float64})
         rings = [[towns.get((name,), none)["lat", "lon"].to_numpy()] for name in areas["area"]]
     extent = Extent.of(bounds) if bounds else _extent_around(centres, rings, np.nansum(values, 0))
@@ -89,8 +92,8 @@ def count_map(
     label = _VALUES.get(value, value) + _left_out(counts, extent, value)
     if all(rings):
         colours = _add_colour_key(chart, value, values, label)
-        if kind:
-            paint = _land_painter(extent, areas, kind, colours, _PIXELS // columns)
+        if named:
+            paint = _land_painter(extent, areas, named, colours, _PIXELS // columns)
         else:
             paint = _shape_painter(extent, rings, colours)
     else:
@@ -224,11 +227,11 @@ def _left_out(counts: pl.DataFrame, extent: Extent, value: str) -> str:
     return f"\nNot shown: {listed}" if listed else ""
 
 
-def _kind_of(names: pl.Series) -> str | None:
-    """Whether areas are countries or regions, going by their names."""
-    for kind in ("country", "region"):
-        if names.is_in(towns_by_area(kind)["area"].unique().implode()).sum() > 0.9 * len(names):
-            return kind
+def _named_like(names: pl.Series) -> NamedAreas | None:
+    """Countries or regions, if those are what the areas' names are."""
+    for named in map(NamedAreas, ("country", "region")):
+        if names.is_in(named.towns["area"].unique().implode()).sum() > 0.9 * len(names):
+            return named
     return None
 
 
@@ -275,7 +278,7 @@ def _shape_painter(extent: Extent, rings: list[list[Floats]], colours: ScalarMap
 
 
 def _land_painter(
-    extent: Extent, areas: pl.DataFrame, kind: str, colours: ScalarMappable, pixels: int
+    extent: Extent, areas: pl.DataFrame, named: NamedAreas, colours: ScalarMappable, pixels: int
 ) -> Painter:
     """Colour each pixel of land by the area in which a post there would be counted."""
     box = (extent.west, extent.east, extent.south, extent.north)
@@ -283,7 +286,7 @@ def _land_painter(
     steps = (np.indices(shape).reshape(2, -1).T + 0.5) / shape
     points = (extent.south, extent.west) + steps * (extent.north - extent.south, extent.width)
     points[:, 1] = (points[:, 1] + 180) % 360 - 180
-    owners = area_names(points, kind).replace_strict(
+    owners = named.names_at(points).replace_strict(
         areas["area"], range(len(areas)), default=len(areas), return_dtype=pl.Int64
     )
     is_small = np.bincount(owners, minlength=len(areas) + 1)[:-1] < _FEW_PIXELS
@@ -324,5 +327,5 @@ def _line_name(area: str, counts: pl.DataFrame) -> str:
     """A cell's row and column tell a reader nothing, so it also gets its town."""
     if "south" in counts.columns:
         middle = counts.filter(pl.col("area") == area).select("lat", "lon").head(1).to_numpy()
-        area = f"{area_names(middle, 'town')[0].partition(',')[0]} ({area})"
+        area = f"{nearest_towns(middle)['nearest_town'][0]} ({area})"
     return caption(area, 34)
