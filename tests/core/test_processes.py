@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+import geolect
 from geolect.runtime.threads import parallel_map
 
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs forks and POSIX signals")
@@ -28,9 +29,9 @@ def test_work_goes_on_in_order_after_a_failure():
 
 @needs_posix
 @pytest.mark.filterwarnings("ignore:.*fork")
-@pytest.mark.parametrize("method", ["fusion", "lockde-scop", "nb", "prior"])
+@pytest.mark.parametrize("method", ["fusion", "lockde-scop", "nb", "gazetteer"])
 def test_a_forked_process_locates_as_its_parent_does(fitted, method):
-    model = fitted(method)
+    model = geolect.load(method) if method == "gazetteer" else fitted(method)
     texts = ["tram to the castle", "", "Paiporta is under water"] * 500
     options = [{}, {"authors": list("abc") * 500}, {"top": 2, "max_radius_km": 2}]
 

@@ -87,6 +87,7 @@ def test_one_tweet_from_many_collectors(file, value, indent):
         '1,7,a &amp;\\nb,"[-0.1, 51.5]",',
         'id,user_screen_name,tweet_url,text,coordinates\n1,7,,"a &amp;\nb",-0.100000 51.500000',
         'coordinates,id,text,tweet_url,user_screen_name\n"-0.1,51.5",1,"a &amp;\nb",,7',
+        'Tweets\nUser Id,Status Id,Text,Geo Coords,Bbox Coords\nx7,x1,"a &amp;\nb",51.5 -0.1,NA',
         'user_id,status_id,text,geo_coords,bbox_coords\nx7,x1,"a &amp;\nb","c(51.5, -0.1)",NA',
     ],
 )

@@ -5,16 +5,28 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from geolect.io.columns import BOX_ROLES, Layout
-from geolect.io.formats.delimited import read_delimited
+from geolect.io.columns import BOX_ROLES, Layout, plain
+from geolect.io.formats.delimited import SEPARATORS, read_delimited
 from geolect.io.source import Source
 
 _BOXES = {role: role for role in BOX_ROLES}
 
 
+def _headings(source: Source, *names: str) -> list[str]:
+    """How the header spells `names`, or nothing if it lacks one. A title may stand above it."""
+    for line in source.lines[:10]:
+        cells = {plain(cell): cell.strip('" ') for cell in re.split(f"[{SEPARATORS}]", line)[:500]}
+        if all(plain(name) in cells for name in names):
+            return [cells[plain(name)] for name in names]
+    return []
+
+
 def _has_columns(source: Source, *names: str) -> bool:
-    """Whether one of the first lines names them all. A title may stand above the header."""
-    return any(set(names) <= set(re.findall(r"[\w.]+", line)) for line in source.lines[:10])
+    return bool(_headings(source, *names))
+
+
+def _heading(source: Source, name: str) -> str:
+    return (_headings(source, name) or [name])[0]
 
 
 def _numbers_in(column: str) -> pl.Expr:
@@ -31,16 +43,15 @@ def read_rtweet(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     """rtweet starts ids with `x`, and lists a box's four longitudes, then its four latitudes."""
     # Not lat and lng, which rtweet fills with the centres of boxes too.
     own = {"id": "status_id", "author": "user_id", "point": "geo_coords"}
-    layout.prefer({**own, "profile_location": "location", **_BOXES})
+    own["profile_location"] = "location"
+    layout.prefer({role: _heading(source, name) for role, name in own.items()} | _BOXES)
+    box = _heading(source, "bbox_coords")
     layout.point_order = "lat"
-    for frame in read_delimited(source, layout, derived=dict.fromkeys(BOX_ROLES, "bbox_coords")):
-        ids = [name for name in frame.columns if name.endswith(("status_id", "user_id"))]
+    for frame in read_delimited(source, layout, derived=dict.fromkeys(BOX_ROLES, box)):
+        ids = [name for name in frame.columns if plain(name).endswith(("statusid", "userid"))]
         frame = frame.with_columns(pl.col(ids).str.replace_all(r"\bx", ""))
-        if "bbox_coords" in frame.columns:
-            lons, lats = (
-                _numbers_in("bbox_coords").list.head(4),
-                _numbers_in("bbox_coords").list.tail(4),
-            )
+        if box in frame.columns:
+            lons, lats = _numbers_in(box).list.head(4), _numbers_in(box).list.tail(4)
             edges = lons.list.min(), lats.list.min(), lons.list.max(), lats.list.max()
             frame = frame.with_columns(**dict(zip(BOX_ROLES, edges, strict=True)))
         yield frame
@@ -55,9 +66,10 @@ def read_twarc_v1(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     """These write a point as a bare pair, longitude first, and name accounts only in the text."""
     layout.point_order = "lon"
     layout.prefer({"replied_author": "in_reply_to_screen_name"})
-    for frame in read_delimited(source, layout, derived={"mentions": "text"}):
-        if "text" in frame.columns:
-            handles = pl.col("text").str.extract_all(r"\B@[A-Za-z0-9_]+")
+    text = _heading(source, "text")
+    for frame in read_delimited(source, layout, derived={"mentions": text}):
+        if text in frame.columns:
+            handles = pl.col(text).str.extract_all(r"\B@[A-Za-z0-9_]+")
             frame = frame.with_columns(mentions=handles.list.join(" "))
         yield frame
 
@@ -70,17 +82,18 @@ def is_twarc_v2(source: Source) -> bool:
 def read_twarc_v2(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     """`twarc2 csv` spells a line break as a backslash and an n."""
     layout.prefer(_BOXES)
-    for frame in read_delimited(source, layout, derived=dict.fromkeys(BOX_ROLES, "geo.geo.bbox")):
-        if "text" in frame.columns:
-            frame = frame.with_columns(pl.col("text").str.replace_all(r"\n", "\n", literal=True))
+    text, box = _heading(source, "text"), _heading(source, "geo.geo.bbox")
+    for frame in read_delimited(source, layout, derived=dict.fromkeys(BOX_ROLES, box)):
+        if text in frame.columns:
+            frame = frame.with_columns(pl.col(text).str.replace_all(r"\n", "\n", literal=True))
         if "entities.mentions" in frame.columns:  # whole objects, or handles alone
             mentions = pl.col("entities.mentions")
             ids = mentions.str.extract_all(r'"id": ?"\d+').list.join(" ")
             ids = ids.str.replace_all(r'"id": ?"', "").replace("", None)
             frame = frame.with_columns(ids.fill_null(mentions))
-        if "geo.geo.bbox" in frame.columns:
+        if box in frame.columns:
             frame = frame.with_columns(
-                _numbers_in("geo.geo.bbox").list.get(at, null_on_oob=True).alias(role)
+                _numbers_in(box).list.get(at, null_on_oob=True).alias(role)
                 for at, role in enumerate(BOX_ROLES)
             )
         yield frame
