@@ -62,7 +62,7 @@ def test_the_key_owns_up_to_posts_that_have_no_place():
     placeless = pl.DataFrame({"area": ["(elsewhere)"], "count": [12.0]})
     table = pl.concat([counts([30.0, 3, 1]), placeless], how="diagonal")
     key = texts_of(count_map(table, bounds="30,-120,60,-90"))
-    assert "Not shown: elsewhere 12; off the map 1" in key
+    assert "Not shown: elsewhere (12), off the map (1)" in key
 
 
 def test_a_share_of_a_handful_of_posts_is_left_blank():

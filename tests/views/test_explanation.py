@@ -65,7 +65,9 @@ def test_a_profiles_words_pull_too(with_profiles, cli, tmp_path):
     assert (first["word"], first["column"]) == ("airport", "profile_location")
     assert distance_km([first["lat"], first["lon"]], SPOTS["airport"]) < 0.6
     assert sorted(words.filter(word="the")["column"]) == ["profile_location", "text"]
-    without = with_profiles.predict(["the coffee"] * 2, also={"profile_location": ["the", "the Airport"]})
+    without = with_profiles.predict(
+        ["the coffee"] * 2, also={"profile_location": ["the", "the Airport"]}
+    )
     assert first["shift_km"] == pytest.approx(distance_km(*without), abs=1e-3)
 
     with_profiles.save(path := tmp_path / "model")

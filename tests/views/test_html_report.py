@@ -157,5 +157,14 @@ def test_far_errors_are_printed_without_an_exponent(caplog):
     assert re.search(r"median error 19\d{3} km", caplog.text)
 
 
+def test_the_gazetteers_report_counts_a_post_that_names_nothing_as_a_miss():
+    posts = pl.DataFrame({"text": ["Flooding in Calgary", "so sad"], "lat": 51.05, "lon": -114.08})
+    made = report(geolect.load("gazetteer"), posts)
+    words = words_of(made.html)
+    assert "where a post is about" in words and "It placed 50.0%" in words
+    assert "Within 161 km 50.0%" in words
+    assert made.charts["error_curve"].axes[0].lines[0].get_ydata()[-1] == 0.5
+
+
 def test_a_single_post_is_enough(fusion):
     assert "on 1 post" in report(fusion, POSTS.head(1)).html

@@ -35,9 +35,11 @@ _LEGEND_CHARACTERS = 62  # in a line as wide as a chart
 def error_curve(outcomes: Outcomes) -> Chart:
     """The share of predictions that fall within each distance of the truth."""
     chart, axes = _single("Share of predictions within each distance of the truth")
+    # A row without an answer is NaN, which sorts last and so is never within reach.
     series = [(np.sort(table["error_km"].to_numpy()), look) for table, look in _series(outcomes)]
-    most = max(max(errors[int(0.998 * len(errors))] for errors, _ in series), 1)
-    least = np.clip(min(errors[len(errors) // 50] for errors, _ in series), most / 3000, most / 100)
+    ends = np.array([np.nanquantile(errors, [0.02, 0.998]) for errors, _ in series])
+    most = max(ends.max(), 1)
+    least = np.clip(ends.min(), most / 3000, most / 100)
     km = np.geomspace(least, most, 300)
     for errors, look in series:
         axes.plot(km, np.searchsorted(errors, km, "right") / len(errors), **look)

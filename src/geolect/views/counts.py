@@ -1,5 +1,6 @@
 """Figures of counts per area: a map, a map for each period or group, or lines over time."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -82,9 +83,8 @@ def count_map(
         none = pl.DataFrame(schema={"lat": pl.Float64, "lon": pl.Float64})
         rings = [[towns.get((name,), none)["lat", "lon"].to_numpy()] for name in areas["area"]]
     extent = Extent.of(bounds) if bounds else _extent_around(centres, rings, np.nansum(values, 0))
-    count = len(titles)
-    columns = min(count, 2 if count == 4 or (extent.aspect < 0.6 and count <= 8) else 3)
-    columns += count > 15
+    # As many columns as leave the figure no taller than it is wide, or not much.
+    columns = min(math.ceil(math.sqrt(len(titles) * extent.aspect / 1.2)), len(titles))
     chart, panels = map_panels(
         extent, titles, f"Map of {value} per area", columns=columns, shaded=all(rings), title=title
     )
@@ -219,11 +219,15 @@ def _left_out(counts: pl.DataFrame, extent: Extent, value: str) -> str:
         return f"\nAreas with fewer than {_LEAST_FOR_RATIO} posts are blank"
     if value != "count":
         return ""
-    is_seen = pl.Series(extent.contains(counts.select("lat", "lon").to_numpy()))
-    name = pl.when(pl.col("lat").is_null()).then(pl.col("area").str.strip_chars("()"))
-    unseen = counts.filter(~is_seen).group_by(name.otherwise(pl.lit("off the map")))
-    totals = unseen.agg(pl.sum("count")).filter(pl.col("count") >= _LEAST_COUNT).sort("area")
-    listed = "; ".join(f"{caption(area, 30)} {count:,.0f}" for area, count in totals.head(4).rows())
+    is_on_map = pl.Series(extent.contains(counts.select("lat", "lon").to_numpy()))
+    reason = pl.coalesce(
+        pl.when(pl.col("lat").is_null()).then(pl.col("area").str.strip_chars("()")),
+        pl.when(~is_on_map).then(pl.lit("off the map")),
+        pl.when(pl.col("#drawn").is_null()).then(pl.lit("in blank areas")),
+    )
+    totals = counts.group_by(reason=reason).agg(pl.sum("count")).drop_nulls()
+    totals = totals.filter(pl.col("count") >= _LEAST_COUNT).sort("count", descending=True).head(4)
+    listed = ", ".join(f"{caption(reason, 30)} ({count:,.0f})" for reason, count in totals.rows())
     return f"\nNot shown: {listed}" if listed else ""
 
 
@@ -258,7 +262,7 @@ def _add_colour_key(chart: Chart, value: str, values: Floats, label: str) -> Sca
         ticks = [0, *round_numbers(max(most / 40, _LEAST_COUNT), most)]
     else:
         colours = ScalarMappable(PowerNorm(1, 0, most), _HEAT_SCALE)
-        ticks = list(MaxNLocator(5).tick_values(0, most))
+        ticks = list(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, most))
     ticks = [tick for tick in ticks if tick <= colours.get_clim()[1]]
     add_key(chart, colours, label, ticks=ticks, format=_formatter(value))
     return colours

@@ -95,14 +95,13 @@ def model_report(
     unit = "authors" if "posts" in outcomes.columns else "posts"
     footprint = model.footprint_
     trained_on = subject.noun if subject else "authors" if model.by_author else "posts"
-    training = f"{footprint.documents:,} {trained_on} {footprint.area}"
-    if guess["pred_lat"] is None:  # the gazetteer, whose baseline is then the largest town
+    origin = f"The model learned from {footprint.documents:,} {trained_on} {footprint.area}."
+    no_text = "always giving the model's answer for an empty text"
+    if guess["pred_lat"] is None:  # the gazetteer
         guess = dict(zip(guess, footprint.sample[0].tolist(), strict=True))
-        total, outcomes, training = len(outcomes), outcomes.drop_nulls("error_km"), "no posts"
-        if outcomes.is_empty():
-            raise GeolectError(f"none of the {unit} names a place, so there is nothing to report")
-        warning = f"This covers the {len(outcomes):,} of {total:,} {unit} that name a place. "
-        warning += model.scope
+        origin, no_text = model.scope, "always guessing the world's largest city"
+    if not outcomes["error_km"].count():
+        raise GeolectError(f"none of the {unit} names a place, so there is nothing to report")
     return _build(
         {model.method: outcomes},
         {model.method: model},
@@ -110,8 +109,9 @@ def model_report(
         baseline=with_one_guess(outcomes, guess),
         asked_km=within_km,
         subject=subject or Subject(unit),
-        training=training,
-        posts=_examples(outcomes) if show_posts else [],
+        origin=origin,
+        no_text=no_text,
+        posts=_examples(outcomes.drop_nulls("error_km")) if show_posts else [],
         leaderboard=None,
         warning=warning,
     )
@@ -127,7 +127,8 @@ def comparison_report(comparison: Comparison) -> HtmlReport:
         baseline=comparison.baseline,
         asked_km=[summary["radius_km"]],
         subject=Subject(summary["unit"]),
-        training=f"{summary['n_train']:,} {summary['unit']}",
+        origin=f"Each method learned from {summary['n_train']:,} {summary['unit']}.",
+        no_text=f"always guessing the central point of the training {summary['unit']}",
         posts=[],
         leaderboard=leaderboard.readable(summary),
         notes=leaderboard.notes(summary),
@@ -145,7 +146,9 @@ def _build(
     **values: Any,
 ) -> HtmlReport:
     """`asked_km` are the radii that the user chose. `values` go to the template as they are."""
-    table, curves = judged[best], {**judged, charts.NO_TEXT: baseline}
+    curves = {**judged, charts.NO_TEXT: baseline}
+    judged = {name: each.drop_nulls("error_km") for name, each in judged.items()}
+    table = judged[best]
     figures = {name: summarise([each], {*RADII_KM, *asked_km}) for name, each in curves.items()}
     areas = error_by_area(table)
     drawn = {
