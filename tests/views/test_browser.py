@@ -209,8 +209,8 @@ def test_a_profile_has_a_field_where_the_model_reads_one(visit, serving, address
 def test_the_gazetteer_shows_the_place_named_or_plainly_none(visit, serving):
     page = visit(serving(create_app(geolect.load("gazetteer"))))
     page.get_by_role("button", name="Paiporta is under water").click()
-    expect(page.locator("#details")).to_contain_text("Place named: “Paiporta”")
-    expect(page.locator("#details")).to_contain_text("which may not be where it was written")
+    expect(page.locator("#town")).to_have_text("“Paiporta”")
+    expect(page.locator("#about")).to_contain_text("which may not be where it was written")
     wait_for_summit(page, lambda x, y: abs(x - 0.5) < 0.02 > abs(y - 0.5))
     page.get_by_label("Type a post").fill("so tired")
     expect(page.locator("#town")).to_have_text("No place")
@@ -243,6 +243,8 @@ class Proxy:
 def test_a_lost_server_is_an_error_until_it_is_back(visit, serving, address, fault):
     proxy = Proxy(serving, address)
     page = visit(proxy.address, failing=True)
+    page.clock.install()  # so that the test need not sit through the page's pauses
+    page.reload()
     page.keyboard.type("tower\n")
     expect(page.locator("#words")).to_have_text("tower")
 
@@ -251,12 +253,14 @@ def test_a_lost_server_is_an_error_until_it_is_back(visit, serving, address, fau
     page.get_by_label("Type a post").fill("airport")
     if fault == "suspended":
         expect(page.get_by_text("Locating…")).to_be_visible()
+        page.clock.run_for(8000)
     expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
     for part in ("#guess", "#words", "#busy"):
         expect(page.locator(part)).to_be_hidden()
 
     proxy.upstream, proxy.hangs = address, False
     page.context.set_offline(False)
+    page.clock.fast_forward(2000)
     expect(page.locator("#words")).to_have_text("airport")
     expect(page.locator("#problem")).to_be_hidden()
 

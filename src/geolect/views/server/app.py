@@ -64,6 +64,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         faults = error.errors()[:3]
         detail = "; ".join(f"{'.'.join(map(str, f['loc']))[:80]}: {f['msg']}" for f in faults)
+        detail = detail.replace("Value error, ", "")  # pydantic's preface to our own sentences
         if "json" not in request.headers.get("content-type", ""):
             detail = "send JSON, with the header Content-Type: application/json"
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, 422)

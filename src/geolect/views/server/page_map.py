@@ -24,7 +24,7 @@ from geolect.views.surface import LEVELS, bands
 _LANDMARKS = 150
 _DOTS = 5000
 _LABELS = {PROFILE: "Profile location", LANGUAGE: "Language code"}
-_NAMING_POSTS = ["Paiporta is under water", "Sunny in Paris, TX"]
+_NAMING_POSTS = ["Paiporta is under water", "Snow in Banff"]
 
 
 def setting(model: Geolocator) -> dict[str, Any]:
@@ -40,8 +40,10 @@ def setting(model: Geolocator) -> dict[str, Any]:
         examples = varied_terms(model, 3)["term"].to_list()
     if model.method == BUILT_IN:  # which has neither training posts nor terms
         dots, examples = dots[:0], _NAMING_POSTS
+    columns = sorted(model.also_, key=lambda column: column != PROFILE)
     return {
-        "fields": [(column, _LABELS.get(column, column)) for column in model.also_],
+        "fields": [(column, _LABELS.get(column, column)) for column in columns],
+        "is_trained": model.method != BUILT_IN,
         "home": list(extent),
         "dots": _flat(extent.place(dots), 5),
         "landmarks": terms.select("term", "lon", "lat").rows() if extent.is_city else [],

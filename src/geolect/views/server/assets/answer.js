@@ -30,15 +30,15 @@ export function showGuess({ best, is_guess: isGuess }) {
     $("details").textContent = "This post names no place that the model knows.";
     return;
   }
-  $("town").textContent = whereabouts(best).replace(/^n/, "N");
+  const near = whereabouts(best).replace(/^n/, "N");
+  // "Near Madrid" would be a false headline for a post that names Spain.
+  $("town").textContent = best.named_place ? `“${best.named_place}”` : near;
   const share = shareOfGlobe(radius);
   $("details").textContent = [
-    [best.nearest_region, best.nearest_country].filter(Boolean).join(", ") + ` · ${lat.toFixed(4)}, ${lon.toFixed(4)}`,
+    [best.named_place && near, best.nearest_region, best.nearest_country].filter(Boolean).join(", ") + ` · ${lat.toFixed(4)}, ${lon.toFixed(4)}`,
     radius && `Within ${kmText(radius)}, 9 times in 10` + (share > WIDE_SHARE ? `: ${percent(share)} of the globe` : ""),
-    best.named_place && `Place named: “${best.named_place}”`,
     best.p_inside != null && `Chance that it is from the model's area: ${percent(best.p_inside)}`,
     best.pred_label && `Label: ${best.pred_label}`,
-    best.p_named != null && "This is where a post is about, which may not be where it was written.",
     isGuess && "The model knows none of these words, so this is a guess.",
   ].filter(Boolean).join("\n");
 }

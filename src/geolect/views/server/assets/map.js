@@ -251,7 +251,7 @@ export class MapView {
     points.forEach(([x, y], rank) => {
       // A number stands beside its place. Places that crowd each other get theirs on zooming in.
       if (numbered.some((other) => Math.hypot(x - other[0], y - other[1]) < 20)) return;
-      const spots = [[16, -16], [-16, -16], [16, 16], [-16, 16]].map(([right, down]) => [x + right, y + down]);
+      const spots = [[17, -17], [-17, -17], [17, 17], [-17, 17]].map(([right, down]) => [x + right, y + down]);
       const [left, top] = spots.find((spot) => this.#claim(...spot, 8, 8)) ?? spots[0];
       numbered.push([x, y]);
       marks.unshift(() => {
