@@ -66,7 +66,7 @@ class BatchRequest(LocateOptions):
         Field({}, description=f"{_ALSO}, each as an array with a value for each text.")
     )
     layout: Literal["rows", "columns"] = Field(
-        "rows", description="With columns, the answer is half the size and quicker to parse."
+        "rows", description="With columns, the answer is smaller and quicker to parse."
     )
 
     @model_validator(mode="after")
