@@ -1,4 +1,4 @@
-"""Learn from geotagged text, then locate posts and authors from text alone."""
+"""Tell where posts and their authors are, and how sure that is."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -10,10 +10,14 @@ if TYPE_CHECKING:
     from geolect.evaluation.scoring import evaluate as evaluate
     from geolect.io import read as read
     from geolect.methods.fusion.estimator import Fusion as Fusion
+    from geolect.workflows.fill import fill as fill
+    from geolect.workflows.locate import locate as locate
 
 # Imported on first use, so that a command pays only for what it runs.
 _LAZY = {
     "read": "geolect.io",
+    "fill": "geolect.workflows.fill",
+    "locate": "geolect.workflows.locate",
     "evaluate": "geolect.evaluation.scoring",
     "compare": "geolect.evaluation.comparison",
     "tune": "geolect.evaluation.tuning",

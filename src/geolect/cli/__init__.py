@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 COMMANDS = {
     "demo": "Train, evaluate and write a report, with no files or network.",
+    "fill": "Complete a file's coordinates from everything that it holds.",
     "train": "Learn from geotagged posts and save a model.",
     "locate": "Say where posts or authors come from.",
     "evaluate": "Score a model on posts whose places are known.",
@@ -37,7 +38,7 @@ def build_app() -> "App":
 
     app = App(
         name="geolect",
-        help="Learn from geotagged text, then locate posts and authors from text alone.",
+        help="Tell where posts and their authors are, and how sure that is.",
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
         result_action="return_value",

@@ -1,15 +1,17 @@
 """Posts as every method receives them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from geolect.core.columns import as_strings, as_texts
+from geolect.geo.clusters import central_points
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
+from geolect.text.ragged import Ragged
 from geolect.text.tokenizer import Tokens, text_spans, tokenize
 
 TEXT, PROFILE, LANGUAGE = "text", "profile_location", "lang"
@@ -19,19 +21,10 @@ MAX_ALSO = 12
 
 @dataclass(frozen=True, eq=False)
 class Posts:
-    """Columns with a row for each post. All but the texts are optional.
-
-    also: other columns of evidence by name, such as `profile_location`. A missing value is "".
-    authors: int32 codes. A post of an unknown author has a code of its own.
-    times: in seconds, NaN where unknown.
-    points: (posts, 2), NaN where unknown.
-    """
+    """also: other columns of evidence by name, such as `profile_location`, with "" for missing."""
 
     texts: list[str]
     also: Mapping[str, list[str]] = field(default_factory=dict)
-    authors: Ints | None = None
-    times: Floats | None = None
-    points: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -63,13 +56,56 @@ class Posts:
         def of_list(values: list[str]) -> list[str]:
             return values[rows] if isinstance(rows, slice) else [values[r] for r in rows.tolist()]
 
-        def of_array(values: np.ndarray | None) -> np.ndarray | None:
-            return None if values is None else values[rows]
-
         also = {name: of_list(values) for name, values in self.also.items()}
-        arrays = map(of_array, (self.authors, self.times, self.points))
-        return Posts(of_list(self.texts), also, *arrays)
+        return Posts(of_list(self.texts), also)
 
     def spans(self) -> list[slice]:
         """Runs of posts that are each one core's task."""
         return text_spans(self.texts, 150_000)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FilePosts(Posts):
+    """Posts with all that their file says of them.
+
+    rows: each one's position in the file.
+    authors: int32 codes from 0. A post of an unknown author has a code of its own.
+    times: in seconds. points: (posts, 2). Both are NaN where unknown.
+    """
+
+    rows: Ints
+    authors: Ints
+    times: Floats
+    points: Floats
+
+    def take(self, rows: Ints) -> "FilePosts":
+        posts = self[rows]
+        return FilePosts(
+            posts.texts,
+            posts.also,
+            rows=self.rows[rows],
+            authors=self.authors[rows],
+            times=self.times[rows],
+            points=self.points[rows],
+        )
+
+    def without_points(self, rows: Ints) -> "FilePosts":
+        points = self.points.copy()
+        points[rows] = np.nan
+        return replace(self, points=points)
+
+    @cached_property
+    def author_count(self) -> int:
+        return int(self.authors.max(initial=-1)) + 1
+
+    @cached_property
+    def by_author(self) -> Ragged:
+        """Each author's posts."""
+        return Ragged.grouping(self.authors, self.author_count)
+
+    @cached_property
+    def homes(self) -> Floats:
+        """Each author's most central point, or NaN."""
+        known = np.flatnonzero(~np.isnan(self.points[:, 0]))
+        weights = np.ones(len(known))
+        return central_points(self.points[known], weights, self.authors[known], self.author_count)

@@ -66,7 +66,7 @@ class Ragged:
     def counts(self, width: int, *, binary: bool = False) -> "Counts":
         """How often each row holds each id, or with `binary` whether it does."""
         repeated = Counts(self.offsets, self.ids, np.ones(len(self.ids), np.float32), width)
-        counts = repeated.gathered(Ragged(np.arange(len(self) + 1), repeated.row_numbers))
+        counts = repeated.summed()
         if binary:
             counts.values[:] = 1
         return counts
@@ -146,6 +146,10 @@ class Counts:
         source = self.offsets, self.ids, self.values
         _gather(*source, members.offsets, members.ids, weights, written_at, offsets, ids, values)
         return Counts(offsets, ids[: offsets[-1]], values[: offsets[-1]], self.width)
+
+    def summed(self) -> "Counts":
+        """With one entry for the ids that a row repeats."""
+        return self.take(self.row_numbers)
 
     def take(self, rows: Ints) -> "Counts":
         """The given rows, in the given order."""

@@ -1,11 +1,13 @@
 """Locating a stream of posts: choosing them, pooling them, and carrying their columns along."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
 from geolect.core.pooling import AuthorPool
 from geolect.core.results import Query
+from geolect.io.frames import posts_of, with_columns
 from geolect.io.posts import SCHEMA
 from geolect.methods.base import Geolocator
 from geolect.runtime.arrays import Ints
@@ -13,6 +15,24 @@ from geolect.runtime.errors import GeolectError
 from geolect.runtime.threads import spans
 
 _POSTS_AT_ONCE = 16_384  # larger batches are no quicker, and leave the heap ever more ragged
+
+
+def locate(
+    model: Geolocator,
+    frame: Any,
+    *,
+    top: int = 0,
+    within: str | Sequence[float] | None = None,
+    max_radius_km: float | None = None,
+    **options: Any,
+) -> Any:
+    """A copy of a polars, pandas or GeoPandas frame, with the columns of `model.locate` added.
+
+    options: those of `geolect.read`, such as `text_column="body"`.
+    """
+    posts = posts_of(frame, [name for name in model.also_ if name in frame.columns], **options)
+    query = Query.of(top, within, max_radius_km)
+    return with_columns(frame, model.locate(posts["text"], also=posts, **vars(query)))
 
 
 def typed_posts(texts: Sequence[str], kept: Sequence[str]) -> pl.DataFrame:

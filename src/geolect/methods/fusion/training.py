@@ -34,7 +34,7 @@ POSTS_PER_AUTHOR = 20
 POSTS_PER_SNIPPET = 8
 FEWEST_AUTHORS = 50  # with fewer, the network for posts also serves for authors
 _ENOUGH_AUTHORS = 100
-_LEFT_BLANK = 0.15  # the chance that an example loses another column, as posts may
+LEFT_BLANK = 0.15  # the chance that an example loses another column, as posts may
 
 Learn = Callable[[Shards, Sites, list[str]], Sequence[Learner]]
 
@@ -161,7 +161,7 @@ def encode_all(sources: Sequence[Source | Learner], posts: Posts) -> Features:
 def _with_blanks(gatherer: Gatherer, features: Features, rng: np.random.Generator) -> Features:
     """The features, with each column but the text missing from some rows."""
     columns = dict.fromkeys(source.column for source in gatherer.sources if source.column != TEXT)
-    is_kept = {column: rng.random(len(features)) > _LEFT_BLANK for column in columns}
+    is_kept = {column: rng.random(len(features)) > LEFT_BLANK for column in columns}
     return features.only(
         {s.name: is_kept[s.column] for s in gatherer.sources if s.column in columns}
     )

@@ -22,10 +22,13 @@ _FEW_PEOPLE = 2000
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """The answers for some `rows` of the examples, from networks that never saw their people."""
+    """The answers for some of the examples, from networks that never saw their people.
+
+    parts: each of those networks, with its rows of the examples.
+    """
 
     examples: Examples
-    rows: Ints
+    parts: list[tuple[Network, Ints]]
     distribution: Distribution
     points: Floats
 
@@ -34,14 +37,23 @@ class Validation:
         cls,
         gatherer: Gatherer,
         examples: Examples,
-        rows: Ints,
-        probabilities: Floats,
+        parts: list[tuple[Network, Ints]],
         objective: str | float,
     ) -> "Validation":
+        def probabilities(task: tuple[Network, Ints]) -> Floats:
+            return forward(task[0], examples.given(task[1], gatherer))[0]
+
+        tasks = [(network, rows[span]) for network, rows in parts for span in spans(len(rows), 64)]
+        shares = np.concatenate(list(parallel_map(probabilities, tasks)))
+        rows = np.concatenate([rows for _, rows in parts])
         spots, candidates = gatherer.proposed_spots(examples.candidates[rows])
         places = gatherer.sites.places
-        distribution = Distribution(places, candidates, probabilities, spots, objective=objective)
-        return cls(examples, rows, distribution, best_points(distribution))
+        distribution = Distribution(places, candidates, shares, spots, objective=objective)
+        return cls(examples, parts, distribution, best_points(distribution))
+
+    @property
+    def rows(self) -> Ints:
+        return np.concatenate([rows for _, rows in self.parts])
 
     @property
     def errors_km(self) -> Floats:
@@ -74,14 +86,6 @@ def fit_and_validate(
 
     networks = list(parallel_map(fit, left_out))
     held_out = [np.flatnonzero((groups == group) & examples.is_real) for group in left_out]
-    tasks = [
-        (network, rows[span])
-        for network, rows in zip(networks, held_out, strict=True)
-        for span in spans(len(rows), 64)
-    ]
-    parts = parallel_map(lambda task: forward(task[0], examples.given(task[1], gatherer))[0], tasks)
-    probabilities = np.concatenate(list(parts))
-    validation = Validation.of(
-        gatherer, examples, np.concatenate(held_out), probabilities, objective
-    )
+    parts = list(zip(networks, held_out, strict=True))
+    validation = Validation.of(gatherer, examples, parts, objective)
     return CalibratedNetwork(networks[-1], validation.calibration()), validation

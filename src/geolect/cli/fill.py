@@ -1,0 +1,81 @@
+"""`geolect fill`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from geolect.cli.printing import number
+from geolect.cli.reading import DEFAULT_READING, Data, Reading
+from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log
+
+
+def run(
+    data: Data,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    by_author: bool = False,
+    also: tuple[str, ...] = (),
+    save: Path | None = None,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    seed: int = 0,
+    reading: Reading = DEFAULT_READING,
+) -> None:
+    """Complete a file's coordinates from everything that it holds.
+
+    Every row and column comes back as it was, with pred_lat, pred_lon, radius_km, the nearest town
+    and located_by added. With too few points to learn from, it goes by the places that posts name.
+
+    Parameters
+    ----------
+    output
+        A .csv, .jsonl, .parquet, .geojson or .gpkg file. By default, CSV on standard output.
+    by_author
+        Give each inferred row its author's place.
+    also
+        Read this column as evidence too. Repeat it for more. A profile location and a language
+        are read anyway.
+    save
+        Keep the model, which holds no known point of an author and no link, in this file.
+    as_json
+        Print the counts and the expected error as one JSON object.
+    seed
+        Fixes everything random.
+    """
+    from geolect.io import check_output, read_whole, write_table
+    from geolect.io.frames import with_columns
+    from geolect.workflows.fill import fill_posts
+
+    if as_json and (output is None or str(output) == "-"):
+        raise GeolectError("--json takes standard output, so name a file for the rows with -o")
+    check_output(output, [*data, reading.join], table=True)
+    check_output(save, [*data, reading.join, output])
+    table, posts = read_whole(data, reading, also)
+    filling = fill_posts(posts, also, by_author=by_author, seed=seed, must_learn=save is not None)
+    if save is not None and filling.model is not None:
+        filling.model.save(save)
+    write_table([with_columns(table, filling.located)], output)
+    _say(filling.summary)
+    if as_json:
+        print(json.dumps(filling.summary))
+
+
+def _say(summary: dict[str, Any]) -> None:
+    placed, expected = summary["inferred"] - summary["unplaced"], summary["expected"]
+    evidence = f", from {', '.join(summary['evidence'])}" if summary["evidence"] else ""
+    log.info(
+        "%s rows had a point, and %s were given one%s.",
+        f"{summary['given']:,}",
+        f"{placed:,}",
+        evidence,
+    )
+    if summary["unplaced"]:
+        log.warning("Nothing places %s rows, which are left empty.", f"{summary['unplaced']:,}")
+    if expected["median_km"] is not None:
+        within = ", ".join(
+            f"{expected['within_km'][km]:.0%} within {km} km" for km in ("1", "30", "161")
+        )
+        log.info("Expect a median error of %s km: %s.", number(expected["median_km"]), within)

@@ -1,0 +1,158 @@
+"""The points of an author's other posts, from the file at hand. They never enter a model.
+
+They are weighed in three ways: all alike, by nearness in time, and by likeness of their texts.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from geolect.core.posts import FilePosts, Posts
+from geolect.geo.clusters import distinct_points
+from geolect.geo.places import Spots
+from geolect.methods.fusion.sources.points import NARROW, WIDE, PointSource
+from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.kernels import kernel
+from geolect.text.keys import find
+from geolect.text.ragged import Counts, Ragged, Rows, offsets_of, positions_of
+from geolect.text.tokenizer import Tokens, tokenize
+
+# A post looks at so many of its author's, which bounds the cost of a prolific one.
+_NEAREST, _SPREAD_OUT = 24, 24
+_HOUR = 3600.0
+_SPELLS = 1000  # without times, the rows are taken to be in order, over so many hours
+
+
+class KnownPosts:
+    """The file's posts that have a point, by author and then by time."""
+
+    def __init__(self, file: FilePosts) -> None:
+        self.file, is_timed = file, ~np.isnan(file.times)
+        is_mostly_timed = is_timed.mean() > 0.5 and np.ptp(file.times[is_timed]) > 0
+        in_order = np.arange(len(file)) * _SPELLS / len(file)
+        self.hours = file.times / _HOUR if is_mostly_timed else in_order
+        by_time = np.lexsort((self.hours, file.authors))
+        is_known = ~np.isnan(file.points[by_time, 0])
+        self.rows = by_time[is_known]
+        self.position = np.empty(len(file), np.int64)  # of each row, were it among them
+        self.position[by_time] = is_known.cumsum() - is_known
+        self.starts = offsets_of(np.bincount(file.authors[self.rows], minlength=file.author_count))
+        points, which = distinct_points(file.points[self.rows])
+        self.spots, self.spot_of = Spots.at(points), which.astype(np.int32)
+
+    def near(self, rows: Ints) -> Ragged:
+        """For each row of the file, positions in `self.rows` of its author's other posts."""
+        authors = self.file.authors[rows]
+        first, count = self.starts[authors], self.starts[authors + 1] - self.starts[authors]
+        nearest = np.minimum(count, _NEAREST)
+        start = np.clip(self.position[rows] - _NEAREST // 2, first, first + count - nearest)
+        further = np.minimum(count - nearest, _SPREAD_OUT)
+        lengths = nearest + further
+        steps = positions_of(np.zeros(len(rows), np.int64), lengths)
+        first, count, nearest, start, further = (
+            values.repeat(lengths) for values in (first, count, nearest, start, further)
+        )
+        spread_out = first + (steps - nearest) * (count - nearest) // np.maximum(further, 1)
+        spread_out += np.where(spread_out >= start, nearest, 0)
+        others = Ragged(offsets_of(lengths), np.where(steps < nearest, start + steps, spread_out))
+        return others.where(self.rows[others.ids] != rows.repeat(lengths))
+
+    def at_spots(self, others: Ragged, weights: Floats) -> Counts:
+        """The weights of some of these posts, summed by point."""
+        by_post = Counts(
+            others.offsets, self.spot_of[others.ids], weights.astype(np.float32), len(self.spots)
+        )
+        return by_post.where(by_post.values > 1e-4).summed()
+
+
+@dataclass(frozen=True, eq=False)
+class KnownPoints(PointSource):
+    known: KnownPosts
+
+    name = "own points"
+    column = "points"
+    proposals = ((0, 0), (0, NARROW), (0, WIDE), (1, 0), (1, NARROW), (2, 0), (3, 0), (4, 0))
+
+    @property
+    def points(self) -> Spots:
+        return self.known.spots
+
+    def encode(self, posts: Posts) -> Counts:
+        assert isinstance(posts, FilePosts)
+        others = self.known.near(posts.rows)
+        return self.known.at_spots(others, self._weights(posts, others))
+
+    def _weights(self, posts: FilePosts, others: Ragged) -> Floats:
+        return np.ones(len(others.ids))
+
+
+class RecentPoints(KnownPoints):
+    name = "recent points"
+    proposals = ((0, 0), (0, NARROW), (1, 0))
+
+    def _weights(self, posts: FilePosts, others: Ragged) -> Floats:
+        hours = self.known.hours
+        apart = np.abs(
+            hours[posts.rows].repeat(others.lengths) - hours[self.known.rows[others.ids]]
+        )
+        weights: Floats = np.nan_to_num((1 + apart) ** -0.75)
+        return weights
+
+
+class PointsOfLikeTexts(KnownPoints):
+    name = "points of like texts"
+    proposals = ((0, 0), (0, NARROW), (0, WIDE), (1, 0))
+
+    def _weights(self, posts: FilePosts, others: Ragged) -> Floats:
+        keys, rarity, known = self._words
+        own, cosines = _unit_rows(posts.tokens, keys, rarity), np.empty(len(others.ids), np.float32)
+        scratch = np.zeros(len(keys) + 1, np.float32)
+        _dot_products(own.arrays, known.arrays, others.offsets, others.ids, scratch, cosines)
+        return 2 * cosines**3 + 2e-4
+
+    @cached_property
+    def _words(self) -> tuple[Ints, Floats, Counts]:
+        """The known posts' sorted keys of words, how rare each is, and the posts' vectors."""
+        tokens = tokenize([self.known.file.texts[row] for row in self.known.rows.tolist()])
+        order = np.argsort(tokens.words.keys)
+        users = np.bincount(tokens.posts.ids, minlength=len(order))[order]
+        rarity = np.log1p(tokens.documents / np.append(users, 1)).astype(np.float32)
+        keys = tokens.words.keys[order]
+        return keys, rarity, _unit_rows(tokens, keys, rarity)
+
+
+def known_point_sources(file: FilePosts) -> Sequence[PointSource]:
+    known = KnownPosts(file)
+    return [KnownPoints(known), RecentPoints(known), PointsOfLikeTexts(known)]
+
+
+def _unit_rows(tokens: Tokens, keys: Ints, rarity: Floats) -> Counts:
+    """Each text's words weighted by rarity, with length 1. Unknown words count as one more."""
+    ids = find(keys, tokens.words.keys) % (len(keys) + 1)
+    words = (
+        tokens.posts.translated(ids).counts(len(keys) + 1).pooled(tokens.owners, tokens.documents)
+    )
+    values = rarity[words.ids]
+    lengths = np.sqrt(np.bincount(words.pattern.rows, values**2, len(words)))
+    return Counts(words.offsets, words.ids, values, words.width).scaled(
+        1 / np.maximum(lengths, 1e-9)
+    )
+
+
+@kernel
+def _dot_products(
+    left: Rows, right: Rows, offsets: Ints, partners: Ints, scratch: Floats, products: Floats
+) -> None:
+    """Of each row of `left` with its partners in `right`."""
+    for row in range(len(offsets) - 1):
+        own = range(left.offsets[row], left.offsets[row + 1])
+        for at in own:
+            scratch[left.ids[at]] = left.values[at]
+        for pair in range(offsets[row], offsets[row + 1]):
+            products[pair] = 0
+            for at in range(right.offsets[partners[pair]], right.offsets[partners[pair] + 1]):
+                products[pair] += scratch[right.ids[at]] * right.values[at]
+        for at in own:
+            scratch[left.ids[at]] = 0
