@@ -34,8 +34,8 @@ def run(
     held_out
         Measure the error on held-out authors, even for a method that needs a second fit for it.
     """
-    from geolect.evaluation.posts import evidence_in
     from geolect.io import check_output
+    from geolect.io.evidence import evidence_in
 
     started = time.perf_counter()
     check_output(output, [*data, reading.join, *training.inputs])

@@ -18,25 +18,6 @@ def column_names(table: Any) -> list[str]:
     return list(getattr(table, "column_names", getattr(table, "columns", [])))
 
 
-def check_evidence(names: Sequence[str]) -> None:
-    """Refuse the columns that have another role: they name people, or give the answer away."""
-    if taken := set(names) & {*POST_COLUMNS, "label"}:
-        raise GeolectError(f"a post's {min(taken)} cannot be evidence: name another column")
-
-
-def evidence_in(posts: pl.DataFrame, also: Sequence[str] = ()) -> list[str]:
-    """The columns besides the text to learn from: the usual ones that have values, and `also`."""
-    check_evidence(also)
-    if missing := [name for name in also if name not in posts.columns]:
-        raise GeolectError(f"the posts have no column {missing[0]!r} to take as evidence")
-    chosen: list[str] = []
-    for name in [*filter(posts.columns.__contains__, USUAL_EVIDENCE), *also]:
-        # A user may name the very column that was read as `profile_location` anyway.
-        if posts[name].count() and not any(posts[name].equals(posts[known]) for known in chosen):
-            chosen.append(name)
-    return chosen
-
-
 def as_posts(
     posts: Any, label: str | None, *, timed: bool = False, also: Sequence[str] = ()
 ) -> pl.DataFrame:

@@ -11,7 +11,8 @@ import polars as pl
 from geolect.core.footprint import lies_at, resolve_points
 from geolect.core.settings import Seed, check_value
 from geolect.core.usable import usable
-from geolect.evaluation.posts import as_posts, evidence_in
+from geolect.evaluation.posts import as_posts
+from geolect.io.evidence import evidence_in
 from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log

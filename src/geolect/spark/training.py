@@ -91,7 +91,7 @@ def fit(
 
 def _evidence(columns: Columns, also: Sequence[str]) -> dict[str, Column]:
     from geolect.core.posts import USUAL_EVIDENCE
-    from geolect.evaluation.posts import check_evidence
+    from geolect.io.evidence import check_evidence
 
     check_evidence(also)
     usual = columns.evidence(USUAL_EVIDENCE)

@@ -13,11 +13,12 @@ from geolect.core.corpus import Corpus
 from geolect.core.distribution import RADIUS_LEVEL, Distribution
 from geolect.core.held_out import RADII_KM
 from geolect.core.people import as_names
-from geolect.core.posts import USUAL_EVIDENCE, FilePosts, Posts
+from geolect.core.posts import FilePosts, Posts
 from geolect.core.results import Answers, Query, decide, tabulate
 from geolect.core.sketch import Sketch, fingerprints
 from geolect.core.usable import HAS_POINT
 from geolect.geo.sphere import distance_km
+from geolect.io.evidence import evidence_in
 from geolect.io.frames import posts_of, with_columns
 from geolect.methods.fusion.estimator import Fusion
 from geolect.methods.fusion.filling.evidence import file_sources
@@ -193,11 +194,7 @@ def fill_posts(
 
 
 def _as_file(posts: pl.DataFrame, also: Sequence[str]) -> FilePosts:
-    spelled = {name.lower(): name for name in posts.columns}
-    asked = [name if name in posts.columns else spelled[name.lower()] for name in also]
-    names = dict.fromkeys([*(name for name in USUAL_EVIDENCE if name in posts.columns), *asked])
-    if refused := {"text", "lat", "lon", "author", "id"} & set(names):
-        raise GeolectError(f"--also takes further columns, and {min(refused)} is read anyway")
+    names = evidence_in(posts, also)
     given = Posts.of(posts["text"], {name: posts[name] for name in names})
     ids = as_names(posts["author"].to_list()).to_list()
     return FilePosts(

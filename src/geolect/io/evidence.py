@@ -1,0 +1,28 @@
+"""Which columns of posts, besides the text, are read as evidence."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from geolect.core.posts import USUAL_EVIDENCE
+from geolect.io.columns import POST_COLUMNS
+from geolect.runtime.errors import GeolectError
+
+
+def check_evidence(names: Sequence[str]) -> None:
+    """Refuse the columns that have another role: they name people, or give the answer away."""
+    if taken := set(names) & {*POST_COLUMNS, "label"}:
+        raise GeolectError(f"a post's {min(taken)} cannot be evidence: name another column")
+
+
+def evidence_in(posts: pl.DataFrame, also: Sequence[str] = ()) -> list[str]:
+    """The columns besides the text to learn from: the usual ones that have values, and `also`."""
+    check_evidence(also)
+    if missing := [name for name in also if name not in posts.columns]:
+        raise GeolectError(f"the posts have no column {missing[0]!r} to take as evidence")
+    chosen: list[str] = []
+    for name in [*filter(posts.columns.__contains__, USUAL_EVIDENCE), *also]:
+        # A user may name the very column that was read as `profile_location` anyway.
+        if posts[name].count() and not any(posts[name].equals(posts[known]) for known in chosen):
+            chosen.append(name)
+    return chosen
