@@ -45,6 +45,12 @@ def run(
     dev = training.read(training.dev, reading) if training.dev else None
     if dev is not None and (both := len(set(posts["author"]) & set(dev["author"]) - {None})):
         log.warning("%d authors are in both the training and the development data.", both)
+    if model.private and (unnamed := posts["author"].null_count()) > len(posts) / 2:
+        log.info(
+            "%s posts name no author, so each spot counts as one person, and words used at one "
+            "spot alone are dropped. If a column names them, give it as --author-column.",
+            f"{unnamed:,}",
+        )
     evidence = evidence_in(posts, training.also)
     model.fit(
         **training.fit_arguments(posts),

@@ -12,6 +12,9 @@ from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.records import check_array, check_keys, require, stored
 
 _LOWEST_LEVEL = 0.5  # where nearly all posts are hit exactly, an unsure one still gets a radius
+# One person may stand behind several made-up ones, in different folds. On posts from homes, that
+# cost one to two points of coverage.
+_MADE_UP_MARGIN = 0.01
 _FEWEST_EXAMPLES = 30  # for a combination to have a level of its own
 _BORROWED_EXAMPLES = 100  # what all the examples count for in each combination's level
 
@@ -34,13 +37,17 @@ class Calibration:
 
     @classmethod
     def fit(cls, needed: Floats, patterns: Ints, people: Ints, weights: Floats) -> "Calibration":
-        """From the level at which the radius reaches each held-out example."""
+        """From the level at which the radius reaches each held-out example.
+
+        people: whose each is; negative for those made up for posts of unknown authors.
+        """
         if not len(needed):
             return cls(np.zeros(0, np.int64), np.zeros(0), 1.0)
         order = np.argsort(needed, kind="stable")
         needed, patterns, weights = needed[order], patterns[order], weights[order] / weights.mean()
         # An author's posts are one piece of evidence. With few, the radius must hold more.
         share = RADIUS_LEVEL * (1 + 1 / len(np.unique(people)))
+        share += _MADE_UP_MARGIN * np.mean(people < 0)
 
         def level(counted: Floats) -> float:
             at = np.searchsorted(counted.cumsum(), share * counted.sum())

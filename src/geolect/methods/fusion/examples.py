@@ -23,7 +23,8 @@ _FINEST_KM, _FINEST_SHARE = 0.01, 1 / 5000  # no point is taken to be more exact
 class Truth:
     """For each example:
 
-    points: where it really is. people: whose it is. weights: how much it counts.
+    points: where it really is. weights: how much it counts.
+    people: whose it is; negative where its author is unknown.
     is_real: whether it is a whole post or author, and so may calibrate the radius.
     """
 

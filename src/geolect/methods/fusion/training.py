@@ -122,7 +122,8 @@ class Training:
 
         owners = tokens.owners[np.concatenate([single, snipped])]
         is_real = np.arange(len(owners)) < len(single)
-        posts = Truth(fold.points[owners], fold.authors[owners], np.ones(len(owners)), is_real)
+        people = np.where(fold.sources >= 0, fold.authors, ~fold.authors)
+        posts = Truth(fold.points[owners], people[owners], np.ones(len(owners)), is_real)
         homes, _ = homes_and_labels(fold.points, fold.labels, writers, len(firsts))
         everyone = np.ones(len(pooled), np.bool_)
         authors = Truth(homes[pooled], fold.authors[firsts[pooled]], np.ones(len(pooled)), everyone)
