@@ -1,7 +1,9 @@
 """The privacy rule, for every method, and its parts against their plain definitions."""
 
+import functools
 import io
 import itertools
+import multiprocessing
 import os
 import zipfile
 from unittest import mock
@@ -175,6 +177,30 @@ def test_duplicates_and_retweets_at_one_point_count_once(caplog):
         corpus = Corpus.of(texts, np.column_stack([lats, lats]), authors)
     assert corpus.rows.tolist() == [1, 5, 6, 7, 8]
     assert "6 duplicates" in caplog.text
+
+
+def test_retweets_do_not_make_a_crowd():
+    house = lisbon.house(40)
+    fans = [
+        house.with_columns(author=pl.lit(n), text="RT @hermit: " + pl.col("text")) for n in "ab"
+    ]
+    posts = pl.concat([*fans, TOWN, house], how="diagonal")
+    model = geolect.Fusion().fit(posts["text"], posts["lat", "lon"], authors=posts["author"])
+    assert not len(model.footprint_.stand_ins)
+    assert distance_km(model.places_.points, lisbon.HOUSE).min() > 0.5
+    assert not set(lisbon.PRIVATE_WORDS) & set(model.term_table()["term"])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs forks")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_can_fit():
+    columns = TOWN["text"].to_list(), TOWN["lat", "lon"].to_numpy()
+    fit = functools.partial(geolect.NaiveBayes().fit, *columns, authors=TOWN["author"].to_list())
+    fit()
+    child = multiprocessing.get_context("fork").Process(target=fit, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 @pytest.mark.parametrize(("count", "people"), [(3, 1), (30, 5), (300, 17), (5000, 70)])

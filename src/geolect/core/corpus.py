@@ -78,8 +78,8 @@ class Corpus:
         texts = posts.texts
         points = as_points(points, len(texts))
         ids = [None] * len(texts) if authors is None else as_strings(authors, "authors", len(texts))
-        names = people.as_names(ids)
-        is_named, is_located = names.is_not_null().to_numpy(), ~np.isnan(points[:, 0])
+        writers, names = people.number_authors(ids)
+        is_named, is_located = writers >= 0, ~np.isnan(points[:, 0])
         if by_author and not is_named.any():
             raise GeolectError("training by author needs each post's author, and none is given")
         label_codes, label_names = _number_labels(labels, label_names, texts, ids)
@@ -90,7 +90,7 @@ class Corpus:
         if not is_kept.all() and is_located.any():
             log.warning("Left out %d posts with no point.", np.count_nonzero(~is_kept))
         if not keep_duplicates:
-            is_duplicate = people.find_duplicates(wording, is_retweet, points, names)
+            is_duplicate = people.find_duplicates(wording, is_retweet, points, writers)
             people.report_duplicates(int(is_duplicate.sum()))
             is_kept &= ~is_duplicate
         if not is_located.any():
@@ -99,7 +99,7 @@ class Corpus:
         rows = np.flatnonzero(is_kept)
         if squares is None:
             squares = people.squares_holding(points[is_kept & ~is_named])
-        codes, sources = people.identify(names.gather(rows), points[rows], wording[rows], squares)
+        codes, sources = people.identify(writers[rows], names, points[rows], wording[rows], squares)
         corpus = cls(
             tokens=tokens if is_kept.all() else tokens.take(rows),
             points=points[rows],
@@ -112,7 +112,7 @@ class Corpus:
             private=private,
             labels=label_codes[rows],
             label_names=label_names,
-            private_keys=keys_of_ids([name for name in dict.fromkeys(ids) if name]),
+            private_keys=keys_of_ids([name.decode() for name in names]),
         )
         return corpus._pooled_by_author() if by_author else corpus
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geolect.core.corpus import Corpus
 from geolect.geo.clusters import distinct_points
 from geolect.geo.privacy import PEOPLE_TO_SHOW, coarsen
 from geolect.geo.sphere import distance_km, parse_point
@@ -37,8 +38,12 @@ class Footprint:
         require(len(self.sample) <= self.documents, "there are more training points than posts")
 
     @classmethod
-    def of(cls, points: Floats, stand_ins: Floats, documents: int) -> "Footprint":
-        """From the points as a model may hold them."""
+    def of(cls, corpus: Corpus, stand_ins: Floats, documents: int) -> "Footprint":
+        """From all the `documents`, or a sample of them."""
+        points = corpus.public_points
+        # Retweets can make a stand-in of a home, which the corpus knows to hide.
+        hidden = corpus.points[(corpus.points != points).any(axis=1)]
+        stand_ins = stand_ins[[not lies_at(hidden, point[None]).any() for point in stand_ins]]
         chosen = np.random.default_rng(0).permutation(len(points))[:_SAMPLE]
         # Sorted, so that the sample says nothing of which post was where.
         distinct, which = distinct_points(coarsen(points[chosen]))

@@ -1,6 +1,10 @@
-"""Which training posts are separate evidence: who wrote each, and which repeat another."""
+"""Which training posts are separate evidence: who wrote each, and which repeat another.
+
+No polars expression is used, since one would hang a fit in a forked process.
+"""
 
 from collections.abc import Sequence
+from hashlib import blake2b
 
 import numpy as np
 import polars as pl
@@ -32,27 +36,28 @@ def wordings(tokens: Tokens) -> tuple[Ints, Bools]:
     return span_keys(keys, starts, ends), starts > offsets[:-1]
 
 
-def find_duplicates(wording: Ints, is_retweet: Bools, points: Floats, names: pl.Series) -> Bools:
+def find_duplicates(wording: Ints, is_retweet: Bools, points: Floats, authors: Ints) -> Bools:
     """Which posts repeat another's wording at the same point.
 
     The one that stays does not depend on the order of the rows: an original before a retweet, and
     then the first author by name. A wording that three known authors posted as their own, such as
     an app's check-in, is what new people will post too, so each of them keeps one.
     """
-    columns = {"wording": wording, "lat": points[:, 0], "lon": points[:, 1], "name": names}
-    posts = pl.DataFrame(columns | {"is_retweet": is_retweet}).with_row_index()
-    post = pl.struct("wording", "lat", "lon")
-    copies = posts.filter(post.is_duplicated() & pl.col("lat").is_not_nan())
-    copies = copies.sort("is_retweet", "name", nulls_last=True, maintain_order=True)
-    writer = pl.when(~pl.col("is_retweet")).then("name")
-    is_usual = writer.drop_nulls().n_unique().over(post) >= PEOPLE_TO_SHOW
-    is_own = (
-        is_usual
-        & writer.is_not_null()
-        & pl.struct("wording", "lat", "lon", "name").is_first_distinct()
+    coordinates = (points + 0.0).view(np.int64)  # adding 0 makes -0.0 equal to 0.0
+    starts = 3 * np.arange(len(points))
+    posts, _ = intern(
+        span_keys(np.column_stack([wording, coordinates]).ravel(), starts, starts + 3)
     )
+    copies = np.flatnonzero((np.bincount(posts)[posts] > 1) & ~np.isnan(points[:, 0]))
+    order = authors[copies], authors[copies] < 0, is_retweet[copies], posts[copies]
+    copies = copies[np.lexsort(order)]
+
+    posts, writers = posts[copies], np.where(is_retweet[copies], -1, authors[copies])
+    is_first = np.diff(posts, prepend=-1) != 0
+    is_own = (writers >= 0) & (is_first | (np.diff(writers, prepend=-1) != 0))
+    is_usual = np.bincount(posts, is_own)[posts] >= PEOPLE_TO_SHOW
     is_duplicate = np.zeros(len(points), np.bool_)
-    is_duplicate[copies.filter(~post.is_first_distinct() & ~is_own)["index"].to_numpy()] = True
+    is_duplicate[copies] = ~is_first & ~(is_usual & is_own)
     return is_duplicate
 
 
@@ -80,15 +85,16 @@ def people_per_spot(squares: Squares) -> Ints:
 
 
 def identify(
-    names: pl.Series, points: Floats, wording: Ints, squares: Squares
+    authors: Ints, names: list[bytes], points: Floats, wording: Ints, squares: Squares
 ) -> tuple[Ints, Ints]:
     """Each post's person, numbered in order of appearance, and its source as `geo.privacy` says.
 
-    Posts with no name must lie in `squares`. They are dealt out among their spot's people.
+    Posts of unknown authors must lie in `squares`. They are dealt out among their spot's people.
     """
-    sources = (names.hash().to_numpy() >> np.uint64(1)).astype(np.int64)
-    people = sources.copy()
-    unknown = np.flatnonzero(names.is_null().to_numpy())
+    digests = b"".join(blake2b(name, digest_size=8).digest() for name in names)
+    hashes = np.frombuffer(digests, np.int64) & np.iinfo(np.int64).max
+    sources, people = np.append(hashes, -1)[authors], authors.astype(np.int64)
+    unknown = np.flatnonzero(authors < 0)
     square = np.searchsorted(squares.codes, squares_of(points[unknown]))
     sources[unknown] = ~square
     turn = wording[unknown] % people_per_spot(squares)[square]
@@ -96,10 +102,14 @@ def identify(
     return intern(people)[0], sources
 
 
-def author_codes(authors: Sequence[str | None]) -> Ints:
-    """A code for each post's author, or -1 where the author is unknown."""
-    codes: Ints = as_names(authors).rank("dense").cast(pl.Int32).fill_null(-1).to_numpy()
-    return codes
+def number_authors(authors: Sequence[str | None]) -> tuple[Ints, list[bytes]]:
+    """Each post's position among the sorted names of known authors, or -1; and those names."""
+    given = list(dict.fromkeys(authors))
+    tidied = as_names(given).to_list()
+    names = sorted(set(tidied) - {None})
+    positions = {name: position for position, name in enumerate(names)}
+    codes = {author: positions.get(name, -1) for author, name in zip(given, tidied, strict=True)}
+    return np.fromiter(map(codes.get, authors), np.int32, len(authors)), names
 
 
 def as_names(authors: Sequence[str | None]) -> pl.Series:

@@ -21,7 +21,7 @@ from geolect.core.features import Features
 from geolect.core.footprint import Footprint, find_stand_ins, lies_at, resolve_points
 from geolect.core.held_out import HeldOut
 from geolect.core.labels import LabelMap
-from geolect.core.people import author_codes
+from geolect.core.people import number_authors
 from geolect.core.pooling import AuthorPool
 from geolect.core.posts import TEXT, Posts
 from geolect.core.results import Answers, Guess, Query, decide, tabulate
@@ -133,7 +133,7 @@ class Geolocator(Estimator, ABC):
         texts = posts.texts
         ids = as_strings([None] * len(texts) if authors is None else authors, "authors", len(texts))
         unwanted = resolve_points(drop_points, points)
-        stand_ins = find_stand_ins(points, author_codes(ids), unwanted)
+        stand_ins = find_stand_ins(points, number_authors(ids)[0], unwanted)
         if len(unwanted):
             dropped = lies_at(points, unwanted)
             log.info("%d posts lie at a dropped point.", dropped.sum())
@@ -242,7 +242,7 @@ class Geolocator(Estimator, ABC):
         self, sample: Corpus, documents: int, stand_ins: Floats, label: object
     ) -> Iterator[None]:
         """Around a method's learning: say what the data are like, and then learn the labels."""
-        self.footprint_ = Footprint.of(sample.public_points, stand_ins, documents)
+        self.footprint_ = Footprint.of(sample, stand_ins, documents)
         kind = "authors" if self.by_author else "posts"
         log.info("Learning from %s %s %s.", f"{documents:,}", kind, self.footprint_.area)
         self.label_column_, self.label_names_ = str(label or "label"), sample.label_names
