@@ -104,12 +104,18 @@ def test_a_newcomer_learns_what_the_data_and_the_radius_are(fusion, judged, made
 
 
 def test_a_comparison_shows_what_the_terminal_does():
-    found = geolect.compare(POSTS, ["prior", "nb:grid=9", "kl:grid=0"], radius_km=3, resamples=50)
+    class Broken:
+        def fit(self, texts, points):
+            raise ValueError("no luck")
+
+        predict = fit
+
+    found = geolect.compare(POSTS, ["prior", "nb:grid=9", Broken], radius_km=3, resamples=50)
     words = words_of(comparison_report(found).html)
     table = leaderboard.readable(found.summary)
     for line in (table.columns, *table.rows(), leaderboard.notes(found.summary)):
         assert " ".join(filter(None, line)) in words
-    assert "Best within 3 km: nb:grid=9" in words and "kl:grid=0 failed: grid" in words
+    assert "Best within 3 km: nb:grid=9" in words and "Broken failed: ValueError: no luck" in words
 
 
 def test_the_baseline_of_a_comparison_does_not_depend_on_its_methods():
