@@ -102,7 +102,7 @@ def test_a_model_trained_there_scores_like_the_local_one(spark, model):
     named = TRAIN.rename({"author": "user_id", "text": "tweet.text", "lat": "Latitude"})
     trained = geolect.spark.fit(frame(spark, named), label="district")
     assert (trained.sketch_.sums == model.sketch_.sums).all()
-    assert (trained.lexicon_ == model.lexicon_).all()
+    assert (trained.sources_[0].lexicon == model.sources_[0].lexicon).all()
     there, here = (geolect.evaluate(each, TEST) for each in (trained, model))
     assert there["within_km"]["1"] == pytest.approx(here["within_km"]["1"], abs=0.01)
     assert there["label_accuracy"] > 0.65
@@ -128,7 +128,7 @@ def test_other_columns_are_evidence_there_as_here(spark):
         return posts.with_columns(**district | {"app.zone": pl.when(~half).then("district")})
 
     trained = geolect.spark.fit(frame(spark, with_evidence(TRAIN)), also=["app.zone"])
-    assert trained.also_ == ["profile_location", "app.zone"]
+    assert set(trained.also_) == {"profile_location", "app.zone"}
     posts = with_evidence(TEST)
     also = posts.rename({"user_location": "profile_location"})
     assert geolect.evaluate(trained, posts)["within_km"]["1"] > 0.95
@@ -137,6 +137,17 @@ def test_other_columns_are_evidence_there_as_here(spark):
     authors = geolect.spark.locate(frame(spark, posts), trained, by_author=True).toArrow()
     expected = trained.locate(posts["text"], authors=posts["author"], also=also)
     assert_frame_equal(pl.DataFrame(authors), expected, check_row_order=False)
+
+
+def test_the_built_in_model_answers_there_as_here(spark):
+    texts = ["nothing to see", "Paiporta is under water", "nothing to see"]
+    posts = pl.DataFrame({"id": [0, 1, 2], "text": texts, "user_location": [None, None, "Porto"]})
+    located = pl.DataFrame(geolect.spark.locate(frame(spark, posts), "gazetteer").toArrow())
+    also = {"profile_location": posts["user_location"]}
+    assert_frame_equal(
+        located.sort("id"), posts.hstack(geolect.load("gazetteer").locate(texts, also=also))
+    )
+    assert located.sort("id")["pred_lat"].is_null().to_list() == [True, False, False]
 
 
 def test_mistakes_are_named_on_the_driver(spark, model):
