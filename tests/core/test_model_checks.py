@@ -20,7 +20,7 @@ TEXTS = ["", *lisbon.SPOTS, *lisbon.posts(30, seed=3)["text"]]
 RELEASED_FUSION = [Path(__file__).parent / "released/1/fusion.zip"]
 
 # Lists that may have any length, so that only the digest can tell that one was cut.
-FREE_LISTS = ("footprint_/sample", "footprint_/stand_ins", "familiar")
+FREE_LISTS = ("footprint_/sample", "footprint_/stand_ins", "familiar", "own_names")
 
 
 def with_value(array, value, seed):

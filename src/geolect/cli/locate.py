@@ -61,7 +61,13 @@ def run(
     """
     from geolect.core.results import Query
     from geolect.io import check_output, read_batches, write_table
-    from geolect.workflows.locate import chosen, locate_authors, locate_posts, typed_posts
+    from geolect.workflows.locate import (
+        chosen,
+        locate_authors,
+        locate_posts,
+        noting_outsiders,
+        typed_posts,
+    )
 
     if bool(data) == bool(text):
         hint = f", not both. Does {data[0]!r} belong inside quotes?" if data else ""
@@ -102,6 +108,8 @@ def run(
         located = iter([locate_authors(fitted, batches, query, kept)])
     else:
         located = locate_posts(fitted, batches, query, ["id", *kept] if has_ids else kept)
+    if getattr(fitted, "area_", None) and not within:
+        located = noting_outsiders(located, "authors" if pooled else "posts")
     if aggregating.regions:
         located = _with_regions(located, aggregating.regions, aggregating.region_name)
     write_table(located, output)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,17 @@ from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.kernels import kernel
 
 RADIUS_LEVEL = 0.9
+ELSEWHERE = 0.5  # a text whose `p_inside` is lower is probably from outside the model's area
 _CONDENSED_TO = 64  # places, besides the areas
 _DENSE_ENTRIES = 2**22
+
+
+class Reach(NamedTuple):
+    """Circles that the radii of some rows must take in."""
+
+    rows: Ints
+    centres: Floats
+    radii_km: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +42,7 @@ class Distribution:
     levels: for each text, the probability that a radius must hold to be right 90% of the time.
         None where the method is not calibrated.
     columns: more columns for the table of results, such as `p_inside`.
+    reach: for texts that may come from beyond the candidates, where that is.
     """
 
     places: Places
@@ -42,6 +53,7 @@ class Distribution:
     objective: str | float | None = None
     levels: Floats | None = None
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+    reach: Reach | None = None
     _in_full: Floats | None = None
 
     def __len__(self) -> int:

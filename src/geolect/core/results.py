@@ -7,14 +7,15 @@ import numpy as np
 import polars as pl
 
 from geolect.core.decision import best_points, radii_km, runners_up
-from geolect.core.distribution import RADIUS_LEVEL, Distribution
+from geolect.core.distribution import RADIUS_LEVEL, Distribution, Reach
 from geolect.core.labels import LabelMap
-from geolect.geo.sphere import Bounds
+from geolect.geo.sphere import EARTH_RADIUS_KM, Bounds, distance_km
 from geolect.geo.towns import nearest_towns
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 
 MAX_TOP = 50
+_WHOLE_EARTH_KM = np.pi * EARTH_RADIUS_KM
 
 # `points`, whichever of `labels`, `radius_km`, `top_points` and `top_shares` apply, and a
 # distribution's own columns.
@@ -59,6 +60,8 @@ def decide(inferred: Distribution | Guess, query: Query, labels: LabelMap | None
     if "radius_km" not in answers and (distribution.levels is not None or query.max_radius_km):
         levels = RADIUS_LEVEL if distribution.levels is None else distribution.levels
         answers["radius_km"] = radii_km(distribution, answers["points"], levels)
+    if distribution.reach is not None:
+        answers["radius_km"] = widened(answers["points"], answers["radius_km"], distribution.reach)
     if labels is not None:
         dense = inferred.dense()
         if query.within is not None:
@@ -67,6 +70,14 @@ def decide(inferred: Distribution | Guess, query: Query, labels: LabelMap | None
     if query.top:
         answers["top_points"], answers["top_shares"] = runners_up(distribution, query.top)
     return answers
+
+
+def widened(points: Floats, radii_km: Floats, reach: Reach) -> Floats:
+    """The radii around `points`, made to take in the circles of `reach`."""
+    needed = distance_km(points[reach.rows], reach.centres) + reach.radii_km
+    wider = radii_km.copy()
+    wider[reach.rows] = np.maximum(radii_km[reach.rows], needed.clip(max=_WHOLE_EARTH_KM))
+    return wider
 
 
 def tabulate(batches: Iterable[Answers], query: Query, label_names: list[str]) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from geolect.core.distribution import ELSEWHERE
 from geolect.core.pooling import AuthorPool
 from geolect.core.results import Query
 from geolect.io.frames import posts_of, with_columns
@@ -12,9 +13,11 @@ from geolect.io.posts import SCHEMA
 from geolect.methods.base import Geolocator
 from geolect.runtime.arrays import Ints
 from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log
 from geolect.runtime.threads import spans
 
 _POSTS_AT_ONCE = 16_384  # larger batches are no quicker, and leave the heap ever more ragged
+_MANY_OUTSIDERS = 0.15  # of the rows. A few percent of an area's own posts look foreign
 
 
 def locate(
@@ -101,6 +104,22 @@ def locate_authors(
 
     located = model.locate_pool(pool_authors(model, batches, keep_firsts), query)
     return beside(pl.concat(firsts).get_columns(), located).select("author", pl.exclude("author"))
+
+
+def noting_outsiders(located: Iterable[pl.DataFrame], unit: str) -> Iterator[pl.DataFrame]:
+    """The same batches, and after them a warning if many rows seem to be from elsewhere."""
+    rows = outsiders = 0
+    for batch in located:
+        rows += len(batch)
+        outsiders += int((batch["p_inside"].to_numpy() < ELSEWHERE).sum())
+        yield batch
+    if outsiders > _MANY_OUTSIDERS * rows:
+        log.warning(
+            "%s of %s %s seem to come from outside the model's area, and more may: see p_inside. "
+            "The model knows little beyond its area. Train one where the posts are from, or find "
+            "the places that they name with: geolect locate gazetteer",
+            *(f"{outsiders:,}", f"{rows:,}", unit),
+        )
 
 
 def beside(carried: Sequence[pl.Series], located: pl.DataFrame) -> pl.DataFrame:

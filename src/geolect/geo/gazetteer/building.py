@@ -26,6 +26,7 @@ _COMMON_ZIPF = 40  # commoner words get a slot, to tell a text's language and to
 _PLACES_PER_NAME = 100
 _USUAL_RANK = 8
 _SLOTS_PER_KEY = 1.7
+_WIDELY_WRITTEN = {"en": 10, "es": 7, "pt": 7}  # added to their Zipf, to say whose a word is
 _SAME_LANGUAGE = {"bs": "sh", "hr": "sh", "sr": "sh", "no": "nb", "nn": "nb", "ms": "id"}
 
 
@@ -54,7 +55,8 @@ def build_index() -> Arrays:
         "folding": folding,
         "slots": slots,
         "entries": _records(entries, tables.ENTRY),
-        **_by_tokeniser_key(frequencies),
+        "languages": np.array(languages),
+        **_by_tokeniser_key(frequencies, languages),
     }
     next(steps, None)
     return arrays
@@ -207,15 +209,19 @@ def _traits(places: pl.DataFrame, languages: list[str]) -> Records:
     return _records(traits, tables.TRAITS)
 
 
-def _by_tokeniser_key(frequencies: pl.DataFrame) -> Arrays:
-    words = frequencies.group_by("word").agg(pl.col("zipf").max())
+def _by_tokeniser_key(frequencies: pl.DataFrame, languages: list[str]) -> Arrays:
+    leads = {languages.index(language): lead for language, lead in _WIDELY_WRITTEN.items()}
+    lead = pl.col("language").replace_strict(leads, default=0)
+    words = frequencies.sort(pl.col("zipf") + lead, "language", descending=[True, False]).unique(
+        "word", keep="first"
+    )
     codes = np.frombuffer("".join(words["word"].to_list()).encode("utf-32-le"), np.int32)
     offsets = offsets_of(words["word"].str.len_chars().to_numpy())
     keys = span_keys(codes.copy(), offsets[:-1], offsets[1:])
     order = keys.argsort()
     return {
         "word_keys": keys[order],
-        "word_zipfs": words["zipf"].to_numpy()[order].astype(np.uint8),
+        "word_frequencies": _records(words, tables.FREQUENCY)[order],
     }
 
 

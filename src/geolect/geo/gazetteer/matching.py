@@ -28,7 +28,7 @@ _IN_THE_BOX = 2.0  # added to the score of a place in the area that texts are kn
 _BELOW_ONE = 1 - 1e-3  # so that rounding cannot take a sum past 1
 _EVEN_SPLIT = 0.12  # an area keeps half where the places within have this share of its probability
 CHARACTERS_PER_TASK = 250_000
-_INDEX_VERSION = 5  # raise it with any change to what `build_index` makes
+_INDEX_VERSION = 20  # raise it with any change to what `build_index` makes
 
 
 @dataclass(frozen=True, eq=False)

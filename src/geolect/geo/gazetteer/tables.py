@@ -33,6 +33,9 @@ ENTRY = np.dtype([("place", np.int32), ("form", np.uint8)])
 # any other abbreviation.
 MAIN, OTHER_SCRIPT, SHORTENED, AKIN, ALIAS, INITIALS, CODE = range(7)
 
+# A word's likeliest language, and ten times log10 of its uses in a billion words of it.
+FREQUENCY = np.dtype([("language", np.uint8), ("zipf", np.uint8)])
+
 # What the matcher reads of a place, side by side in memory.
 TRAITS = np.dtype(
     [
@@ -63,8 +66,9 @@ class Index:
     folding: Ints
     slots: Records
     entries: Records
+    languages: np.ndarray  # their codes, of which the first is empty
     word_keys: Ints
-    word_zipfs: Ints
+    word_frequencies: Records
 
     def __len__(self) -> int:
         return len(self.points)
@@ -79,8 +83,8 @@ class Index:
         spans = zip(self.name_offsets[places], self.name_offsets[places + 1], strict=True)
         return [self.name_bytes[start:end].tobytes().decode() for start, end in spans]
 
-    def zipf(self, keys: Ints) -> Floats:
-        """How common each of the tokeniser's `Words.keys` is in the language where it is
-        commonest: log10 of its uses in a billion words, or 0 where that is below 3."""
+    def frequencies(self, keys: Ints) -> Records:
+        """The `FREQUENCY` of each of the tokeniser's `Words.keys`: zeros below Zipf 3."""
         rows = find(self.word_keys, keys)
-        return np.where(rows >= 0, self.word_zipfs[rows], 0).astype(np.float32) / 10
+        packed = self.word_frequencies.view(np.uint16)  # NumPy is slow to copy records
+        return np.where(rows >= 0, packed.take(rows), 0).view(FREQUENCY)

@@ -18,6 +18,7 @@ from geolect.core.settings import Positive
 from geolect.methods.fusion.evidence import Gatherer, encode
 from geolect.methods.fusion.inference import Networks, infer
 from geolect.methods.fusion.migration import from_format_1
+from geolect.methods.fusion.outside.area import Area
 from geolect.methods.fusion.shards import LocalShards, Shards
 from geolect.methods.fusion.sites import Sites
 from geolect.methods.fusion.sources.place_names import learn_place_names
@@ -56,6 +57,7 @@ class Fusion(ProbabilisticGeolocator):
     input_names_: list[str] = field(init=False)
     networks_: Networks = field(init=False)
     glossary_: Glossary = field(init=False)
+    area_: Area | None = field(init=False)
 
     @property
     def also_(self) -> list[str]:
@@ -79,10 +81,12 @@ class Fusion(ProbabilisticGeolocator):
 
     def encode(self, posts: Posts) -> Features:
         self._check_fitted()
-        return encode(self.sources_, posts)
+        features = encode(self.sources_, posts)
+        return features if self.area_ is None else self.area_.encode(posts, features)
 
     def distribute(self, features: Features) -> Distribution:
-        return infer(self._gatherer, self.networks_, features, self.objective)
+        inside = infer(self._gatherer, self.networks_, features, self.objective)
+        return inside if self.area_ is None else self.area_.judge(features, inside)
 
     def term_table(self) -> pl.DataFrame:
         self._check_fitted()
@@ -102,6 +106,7 @@ class Fusion(ProbabilisticGeolocator):
         self.sites_, self.places_ = training.sites, training.sites.places
         self.sources_ = [learner.finished() for learner in training.learners]
         self.input_names_ = list(self._gatherer.inputs)
+        self.area_ = Area.of(self.places_, training.sample, self.sources_)
         text = training.learners[0]
         assert isinstance(text, TextLearner)
         self.glossary_ = Glossary.of(training.sample.tokens, training.counts.private_keys, text)
@@ -120,6 +125,8 @@ class Fusion(ProbabilisticGeolocator):
             network = each.network
             fits = (network.weights.shape[1], network.context_range.shape[1]) == shapes
             require(fits and len(self.networks_) == 2, "a network does not fit the sources")
+        if self.area_ is not None:
+            self.area_.check_sources(self.sources_)
         for source in self.sources_:
             if isinstance(source, TextSource):
                 source.tables.check_nodes(sites)

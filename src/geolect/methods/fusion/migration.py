@@ -26,6 +26,7 @@ def from_format_1(model: Tree) -> None:
     learned["sources_"] = [{"$record": "fusion.text", "name": "text", "tables": tables, **text}]
     learned["input_names_"] = [*(f"text: {name}" for name in INPUTS), *shortlist.INPUTS]
     learned["networks_"] = tuple(map(_calibrated_network, learned.pop("judges_")))
+    learned["area_"] = None
     model["parameters"]["place_names"] = False
 
 
