@@ -92,6 +92,14 @@ def test_a_model_of_format_1_is_not_called_private():
     assert (model.private, model.held_out_, model.sketch_) == (False, None, None)
 
 
+def test_format_1_may_hold_a_number_for_true(tmp_path):
+    (path := tmp_path / "model").write_bytes(released(RELEASED[0]))
+    changed = rewritten(
+        path, lambda _, data: data.replace(b'"by_author": false', b'"by_author": 1')
+    )
+    assert geolect.load(changed).by_author is True
+
+
 def test_damage_anywhere_is_refused_or_harmless(saved):
     content = saved("fusion").read_bytes()
     expected = geolect.load(content).locate(["castle"])

@@ -38,7 +38,11 @@ _TAGS_OF_CLASSES = {
 def _from_format_1(model: Tree) -> None:
     for record in records_in(model):
         record["$record"] = _TAGS_OF_CLASSES[record["$record"]]
-    model["parameters"]["private"] = False  # it was trained under a weaker rule
+    parameters = model["parameters"]
+    for name in ("by_author", "pretrain", "batch_norm", "refit"):  # 0.1.0 also took 1 and 0
+        if parameters.get(name) is not None:
+            parameters[name] = bool(parameters[name])
+    parameters["private"] = False  # it was trained under a weaker rule
     model["learned"] |= {"held_out_": None, "sketch_": None}
 
 

@@ -60,7 +60,6 @@ def main(folder):
         model.fit(*columns, authors=posts["author"], labels=posts["district"])
         add(folder / f"{method}.zip", model)
 
-    # The districts' names are in no gazetteer's index of this city, so these answers will last.
     half = posts["district"].scatter(range(0, len(posts), 2), None)
     also = {"profile_location": half, "lang": ["pt", "en"] * (len(posts) // 2)}
     model = geolect.Fusion().fit(*columns, authors=posts["author"], also=also)
