@@ -18,7 +18,7 @@ from geolect.geo.sphere import (
     to_vectors,
 )
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.kernels import lean_kernel, subkernel
 from geolect.runtime.quick_log import quick_log
 
 _BALANCED, _MEAN, _WITHIN = range(3)
@@ -117,7 +117,7 @@ def _scratch(distribution: Distribution) -> Floats:
     return np.empty((_SQUARED + 1, distribution.candidates.shape[1]), np.float32)
 
 
-@kernel
+@lean_kernel
 def _radii(rows: _Rows, origins: Floats, levels: Floats, around: Floats, squared: Floats) -> None:
     for row in range(len(origins)):
         _load(rows, row, around)
@@ -125,7 +125,7 @@ def _radii(rows: _Rows, origins: Floats, levels: Floats, around: Floats, squared
         squared[row] = _quantile(around[_SQUARED], rows.probabilities[row], levels[row])
 
 
-@kernel
+@lean_kernel
 def _shares_within(
     rows: _Rows, origins: Floats, squared: Floats, around: Floats, shares: Floats
 ) -> None:
@@ -135,7 +135,7 @@ def _shares_within(
         shares[row] = _weight_up_to(around[_SQUARED], rows.probabilities[row], squared[row])
 
 
-@kernel
+@lean_kernel
 def _decide(
     rows: _Rows, loss: int, largest_unit: np.float32, around: Floats, chosen: Ints, moved: Floats
 ) -> None:

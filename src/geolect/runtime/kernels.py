@@ -20,7 +20,19 @@ _OPTIONS = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    return _cached(function)
+
+
+def lean_kernel(function: F) -> F:
+    """A kernel that neither allocates nor returns an array, and so need not count references.
+
+    Counting takes a lock for each slice and subkernel call: a sixth of the time of locating.
+    """
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: F, **options: bool) -> F:
+    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # neither the package's folder nor the user's cache can be written
         compiled._cache = _ForgivingCache(function)
     return cast(F, compiled)

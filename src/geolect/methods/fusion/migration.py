@@ -22,6 +22,7 @@ def from_format_1(model: Tree) -> None:
         "density": tables["background"],
         "shortlist_size": 64,
     }
+    tables["level_starts"] = atlas["level_starts"]
     text = {"lexicon": learned.pop("lexicon_"), "familiar": learned.pop("familiar_")}
     learned["sources_"] = [{"$record": "fusion.text", "name": "text", "tables": tables, **text}]
     learned["input_names_"] = [*(f"text: {name}" for name in INPUTS), *shortlist.INPUTS]

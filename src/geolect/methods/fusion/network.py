@@ -14,7 +14,7 @@ import numpy as np
 from geolect.methods.fusion.batch import IMPOSSIBLE
 from geolect.methods.fusion.shortlist import BIAS
 from geolect.runtime.arrays import Bools, Floats, Ints
-from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.kernels import lean_kernel, subkernel
 from geolect.runtime.records import check_array, require, stored
 
 BLOCK = 4  # hidden units and inputs are taken so many at a time, which keeps sums in registers
@@ -101,7 +101,7 @@ def softmax(scores: Floats) -> Floats:
     return scores
 
 
-@kernel
+@lean_kernel
 def _score(
     network: _Weights, given: Inputs, rows: Ints, through: Activations, used: Ints, scores: Floats
 ) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from geolect.methods.fusion.batch import IMPOSSIBLE, Evidence, Offsets
 from geolect.methods.fusion.sites import AREA_LEVEL, LEVELS, SiteArrays, Sites
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.kernels import lean_kernel, subkernel
 
 # With the weight that an untrained network gives each.
 INPUTS = {
@@ -34,7 +34,7 @@ def choose(sites: Sites, evidence: Evidence, at: Offsets) -> None:
     _choose(sites.arrays, evidence, at, _Scratch(floats[0], floats[1, :-1], passing, floats[2]))
 
 
-@kernel
+@lean_kernel
 def _choose(sites: SiteArrays, evidence: Evidence, at: Offsets, scratch: _Scratch) -> None:
     listed, site_count = evidence.nodes.shape[2], len(sites.areas)
     for row in range(len(evidence.candidates)):

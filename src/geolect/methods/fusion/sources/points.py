@@ -17,7 +17,7 @@ from geolect.geo.places import Spots, nearest_place
 from geolect.methods.fusion.batch import Evidence, Offsets
 from geolect.methods.fusion.sites import SiteArrays, Sites
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.kernels import lean_kernel, subkernel
 from geolect.runtime.quick_log import quick_log
 from geolect.text.ragged import Counts, Rows
 
@@ -39,9 +39,12 @@ _ONE = np.float32(1)
 
 
 class _Proposals(NamedTuple):
-    """geometry: of all the points. ranks, widths: for each spot, whose it is and its widening."""
+    """geometry, hosts: of all the points, and each one's nearest site, or -1 until it is needed.
+    ranks, widths: for each spot, whose it is and its widening.
+    """
 
     geometry: Floats
+    hosts: Ints
     ranks: Ints
     widths: Floats
 
@@ -90,10 +93,13 @@ class PointSource(ABC):
     @cached_property
     def _proposals(self) -> _Proposals:
         ranks, widths = zip(*self.proposals, strict=True)
-        return _Proposals(self.points.geometry, np.array(ranks), np.array(widths, np.float32))
+        hosts = np.full(len(self.points), -1, np.int16)
+        return _Proposals(
+            self.points.geometry, hosts, np.array(ranks), np.array(widths, np.float32)
+        )
 
 
-@kernel
+@lean_kernel
 def _propose(
     rows: Rows, own: _Proposals, sites: SiteArrays, evidence: Evidence, at: Offsets
 ) -> None:
@@ -107,12 +113,17 @@ def _propose(
                 break
             if own.ranks[spot] > rank:
                 position, rank = _next_weightiest(weights, position), rank + 1
-                site = nearest_place(sites.vectors, own.geometry[ids[position]])
+                if own.hosts[ids[position]] < 0:
+                    own.hosts[ids[position]] = nearest_place(
+                        sites.vectors, own.geometry[ids[position]]
+                    )
+                site = own.hosts[ids[position]]
             column = at.spot + spot
             evidence.candidates[row, column], evidence.nodes[row, 0, column] = ids[position], site
             evidence.log_prior[row, column] = np.log(weights[position] / total) - 3
             geometry = evidence.spot_geometry[row, column]
-            geometry[:] = own.geometry[ids[position]]
+            for axis in range(4):
+                geometry[axis] = own.geometry[ids[position], axis]
             geometry[3] += own.widths[spot] ** 2 * sites.squared_scale + np.float32(1e-14)
 
 
@@ -130,7 +141,7 @@ def _next_weightiest(weights: Floats, last: int) -> int:
 _X, _Y, _Z, _SPREAD, _PRIOR, _SQUARED, _DENSITY = range(7)  # rows of the scratch, by candidate
 
 
-@kernel
+@lean_kernel
 def _describe(
     rows: Rows, own: _Proposals, sites: SiteArrays, evidence: Evidence, at: Offsets, around: Floats
 ) -> None:
@@ -143,10 +154,10 @@ def _describe(
         inputs[:] = 0
         _load(sites, evidence.candidates[row], evidence.spot_geometry[row], around)
         for point in range(len(ids)):
-            x, y, z, spread = own.geometry[ids[point]]
-            _measure(around, x, y, z)
+            geometry = own.geometry[ids[point]]
+            _measure(around, geometry[0], geometry[1], geometry[2])
             for scale in range(len(SCALES)):
-                reach = spread + np.float32(SCALES[scale] ** 2) * sites.squared_scale
+                reach = geometry[3] + np.float32(SCALES[scale] ** 2) * sites.squared_scale
                 _add_kernel(
                     around, reach, weights[point], inputs[_LIFT + scale], inputs[_VOTES + scale]
                 )
@@ -168,7 +179,7 @@ def _describe(
 
         context = evidence.context[row, at.context :]
         context[0], context[1] = np.log1p(4 * total), np.log1p(len(ids))
-        context[2] = weights.max() / total
+        context[2] = weights[_next_weightiest(weights, -1)] / total
         context[3] = np.log1p(around[_SPREAD, at.spot] / (SCALES[0] ** 2 * sites.squared_scale)) / 4
         context[4] = inputs[_REMOTENESS, at.spot]
 

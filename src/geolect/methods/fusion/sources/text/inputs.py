@@ -15,10 +15,11 @@ import numpy as np
 
 from geolect.methods.fusion.batch import Evidence, Offsets
 from geolect.methods.fusion.sites import AREA_LEVEL, LEVELS, SiteArrays
-from geolect.methods.fusion.sources.text.features import FAMILIES, FAMILY_NAMES, POST
-from geolect.methods.fusion.sources.text.tables import RATIOS, SHARES
+from geolect.methods.fusion.sources.text.features import FAMILIES, FAMILY_NAMES, POST, family_of
+from geolect.methods.fusion.sources.text.tables import RATIOS, SHARES, Tables
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.kernels import lean_kernel, subkernel
+from geolect.runtime.prefetch import prefetch
 from geolect.runtime.quick_log import straight_log2
 from geolect.text.ragged import Rows
 
@@ -39,13 +40,40 @@ _QUICK_WEIGHTS = (0.5, 0.3, 0.2)  # of words, phrases and n-grams, which repeat 
 _ONE = np.float32(1)
 
 
-class Lexicon(NamedTuple):
-    """Each feature's family and entries, which run from the top level down, and the background."""
+# Where a feature's entries begin, turn to the fine nodes and end, with its mixture's mass at the
+# sites and at the level above. It is all in one record, since each look-up waits for memory.
+_SUMMARY = np.dtype(
+    [
+        ("first", np.int64),
+        ("coarse", np.uint16),
+        ("length", np.uint16),
+        ("family", np.uint32),
+        ("at_sites", np.float32),
+        ("above", np.float32),
+    ]
+)
+_ENTRIES_PER_LINE = 16  # of the processor's cache
+_AHEAD = 8  # features whose entries are on their way while one is summed
 
-    families: Ints
-    offsets: Ints
+
+class Lexicon(NamedTuple):
+    """`Tables` as kernels take them."""
+
+    summaries: np.ndarray
     entries: Ints
     background: Floats
+
+    @classmethod
+    def of(cls, keys: Ints, tables: Tables) -> "Lexicon":
+        level_starts = tables.level_starts
+        summaries = np.zeros(len(keys), _SUMMARY)
+        summaries["first"], summaries["length"] = (
+            tables.entries.offsets[:-1],
+            tables.entries.lengths,
+        )
+        summaries["family"] = family_of(keys)
+        _summarise(summaries, tables.entries.ids, level_starts[1], level_starts[AREA_LEVEL])
+        return cls(summaries, tables.entries.ids, tables.background)
 
 
 class Sums(NamedTuple):
@@ -53,13 +81,13 @@ class Sums(NamedTuple):
 
     coarse: (posts, channels × families, coarse nodes).
     means, totals: (posts, levels, families): of the log ratios, and of the mixtures.
-    fine_starts: for each id of the counts, where its entries of fine nodes begin.
+    summaries: for each id of the counts.
     """
 
     coarse: Floats
     means: Floats
     totals: Floats
-    fine_starts: Ints
+    summaries: np.ndarray
 
 
 def score(rows: Rows, lexicon: Lexicon, sites: SiteArrays, evidence: Evidence, at: Offsets) -> Sums:
@@ -69,7 +97,7 @@ def score(rows: Rows, lexicon: Lexicon, sites: SiteArrays, evidence: Evidence, a
         np.zeros((posts, _PER_LEVEL, sites.level_starts[-1] - fine_nodes), np.float32),
         np.empty((posts, LEVELS, FAMILIES), np.float32),
         np.zeros((posts, LEVELS, FAMILIES), np.float32),
-        np.empty(len(rows.ids), np.int64),
+        np.empty(len(rows.ids), _SUMMARY),
     )
     fine = np.zeros((FAMILIES, fine_nodes), np.float32)
     _score(rows, lexicon, sites.level_starts, evidence, at, sums, fine)
@@ -86,7 +114,21 @@ def describe(
     _describe(rows, lexicon, sites, evidence, at, sums, column_of, found, usual)
 
 
-@kernel
+@lean_kernel
+def _summarise(summaries: np.ndarray, entries: Ints, site_count: int, fine_nodes: int) -> None:
+    for summary in summaries:
+        coarse, at_sites, above = 0, np.float32(0), np.float32(0)
+        for at in range(summary["first"], summary["first"] + summary["length"]):
+            entry = entries[np.uint64(at)]
+            node, code = entry >> 16, np.float32(entry & 255) / np.float32(255)
+            share = code * code * code
+            coarse += node >= fine_nodes
+            at_sites += share if node < site_count else np.float32(0)
+            above += share if site_count <= node < fine_nodes else np.float32(0)
+        summary["coarse"], summary["at_sites"], summary["above"] = coarse, at_sites, above
+
+
+@lean_kernel
 def _score(
     rows: Rows,
     lexicon: Lexicon,
@@ -97,24 +139,25 @@ def _score(
     fine: Floats,
 ) -> None:
     for position in range(len(rows.ids)):  # a loop of its own, so that the waits for memory overlap
-        sums.fine_starts[position] = lexicon.offsets[np.uint32(rows.ids[position])]
+        sums.summaries[position] = lexicon.summaries[np.uint32(rows.ids[position])]
     for row in range(len(rows.offsets) - 1):
-        context = evidence.context[row, at.context :]
+        context, coarse = evidence.context[row, at.context :], sums.coarse[row]
         for position in range(rows.offsets[row], rows.offsets[row + 1]):
-            feature, weight = rows.ids[position], np.sqrt(rows.values[position])
-            first, last = sums.fine_starts[position], lexicon.offsets[feature + 1]
-            if feature == POST:
+            coming = sums.summaries[min(position + _AHEAD, len(rows.ids) - 1)]
+            for line in range(0, coming["length"] + _ENTRIES_PER_LINE - 1, _ENTRIES_PER_LINE):
+                prefetch(lexicon.entries, coming["first"] + line)
+            summary, weight = sums.summaries[position], np.sqrt(rows.values[position])
+            if rows.ids[position] == POST:
                 context[_SIZES + FAMILIES] = np.log(rows.values[position])
-            if last > first:
-                family = lexicon.families[feature]
+            if summary["length"]:
+                family, first = summary["family"], summary["first"]
+                middle, last = first + summary["coarse"], first + summary["length"]
                 evidence.informed[row, at.source] = True
                 context[_SIZES + family] += weight
-                entries = lexicon.entries[first:last]
-                coarse = _add_coarse(entries, weight, family, fine.shape[1], sums.coarse[row])
-                sums.fine_starts[position] += coarse
-                at_sites, above = _add_fine(entries[coarse:], weight, level_starts[1], fine[family])
-                sums.totals[row, 0, family] += at_sites
-                sums.totals[row, 1, family] += above
+                sums.totals[row, 0, family] += weight * summary["at_sites"]
+                sums.totals[row, 1, family] += weight * summary["above"]
+                _add_coarse(lexicon.entries[first:middle], weight, family, fine.shape[1], coarse)
+                _add_fine(lexicon.entries[middle:last], weight, fine[family])
         if not evidence.informed[row, at.source]:
             context[_SIZES + FAMILIES] = 0
             continue
@@ -140,33 +183,20 @@ def _score(
 
 
 @subkernel
-def _add_coarse(entries: Ints, weight: np.float32, family: int, first: int, sums: Floats) -> int:
-    """Sum the leading entries, whose nodes are `first` or later. Returns how many they were."""
-    product, mixture = np.uint32(_PRODUCT + family), np.uint32(_MIXTURE + family)
-    strongest = np.uint32(_STRONGEST + family)
-    for count in range(len(entries)):
-        entry = entries[count]
-        if entry >> 16 < first:
-            return count
+def _add_coarse(entries: Ints, weight: np.float32, family: int, first: int, sums: Floats) -> None:
+    product, mixture = sums[_PRODUCT + family], sums[_MIXTURE + family]
+    strongest = sums[_STRONGEST + family]
+    for entry in entries:
         node, ratio = np.uint32((entry >> 16) - first), RATIOS[np.uint8(entry >> 8)]
-        sums[product, node] += weight * ratio
-        sums[mixture, node] += weight * SHARES[np.uint8(entry)]
-        sums[strongest, node] = max(sums[strongest, node], ratio)
-    return len(entries)
+        product[node] += weight * ratio
+        mixture[node] += weight * SHARES[np.uint8(entry)]
+        strongest[node] = max(strongest[node], ratio)
 
 
 @subkernel
-def _add_fine(
-    entries: Ints, weight: np.float32, site_count: int, ratios: Floats
-) -> tuple[np.float32, np.float32]:
-    """Sum log ratios by node. Returns the mixture's mass at the sites, and at the level above."""
-    at_sites = above = np.float32(0)
+def _add_fine(entries: Ints, weight: np.float32, ratios: Floats) -> None:
     for entry in entries:
-        node, share = np.uint32(entry >> 16), SHARES[np.uint8(entry)]
-        ratios[node] += weight * RATIOS[np.uint8(entry >> 8)]
-        at_sites += share if node < site_count else np.float32(0)
-        above += np.float32(0) if node < site_count else share
-    return weight * at_sites, weight * above
+        ratios[np.uint32(entry >> 16)] += weight * RATIOS[np.uint8(entry >> 8)]
 
 
 @subkernel
@@ -190,7 +220,7 @@ def _add_scores(
     return mean, max(square - mean * mean, np.float32(0))
 
 
-@kernel
+@lean_kernel
 def _describe(
     rows: Rows,
     lexicon: Lexicon,
@@ -215,9 +245,10 @@ def _describe(
                 column_of[nodes[level, column]] = column + 1
         inputs[: AREA_LEVEL * _PER_LEVEL, : listed + 1] = 0
         for position in range(rows.offsets[row], rows.offsets[row + 1]):
-            feature = rows.ids[position]
-            entries = lexicon.entries[sums.fine_starts[position] : lexicon.offsets[feature + 1]]
-            weight, family = np.sqrt(rows.values[position]), lexicon.families[feature]
+            summary = sums.summaries[position]
+            first, family = summary["first"], summary["family"]
+            entries = lexicon.entries[first + summary["coarse"] : first + summary["length"]]
+            weight = np.sqrt(rows.values[position])
             wanted = found[: _keep_listed(entries, column_of, found)]
             _add_listed(wanted, weight, family, sites.level_starts[1], column_of, inputs)
 

@@ -48,7 +48,7 @@ class TextSource:
         check_keys("the familiar words", self.familiar)
         require(len(self.lexicon) == len(self.tables.entries), "a feature has no table")
         require(self.lexicon[0] == POST, "the lexicon is cut")
-        check_array("the features' families", self._lexicon.families, np.uint8, (None,), 0, 2)
+        check_array("the features' families", family_of(self.lexicon), np.uint8, (None,), 0, 2)
 
     def spots(self, ids: Ints) -> Spots:
         raise NotImplementedError("text proposes no spots")
@@ -72,8 +72,7 @@ class TextSource:
 
     @cached_property
     def _lexicon(self) -> kernels.Lexicon:
-        entries, background = self.tables.entries, self.tables.background
-        return kernels.Lexicon(family_of(self.lexicon), entries.offsets, entries.ids, background)
+        return kernels.Lexicon.of(self.lexicon, self.tables)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from geolect.methods.fusion.sites import AREA_LEVEL, Sites
 from geolect.methods.fusion.sources.text.features import POST, family_of
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel, subkernel
-from geolect.runtime.records import require, stored
+from geolect.runtime.records import check_array, require, stored
 from geolect.runtime.threads import parallel_map
 from geolect.text.ragged import Counts, Ragged, Rows, offsets_of
 
@@ -44,12 +44,16 @@ class Tables:
     """entries: for each feature, from the top level down, int32s of a node (16 bits), a RATIOS
         code and a SHARES code.
     background: each node's share of all uses at its level, then 0 for the spare node.
+    level_starts: those of the sites.
     """
 
     entries: Ragged
     background: Floats
+    level_starts: Ints
 
     def check_nodes(self, sites: Sites) -> None:
+        check_array("the tables' levels", self.level_starts, np.int64, sites.level_starts.shape)
+        require((self.level_starts == sites.level_starts).all(), "the tables are of other sites")
         sites.check_shares("the background", self.background)
         offsets, entries = self.entries.offsets, self.entries.ids
         require(entries.dtype == np.int32, "the tables' entries are not int32")
@@ -106,7 +110,7 @@ def build_tables(
         return entries[:written].copy()
 
     entries = np.concatenate(list(parallel_map(build, np.split(features, cuts))))
-    return Tables(Ragged(offsets_of(lengths), entries), background), locality
+    return Tables(Ragged(offsets_of(lengths), entries), background, sites.level_starts), locality
 
 
 @kernel
