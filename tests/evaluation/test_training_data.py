@@ -45,7 +45,7 @@ def test_training_posts_are_noticed(model, posts, share):
     figures = geolect.evaluate(model, posts)
     assert figures["training_share"] == pytest.approx(share, abs=0.25)
     assert figures["held_out"]["median_km"] == pytest.approx(1.2)
-    assert "median error was 1.20 km and 75.0% lay within 5 km" in figures["warning"]
+    assert "median error was 1.200 km and 75.0% lay within 5 km" in figures["warning"]
 
 
 def test_new_posts_are_not_taken_for_them(model):

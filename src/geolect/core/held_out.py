@@ -42,7 +42,7 @@ class HeldOut:
         """The median, and the share within the first radius from 1 km that is above it."""
         radii = sorted(self.within_km, key=float)
         km = next((km for km in radii if float(km) >= max(self.median_km, 1)), radii[-1])
-        median = f"{self.median_km:,.{0 if self.median_km >= 100 else 2}f}"
+        median = f"{self.median_km:,.{0 if self.median_km >= 100 else 3}f}"
         parts = [
             f"the median error was {median} km",
             f"{self.within_km[km]:.1%} lay within {km} km",
