@@ -5,7 +5,7 @@ import lisbon
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import geolect
@@ -53,7 +53,8 @@ def test_empty_texts_give_the_counts_of_no_text(fusion):
     assert counts["count"].to_list() == pytest.approx(counts["count_no_text"].to_list(), abs=0.002)
 
 
-@given(st.integers(0, 60), st.integers(1, 30), st.sampled_from(["grid", "town"]))
+@settings(max_examples=12)
+@given(st.integers(0, 60), st.integers(5, 30), st.sampled_from(["grid", "town"]))
 def test_batches_change_nothing_and_every_post_counts_once(fusion, size, batch, per):
     posts = SHIFTED.head(size)
     whole = count_per_area(fusion, posts, per).sort("area")

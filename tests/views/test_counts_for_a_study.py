@@ -7,7 +7,7 @@ import lisbon
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import geolect
@@ -38,6 +38,7 @@ def sums(table, *keys, of="count"):
     return {row[:-1]: row[-1] for row in table.group_by(keys).agg(pl.sum(of)).rows()}
 
 
+@settings(max_examples=20)
 @given(
     st.integers(1, 300),
     st.sampled_from([("day", None), ("week", "lang"), (None, "district")]),

@@ -1,16 +1,20 @@
 """The options of `--aggregate`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
 from geolect.runtime.errors import GeolectError
 
 if TYPE_CHECKING:
+    from geolect.geo.regions import Regions
     from geolect.insight.counts import Counting
+    from geolect.insight.parts import Parts
     from geolect.methods.base import Geolocator
+    from geolect.runtime.arrays import Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,16 +64,29 @@ class AggregateOptions:
         if self.region_name and not self.regions:
             raise GeolectError("--region-name goes with --regions")
 
+    @cached_property
+    def polygons(self) -> "Regions | None":
+        from geolect.geo.regions import Regions
+
+        return Regions.read(self.regions, self.region_name) if self.regions else None
+
+    def parts(self, match: str | None) -> "Parts":
+        from geolect.insight.parts import Parts
+
+        return Parts(self.every, self.group, match, self.share)
+
     def counting(
-        self, model: "Geolocator", match: str | None, within: str | None = None
+        self,
+        model: "Geolocator",
+        match: str | None,
+        within: str | None = None,
+        near: "Floats | None" = None,
     ) -> "Counting":
         """An empty table of the counts that these options ask for."""
-        from geolect.geo.regions import Regions
         from geolect.insight.counts import Counting
 
-        per = Regions.read(self.regions, self.region_name) if self.regions else self.per or "grid"
-        parts: dict[str, Any] = {"every": self.every, "group": self.group, "share": self.share}
-        return Counting(model, per, cell_km=self.cell_km, match=match, within=within, **parts)
+        per, parts = self.polygons or self.per or "grid", self.parts(match)
+        return Counting(model, per, parts, cell_km=self.cell_km, within=within, near=near)
 
     def write(self, counting: "Counting", output: Path | None) -> None:
         """Write the counts. Only a format for maps gets the areas' shapes."""

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from geolect.cli.aggregating import DEFAULT_AGGREGATING, Aggregating
 from geolect.cli.printing import number
 from geolect.cli.reading import DEFAULT_READING, Data, Reading
 from geolect.runtime.errors import GeolectError
@@ -20,8 +21,11 @@ def run(
     by_author: bool = False,
     also: tuple[str, ...] = (),
     save: Path | None = None,
+    report: Path | None = None,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
     seed: int = 0,
+    match: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    aggregating: Aggregating = DEFAULT_AGGREGATING,
     reading: Reading = DEFAULT_READING,
 ) -> None:
     """Complete a file's coordinates from everything that it holds.
@@ -40,24 +44,52 @@ def run(
         are read anyway.
     save
         Keep the model, which holds no known point of an author and no link, in this file.
+    report
+        Also write an HTML report: how good the filling is, and what each kind of evidence added.
     as_json
         Print the counts and the expected error as one JSON object.
     seed
         Fixes everything random.
+    match
+        With --aggregate, count only posts whose text matches this regular expression. The others
+        are still evidence.
     """
     from geolect.io import check_output, read_whole, write_table
     from geolect.io.frames import with_columns
+    from geolect.methods.gazetteer.estimator import Gazetteer
     from geolect.workflows.fill import fill_posts
 
     if as_json and (output is None or str(output) == "-"):
         raise GeolectError("--json takes standard output, so name a file for the rows with -o")
-    check_output(output, [*data, reading.join], table=True)
-    check_output(save, [*data, reading.join, output])
-    table, posts = read_whole(data, reading, also)
+    if match is not None and not aggregating.aggregate:
+        raise GeolectError("--match goes with --aggregate, since fill otherwise writes every row")
+    inputs = [*data, reading.join, aggregating.regions]
+    check_output(output, inputs, table=True)
+    check_output(save, [*inputs, output])
+    check_output(report, [*inputs, output, save])
+    polygons = aggregating.polygons
+    if aggregating.aggregate:
+        aggregating.parts(match)  # so that a mistake is refused before the work
+    table, posts = read_whole(data, reading, [*also, *filter(None, [aggregating.group])])
     filling = fill_posts(posts, also, by_author=by_author, seed=seed, must_learn=save is not None)
     if save is not None and filling.model is not None:
         filling.model.save(save)
-    write_table([with_columns(table, filling.located)], output)
+    located = filling.located
+    points = located["pred_lat", "pred_lon"]
+    if aggregating.aggregate:
+        model = filling.model or Gazetteer()
+        counting = aggregating.counting(model, match, near=points.drop_nulls().to_numpy())
+        counting.add_file(posts, filling.distributions(), by_author)
+        aggregating.write(counting, output)
+    else:
+        if polygons is not None:
+            located = located.with_columns(polygons.names_at(points.to_numpy()))
+        write_table([with_columns(table, located)], output)
+    if report is not None:
+        from geolect.views.fill_report import fill_report
+
+        fill_report(filling).save(report)
+        log.info("Wrote the report to %s.", report)
     _say(filling.summary)
     if as_json:
         print(json.dumps(filling.summary))

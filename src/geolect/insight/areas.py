@@ -11,7 +11,7 @@ import polars as pl
 import shapely
 from scipy.sparse import csr_array
 
-from geolect.geo.clusters import best_of_each, centroids
+from geolect.geo.clusters import best_of_each, centroids, typical_distance_km
 from geolect.geo.gazetteer import COUNTRY, REGION, TOWN
 from geolect.geo.grid import SMALLEST_CELL_KM
 from geolect.geo.places import Places
@@ -45,11 +45,14 @@ class Areas(ABC):
     listed: tuple[str, ...] = ()
 
     @staticmethod
-    def of(per: Any, places: Places | None, cell_km: float | None = None) -> "Areas":
-        """`per` is grid, country, region or town, or else polygons as `Regions.of` takes them."""
+    def of(per: Any, near: Places | Floats | None, cell_km: float | None = None) -> "Areas":
+        """`per` is grid, country, region or town, or else polygons as `Regions.of` takes them.
+
+        `near` are the places or the points whose spread a grid should suit.
+        """
         word = per if isinstance(per, str) else ""
         if word == "grid":
-            return Cells.suiting(places, cell_km)
+            return Cells.suiting(near, cell_km)
         if cell_km is not None:
             raise GeolectError("a cell size applies only to counts per grid cell")
         if word in _NAMED:
@@ -98,13 +101,17 @@ class Cells(Areas):
         self._steps = size / self._counts
 
     @classmethod
-    def suiting(cls, places: Places | None, km: float | None) -> "Cells":
-        if places is None:
+    def suiting(cls, near: Places | Floats | None, km: float | None) -> "Cells":
+        if near is None or not len(near):
             return cls(_WORLD_CELL_KM if km is None else km, _WORLD_LATITUDE)
+        if isinstance(near, Places):
+            scale_km, latitude = near.scale_km, np.average(near.points[:, 0], weights=near.filling)
+        else:
+            scale_km, latitude = typical_distance_km(near), near[:, 0].mean()
         if km is None:
             round_sizes = np.outer(10.0 ** np.arange(-1, 3), [1, 2, 5]).ravel()
-            km = float(round_sizes[np.abs(np.log(round_sizes * 5 / places.scale_km)).argmin()])
-        return cls(km, round(float(np.average(places.points[:, 0], weights=places.filling))))
+            km = float(round_sizes[np.abs(np.log(round_sizes * 5 / scale_km)).argmin()])
+        return cls(km, round(float(latitude)))
 
     def names_at(self, points: Floats) -> pl.Series:
         cells = np.minimum((points - self._corner) // self._steps, self._counts - 1)

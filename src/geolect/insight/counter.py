@@ -1,7 +1,6 @@
 """From a stream of known points and distributions to counts per area, with their intervals."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -32,6 +31,7 @@ class AreaCounter:
 
     per, cell_km: the areas, as `Areas.of` takes them.
     within: a box that all rows without a known point are assumed to come from.
+    near: points whose spread a grid should suit, if the model has no places of its own.
     """
 
     def __init__(
@@ -40,18 +40,19 @@ class AreaCounter:
         per: Any,
         cell_km: float | None = None,
         within: Bounds | None = None,
+        near: Floats | None = None,
     ) -> None:
         self.repeats, self.is_calibrated = AuthorRepeats(), model.method in ("fusion", "gazetteer")
         self._within, self._kept = within, np.zeros(0, np.int64)
         places = None if model.method == "gazetteer" else model.places_
         if places is not None and within is not None:
             places, self._kept = places.inside(within)
-        self.areas = Areas.of(per, places, cell_km)
+        self.areas = Areas.of(per, near if places is None else places, cell_km)
         self._at_places = None if places is None else PlaceTotals(places, self.areas)
         self._trained_on = math.inf if places is None else model.footprint_.documents
         area = getattr(model, "area_", None)
         self._base_rate = 1.0 if area is None or within is not None else area.base_rate
-        self._others = AreaTotals()
+        self._others, self.known, self.inferred = AreaTotals(), 0, 0
 
     @property
     def listed(self) -> list[str]:
@@ -60,40 +61,17 @@ class AreaCounter:
 
     def add_known(self, members: Any, points: Floats) -> None:
         """Count each row at its point. `members` is a SciPy matrix of rows by parts."""
+        self.known += round(members.sum())
         if len(points):
             shares = self.areas.names_at(points).to_frame().with_row_index("row")
             self._others.add(members, shares.with_columns(share=1.0), known=True)
 
-    def add(self, members: Any, distributions: Iterable[Distribution], counted: Bools) -> None:
-        """Share each `counted` row out by its probabilities, which come a batch at a time."""
-        rows = slice(0, 0)
-        for distribution in distributions:
-            rows = slice(rows.stop, rows.stop + len(distribution))
-            if counted[rows].any():
-                self._add(members[rows], distribution, counted[rows])
-
-    def table(self, parts: int, *, training_prior: bool) -> pl.DataFrame:
-        """`part`, `area`, `count`, `count_low`, `count_high` and `count_no_text`."""
-        listed = pl.DataFrame({"area": self.areas.listed}, {"area": pl.String})
-        empty = pl.DataFrame({"part": np.arange(parts)}).join(listed, how="cross")
-        others = self._others.table()
-        others = others.with_columns(coarse="inferred", fine="inferred")
-        table = pl.concat([others, self._of_places(parts), empty], how="diagonal")
-        table = table.group_by("part", "area").sum()
-
-        posts = pl.col("inferred").sum().over("part")
-        prior = pl.col("prior") if "prior" in table.columns else pl.lit(None, pl.Float64)
-        low, high = self._interval(posts)
-        return table.select(
-            "part",
-            "area",
-            count=pl.col("known") + pl.col("inferred" if training_prior else "coarse"),
-            count_low=(pl.col("known") + low + 1e-3).floor().cast(pl.Int64),
-            count_high=(pl.col("known") + high - 1e-3).ceil().cast(pl.Int64),
-            count_no_text=pl.col("known") + posts * prior,
-        )
-
-    def _add(self, members: Any, distribution: Distribution, counted: Bools) -> None:
+    def add(self, members: Any, distribution: Distribution) -> None:
+        """Share each row out by its probabilities. One that is in no part is left out."""
+        counted = members.sum(axis=1) > 0
+        if not counted.any():
+            return
+        self.inferred += int(counted.sum())
         count, totals = len(distribution), self._at_places
         spots = distribution.spots or Spots.at(np.zeros((0, 2)))
         rows, at, shares = distribution.at_spots()
@@ -128,6 +106,27 @@ class AreaCounter:
         unnamed = pl.DataFrame({"row": empty}).with_columns(area=pl.lit(UNNAMED), share=1.0)
         if len(others := pl.concat([placed.filter(pl.col("share") > 0), unnamed])):
             self._others.add(members, others)
+
+    def table(self, parts: int, *, training_prior: bool) -> pl.DataFrame:
+        """`part`, `area`, `count`, `count_low`, `count_high` and `count_no_text`."""
+        listed = pl.DataFrame({"area": self.areas.listed}, {"area": pl.String})
+        empty = pl.DataFrame({"part": np.arange(parts)}).join(listed, how="cross")
+        others = self._others.table()
+        others = others.with_columns(coarse="inferred", fine="inferred")
+        table = pl.concat([others, self._of_places(parts), empty], how="diagonal")
+        table = table.group_by("part", "area").sum()
+
+        posts = pl.col("inferred").sum().over("part")
+        prior = pl.col("prior") if "prior" in table.columns else pl.lit(None, pl.Float64)
+        low, high = self._interval(posts)
+        return table.select(
+            "part",
+            "area",
+            count=pl.col("known") + pl.col("inferred" if training_prior else "coarse"),
+            count_low=(pl.col("known") + low + 1e-3).floor().cast(pl.Int64),
+            count_high=(pl.col("known") + high - 1e-3).ceil().cast(pl.Int64),
+            count_no_text=pl.col("known") + posts * prior,
+        )
 
     def _of_places(self, parts: int) -> pl.DataFrame:
         """What the probabilities at the model's own places come to in each part and area."""

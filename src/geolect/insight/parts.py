@@ -9,6 +9,8 @@ from scipy.sparse import csr_array
 from geolect.io.values import as_text
 from geolect.runtime.arrays import Ints
 from geolect.runtime.errors import GeolectError
+from geolect.runtime.feedback import log
+from geolect.workflows.locate import chosen
 
 PERIODS = {"day": "1d", "week": "1w", "month": "1mo"}
 MAX_PARTS = 10_000
@@ -19,12 +21,22 @@ class Parts:
     """Numbers the parts in order of appearance. With no period and no group there is one."""
 
     def __init__(
-        self, every: str | None = None, group: str | None = None, chosen: pl.Expr | None = None
+        self,
+        every: str | None = None,
+        group: str | None = None,
+        match: str | None = None,
+        share: bool = False,
     ) -> None:
-        """`chosen` divides each part again, into the posts that pass this test and the others."""
+        """Only posts that `match` are counted. For a `share`, so are the others, in parts that are
+        not `chosen`."""
         if every is not None and every not in PERIODS:
             raise GeolectError(f"a period is a {', '.join(PERIODS)}, not {every!r}")
-        self.every, self.group, self._chosen = every, group, chosen
+        if share and match is None and group is None:
+            raise GeolectError("a share is that of some posts among all: give --match or --group")
+        chosen([], match, only_unlocated=False)  # refuses a faulty expression
+        self.every, self.group, self.match, self.share = every, group, match, share
+        self._is_chosen = pl.lit(True) if match is None else pl.col("text").str.contains(match)
+        self.takes = pl.lit(True) if share else self._is_chosen
         self._table = pl.DataFrame(schema=_KEYS)
         if not (every or group):  # the whole is listed even if it has no posts
             self._table = self._table.clear(1).with_columns(chosen=True)
@@ -39,10 +51,10 @@ class Parts:
 
     def number(self, posts: pl.DataFrame) -> Ints:
         """Each post's part."""
-        if not (self.every or self.group) and self._chosen is None:
+        if not (self.every or self.group or self.share):
             return np.zeros(len(posts), np.int64)
-        chosen = pl.lit(True) if self._chosen is None else posts.select(self._chosen).to_series()
-        keys = self._table.clear(len(posts)).with_columns(chosen=chosen)
+        keys = self._table.clear(len(posts))
+        keys = keys.with_columns(posts.with_columns(chosen=self._is_chosen)["chosen"])
         if self.every:
             period = posts["time"].dt.truncate(PERIODS[self.every]).dt.date()
             keys = keys.with_columns(period=period)
@@ -58,12 +70,21 @@ class Parts:
         found = keys.join(self.table, keys.columns, nulls_equal=True, maintain_order="left")
         return found["part"].to_numpy()
 
-    def members(self, parts: Ints, rows: Ints | None = None, posts: Any = None) -> Any:
-        """A SciPy matrix of rows by parts whose rows sum to 1. By default each post is a row.
+    def members(
+        self, parts: Ints, owners: Ints | None = None, posts: Any = None, rows: int | None = None
+    ) -> Any:
+        """A SciPy matrix of rows by parts, in which each row that has posts sums to 1.
 
-        Otherwise each of `rows` has so many `posts` in each of `parts`.
+        By default each post is a row. Otherwise `owners` have so many `posts` in `parts`.
         """
-        rows = np.arange(len(parts)) if rows is None else rows
-        posts = np.ones(len(rows)) if posts is None else posts
-        totals = np.bincount(rows, posts)
-        return csr_array((posts / totals[rows], (rows, parts)), shape=(len(totals), len(self)))
+        owners = np.arange(len(parts)) if owners is None else owners
+        posts = np.ones(len(owners)) if posts is None else posts
+        totals = np.bincount(owners, posts, rows or 0)
+        return csr_array((posts / totals[owners], (owners, parts)), shape=(len(totals), len(self)))
+
+    def check_periods(self) -> None:
+        """Once all posts have been seen, say if they lacked the times for their periods."""
+        if self.every and self._table["period"].has_nulls():
+            if not self._table["period"].count():
+                raise GeolectError("--every needs the posts' times. Name them with --time-column")
+            log.warning("Some posts have no time. They are counted under an empty period.")

@@ -55,10 +55,10 @@ class PlaceTotals:
         self.sums(members.shape[1])[present] += members[:, present].T.astype(np.float32) @ dense
 
         keys = self._random.random(len(dense))
-        sampled = keys < self._highest_key
+        sampled = (keys < self._highest_key) & (scale > 0)
         if not sampled.any():
             return
-        dense, parts = dense[sampled], members.indices[members.indptr[:-1]][sampled]
+        dense, parts = dense[sampled], members.indices[members.indptr[:-1][sampled]]
         for span in spans(len(dense), _ENTRIES_AT_ONCE // len(self.names) + 1):
             in_areas = dense[span] @ self.shares
             self._moments += in_areas.sum(axis=0), np.square(in_areas).sum(axis=0)

@@ -1,7 +1,7 @@
 """Charts of outcomes: the tables of `geolect.evaluation.outcomes`, one or several by name."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import Any
 
@@ -19,7 +19,7 @@ from matplotlib.ticker import (
 from geolect.core.distribution import RADIUS_LEVEL
 from geolect.evaluation.analysis import confusion
 from geolect.runtime.arrays import Floats
-from geolect.views.palette import GREY, INK, SERIES, km_text
+from geolect.views.palette import BLUE, GREY, INK, RED, SERIES, km_text
 from geolect.views.paper import Chart, caption, styled
 
 Outcomes = pl.DataFrame | Mapping[str, pl.DataFrame]
@@ -134,6 +134,25 @@ def confusion_matrix(outcomes: pl.DataFrame) -> Chart:
         share = shares[row, column]
         ink = "white" if share > 0.55 else INK
         axes.text(column + 0.5, row + 0.5, f"{100 * share:.0f}", ha="center", va="center", c=ink)
+    return chart
+
+
+@styled
+def evidence_gains(kinds: Iterable[str], shares: Iterable[float]) -> Chart:
+    """A bar for each kind of evidence: the share that is close with it and those before it."""
+    names, totals = [caption(kind, 34) for kind in kinds], np.fromiter(shares, np.float64)
+    gains, rows = np.diff(totals, prepend=0), np.arange(len(names))
+    chart = Chart.sized(5.5, 0.55 + 0.27 * len(names), "What each kind of evidence added")
+    axes = chart.add_subplot(xlim=(0, 1.2), xticks=np.linspace(0, 1, 6))
+    axes.barh(rows, totals, 0.65, color="#d3dbe3")
+    axes.barh(rows, gains, 0.65, totals - gains, color=np.where(gains < 0, RED, BLUE).tolist())
+    for row, total, gain in zip(rows, totals, gains, strict=True):
+        label = f"{total:.0%} ({100 * gain:+.1f})" if row else f"{total:.0%}"
+        axes.text(max(total, total - gain) + 0.01, row, label, va="center", size=7.5)
+    axes.set_yticks(rows, names, color=INK)
+    axes.invert_yaxis()
+    axes.spines["bottom"].set_bounds(0, 1)
+    axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
     return chart
 
 

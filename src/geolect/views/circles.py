@@ -13,7 +13,7 @@ from geolect.runtime.arrays import Floats
 from geolect.views.extent import Extent
 from geolect.views.paper import Chart
 
-_PATCHES_ACROSS = 110
+_PATCHES_ACROSS, _FEWEST_EXACT = 110, 3
 # Areas in square points. The largest circle on a map lies between the first two.
 _SMALL_CIRCLE, _LARGEST_CIRCLE = 120.0, 900.0
 _UNIT_CIRCLE, _LEGIBLE = 14.0, 0.6
@@ -26,11 +26,17 @@ def finite_points(table: pl.DataFrame, lat: str, lon: str) -> Floats:
 
 def gather(extent: Extent, points: Floats) -> Floats:
     """Merge the extent's points that are too close to tell apart: rows of x, y and their number."""
-    x, y = extent.place(points[extent.contains(points)]).T
+    xy = pl.DataFrame(extent.place(points[extent.contains(points)]), ["x", "y"], orient="row")
     side = extent.width / _PATCHES_ACROSS
     patch = (pl.col("x") / side).floor(), (pl.col("y") / (side * extent.squeeze)).floor()
-    patches = pl.DataFrame({"x": x, "y": y}).group_by(i=patch[0], j=patch[1], maintain_order=True)
-    return patches.agg(pl.mean("x", "y"), pl.len()).select("x", "y", "len").to_numpy()
+    patches = xy.group_by(i=patch[0], j=patch[1], maintain_order=True)
+    # A lone point may be someone's home, so it is drawn at the middle of its patch.
+    is_few = pl.col("len") < _FEWEST_EXACT
+    x, y = (pl.col("i") + 0.5) * side, (pl.col("j") + 0.5) * side * extent.squeeze
+    exact = patches.agg(pl.mean("x", "y"), pl.len())
+    return exact.select(
+        pl.when(is_few).then(x).otherwise("x"), pl.when(is_few).then(y).otherwise("y"), "len"
+    ).to_numpy()
 
 
 def shown_of(patches: Floats, points: Floats) -> str:
@@ -71,10 +77,10 @@ def add_circle_key(
         loc="outside lower center",
         ncols=len(marks),
         columnspacing=1,
-        handletextpad=0.3,
+        handletextpad=0.6,
         handleheight=3,
         handlelength=3.2,
-        labelspacing=0.6,
+        labelspacing=1.2,
     )
 
 

@@ -70,6 +70,7 @@ class Filling:
     model: Fusion | None = None
     filler: Filler | None = None
     targets: "_Targets | None" = None
+    named: "tuple[FilePosts, Ints] | None" = None  # on the gazetteer: the file, and its groups
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -107,8 +108,15 @@ class Filling:
     def distributions(self) -> Iterator[tuple[Ints, Ints, Distribution]]:
         """In batches: rows of the file, the row of the distribution that is each one's, and it.
 
-        Rows that are left out count at their `pred_lat` and `pred_lon`.
+        Rows that have a point, or that were put at their author's, may be left out.
         """
+        if self.named is not None:
+            file, groups = self.named
+            firsts, start = np.unique(groups, return_index=True)[1], 0
+            for distribution in Gazetteer().distribute_file(file, file.points, groups):
+                own = np.arange(len(distribution))
+                yield firsts[start + own], own, distribution
+                start += len(own)
         if self.filler is not None and self.targets is not None:
             members = self.targets.members
             for distribution, which in self.filler.map(self.targets.groups, lambda *both: both):
@@ -257,7 +265,8 @@ def _by_place_names(posts: pl.DataFrame, file: FilePosts, by_author: bool) -> Fi
     answers["radius_km"][rows] = named["radius_km"].to_numpy()[rows]
     words = named.select(pl.when(~is_given).then("named_place"))
     located = _table(answers, is_given.to_numpy()).hstack(words)
-    return Filling(located, gazetteer.expected_errors(named.filter(~is_given)))
+    expected = gazetteer.expected_errors(named.filter(~is_given))
+    return Filling(located, expected, named=(file, file.authors if by_author else file.rows))
 
 
 def _no_errors() -> pl.DataFrame:

@@ -17,13 +17,14 @@ from geolect.core.footprint import Footprint
 from geolect.core.labels import LabelMap
 from geolect.core.posts import PROFILE, TEXT, Posts
 from geolect.core.results import Answers, Query, decide
-from geolect.geo.gazetteer import find_places, index
+from geolect.geo.gazetteer import find_places, find_places_in_file, index
 from geolect.methods.gazetteer import whole_file
 from geolect.methods.gazetteer.answers import distribute, largest_towns, spots_of
 from geolect.methods.gazetteer.reading import Reading, read
 from geolect.methods.probabilistic import ProbabilisticGeolocator
+from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
-from geolect.runtime.threads import parallel_map
+from geolect.runtime.threads import parallel_map, spans
 from geolect.text.ragged import Counts
 
 
@@ -77,6 +78,15 @@ class Gazetteer(ProbabilisticGeolocator):
         rows, or the one area that the `file` is about. With `by_author`, an author's rows agree.
         """
         return whole_file.locate_file(posts, by_author)
+
+    def distribute_file(self, posts: Posts, known: Floats, groups: Ints) -> Iterator[Distribution]:
+        """Those of `groups` of posts, numbered from 0, with names settled by the whole file's vote.
+
+        known: each post's own point, or NaN.
+        """
+        counts = read(posts, functools.partial(find_places_in_file, known_points=known)).counts
+        pooled = counts.pooled(groups, int(groups.max(initial=-1)) + 1)
+        return parallel_map(lambda span: _distribution(pooled[span]), spans(len(pooled), 16_384))
 
     def expected_errors(self, located: pl.DataFrame) -> dict[str, Any]:
         """What to expect of some rows of `locate_file`: the `median_km` of those that have a
