@@ -1,19 +1,22 @@
 """Counts per grid cell against the true counts, then their speed and memory: counts.py [CORPUS...]
 
-Models are trained once, into the scratch folder. Give `speed` as a corpus to run only that part.
+Models are trained once, into the scratch folder. Give `elsewhere`, `filled` or `speed` as a corpus
+to run only that part.
 """
 
 import sys
 
 import numpy as np
 import polars as pl
-from harness import corpus, geolect, header, row, scratch
+from harness import SHARED, corpus, geolect, header, row, run, scratch
 
-from geolect import load
+from geolect import load, read
 from geolect.geo.sphere import distance_km
-from geolect.insight.areas import PLACELESS
-from geolect.insight.counts import count_per_area
+from geolect.insight.areas import ELSEWHERE, PLACELESS
+from geolect.insight.counts import Counting, count_per_area
+from geolect.insight.parts import Parts
 from geolect.text.tokenizer import tokenize
+from geolect.workflows.fill import fill_posts
 
 CORPORA = ["barcelona", "london", "bcms", "geotext", "world"]
 WORDS = 12
@@ -113,20 +116,49 @@ def by_period(names):
         row(f"`{name}`", *(f"{mean:.0%}" for mean in np.mean(found, axis=0)))
 
 
+def elsewhere():
+    """Mix posts from around the world into a city's, and count them."""
+    header("Corpus", "Outsiders in 3,000 posts", "Counted elsewhere")
+    outsiders = pl.read_parquet(corpus("stream", "test"), columns=["text"])
+    for name in ("barcelona", "london"):
+        model, local = load(model_file(name)), read_test(name).select("text").sample(3000, seed=0)
+        for count in (0, 300, 1500):
+            counts = count_per_area(model, pl.concat([local[count:], outsiders[:count]]))
+            row(f"`{name}`", count, f"{counts.filter(area=ELSEWHERE)['count'].sum():.0f}")
+
+
+def filled():
+    """Count the rows that the tasks of hide.py leave without a point."""
+    header("Task", "Best guesses", "No text", "Plain sums", "Estimated prior", "Coverage")
+    for name in ("barcelona", "london", "stream"):
+        file, answers = scratch() / f"{name}.hidden.parquet", scratch() / f"{name}.answers.parquet"
+        run(sys.executable, SHARED / "corpora" / "hide.py", name, file, answers)
+        posts = read(file).with_columns(hidden=pl.col("lat").is_null())
+        filling = fill_posts(posts)
+        counting = Counting(filling.model, "grid", Parts(group="hidden"))
+        counting.add_file(posts, filling.distributions(), by_author=False)
+        cells, plain = (counting.table(prior).filter(hidden="true") for prior in (False, True))
+        points = pl.read_parquet(answers).filter(posts["hidden"])["lat", "lon"].to_numpy()
+        guesses = filling.located.filter(posts["hidden"])["pred_lat", "pred_lon"].to_numpy()
+        best = misplaced(in_cells(cells, guesses), in_cells(cells, points), len(points))
+        row(f"`{name}`", *(f"{share:.0%}" for share in (best, *scores(cells, plain, points))))
+
+
 def speed():
     header("Posts counted per cell", "Seconds", "Peak MB")
     posts = pl.read_parquet(corpus("london", "test"), columns=["text"])
     for size in (100_000, 1_000_000):
         path = scratch() / f"london-{size}.csv"
         posts.sample(size, with_replacement=True, seed=0).write_csv(path)
-        run = geolect("locate", model_file("london"), path, "--aggregate")
-        row(f"{size:,}", f"{run.seconds:.1f}", f"{run.peak_mb:.0f}")
+        took = geolect("locate", model_file("london"), path, "--aggregate")
+        row(f"{size:,}", f"{took.seconds:.1f}", f"{took.peak_mb:.0f}")
 
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:] or [*CORPORA, "speed"]
-    if names := [name for name in chosen if name != "speed"]:
+    others = {"elsewhere": elsewhere, "filled": filled, "speed": speed}
+    chosen = sys.argv[1:] or [*CORPORA, *others]
+    if names := [name for name in chosen if name not in others]:
         accuracy(names)
         by_period(names)
-    if "speed" in chosen:
-        speed()
+    for name in filter(others.__contains__, chosen):
+        others[name]()

@@ -201,3 +201,17 @@ def test_the_gazetteer_counts_named_places_and_every_post_has_a_row(options, exp
     found = dict(counts.filter(pl.col("count") > 0.2)["area", "count"].rows())
     assert found == pytest.approx(expected, abs=0.2) and "calibrated" not in caplog.text
     assert counts["count"].sum() == pytest.approx(5, abs=0.01)
+
+
+def test_outsiders_count_elsewhere_as_many_as_there_are(fusion):
+    local = lisbon.posts(900, seed=8).select("text", group=pl.lit("local"))
+    foreign = local.head(300).with_columns(
+        text=pl.lit("strašná zima dnes ráno v Praze"), group=pl.lit("far")
+    )
+
+    def elsewhere(posts):
+        return count_per_area(fusion, posts, "country", group="group").filter(area=ELSEWHERE)
+
+    assert elsewhere(local)["count"].sum() < 5
+    far, near = elsewhere(pl.concat([local, foreign]))["count"]
+    assert far > 285 and near < 30

@@ -18,7 +18,8 @@ from geolect.workflows.fill import fill_posts
 ROW = pl.int_range(pl.len())
 # Texts say nothing, and each author stays at one spot.
 TRUTH = lisbon.posts(1200, seed=2).with_columns(
-    pl.col("lat", "lon", "district").first().over("author"),
+    pl.col("lat", "lon", "district").gather(ROW // 4 * 4),
+    author=ROW // 4,
     text=pl.format("secretword {}", ROW),
     time=datetime(2024, 1, 1) + pl.duration(days=ROW % 3),
 )
@@ -42,7 +43,7 @@ def test_counts_rest_on_the_authors_known_points(counted, tmp_path, by_author):
     (tmp_path / "r.geojson").write_text(json.dumps(lisbon.squares(*lisbon.SPOTS)))
     options = ["--regions", tmp_path / "r.geojson", "--group", "district"]
     counts = counted(POSTS, *options, *(["--by-author"] if by_author else []))
-    total = 600 if by_author else 1200
+    total = 300 if by_author else 1200
     assert counts["count"].sum() == pytest.approx(total, abs=0.05)
     assert counts.filter(pl.col("area") == pl.col("district"))["count"].sum() > 0.88 * total
 

@@ -140,7 +140,7 @@ def compare(
         "best": _test_against_best(rows, judged, groups, radius),
         "methods": [{"method": name, **row} for name, row in rows.items()],
     }
-    return Comparison(summary, judged, models, _baseline(located, judged[summary["best"]]))
+    return Comparison(summary, judged, models, _baseline(located, next(iter(judged.values()))))
 
 
 def named_specs(methods: Iterable[Any] | Mapping[str, Any], seed: int) -> dict[str, MethodSpec]:

@@ -122,7 +122,7 @@ class Cells(Areas):
         return spread_km <= self._km
 
     def describe(self, names: pl.Series) -> pl.DataFrame:
-        cells = names.str.extract_groups(r"r(\d+)c(\d+)").struct.unnest().cast(int).to_numpy()
+        cells = names.str.extract_groups(r"r(\d+)c(\d+)").struct.unnest().cast(pl.Int64).to_numpy()
         edges = [(self._corner + (cells + part) * self._steps).round(6).T for part in (0.5, 0, 1)]
         columns = ("lat", "lon", "south", "west", "north", "east")
         table = pl.DataFrame({"area": names, **dict(zip(columns, np.vstack(edges), strict=True))})

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from geolect.core.distribution import ELSEWHERE as LIKELY_ELSEWHERE
 from geolect.core.distribution import Distribution
 from geolect.geo.places import NO_KIND, Places, Spots
 from geolect.geo.sphere import Bounds, distance_km
@@ -43,7 +44,7 @@ class AreaCounter:
         near: Floats | None = None,
     ) -> None:
         self.repeats, self.is_calibrated = AuthorRepeats(), model.method in ("fusion", "gazetteer")
-        self._within, self._kept = within, np.zeros(0, np.int64)
+        self._within = within
         places = None if model.method == "gazetteer" else model.places_
         if places is not None and within is not None:
             places, self._kept = places.inside(within)
@@ -72,34 +73,34 @@ class AreaCounter:
         if not counted.any():
             return
         self.inferred += int(counted.sum())
-        count, totals = len(distribution), self._at_places
-        spots = distribution.spots or Spots.at(np.zeros((0, 2)))
+
+        # 1. The probabilities at spots, which are none of the model's places.
         rows, at, shares = distribution.at_spots()
-        spots, shares = spots.take(at), np.where(counted[rows], shares, 0)
-        names = self.areas.names_at(spots.points)
+        spots = (distribution.spots or Spots.at(np.zeros((0, 2)))).take(at)
         is_wide = ~self.areas.can_hold(spots.kinds, spots.spread_km)
-        is_away = np.zeros(len(spots), np.bool_)
+        is_away, inside = np.zeros(len(spots), np.bool_), np.ones(len(distribution))
         if self._within is not None:
             is_away = ~self._within.contains(spots.points)
-        elif totals is not None:
-            is_away = _are_far(spots, totals.places)
+        elif self._at_places is not None:
+            inside = distribution.columns.get("p_inside", inside)
+            is_away = _are_far(spots, distribution.places) | (inside[rows] < LIKELY_ELSEWHERE)
 
-        if totals is not None:
+        # 2. Those at its places, which also share a spot that is wider than the areas.
+        if (totals := self._at_places) is not None:
             dense = distribution.dense(with_spots=False)
-            inside = distribution.columns.get("p_inside", np.ones(count))
             if self._within is not None:
-                shares[is_away], inside = 0, np.ones(count)
+                shares[is_away] = 0
                 dense = dense[:, self._kept] + np.float32(1e-20) * totals.places.filling
-            # A place that is wider than the areas is shared among the model's own within it.
             wide = np.flatnonzero(is_wide & ~is_away)
-            spread, covered = _spread(
-                spots.take(wide), rows[wide], shares[wide], count, totals.places
-            )
-            dense, shares[wide[covered]] = dense + spread, 0
-            scale = counted / (dense.sum(axis=1) + np.bincount(rows, shares, count) + 1e-30)
+            is_spread = _spread(dense, spots.take(wide), rows[wide], shares[wide], totals.places)
+            shares[wide[is_spread]] = 0
+            at_places = dense.sum(axis=1)
+            scale = counted / (at_places + np.bincount(rows, shares, len(dense)) + 1e-30)
             shares = shares * scale[rows]
-            totals.add(members, dense, scale, inside)
+            totals.add(members, dense, scale * inside, at_places * scale * (1 - inside))
 
+        # 3. The other spots by their areas, and the rows that have no probability anywhere.
+        names = self.areas.names_at(spots.points)
         names = names.set(pl.Series(is_wide), TOO_WIDE).set(pl.Series(is_away), ELSEWHERE)
         (empty,) = np.nonzero(counted & ~distribution.probabilities.any(axis=1))
         placed = pl.DataFrame({"row": rows, "area": names, "share": shares.astype(np.float64)})
@@ -170,25 +171,27 @@ class AreaCounter:
         return ends
 
 
-def _spread(
-    spots: Spots, rows: Ints, shares: Floats, count: int, places: Places
-) -> tuple[Any, Bools]:
-    """Move the `shares` that `count` rows have at spots to the places around those, by the prior.
+def _spread(dense: Floats, spots: Spots, rows: Ints, shares: Floats, places: Places) -> Bools:
+    """Add the `shares` that `rows` have at spots to the places around those, by the prior.
 
-    Returns the rows' probabilities of the places, and which spots have any place around them.
+    Returns which spots have any place around them.
     """
     if not len(spots):
-        return np.float32(0), np.zeros(0, np.bool_)
+        return np.zeros(0, np.bool_)
     distinct, which = np.unique(spots.geometry.astype(np.float64), axis=0, return_inverse=True)
     squared_chords = 2 - 2 * distinct[:, :3] @ places.vectors.T
     squared_spreads = squared_chords / np.maximum(distinct[:, 3:], 1e-14)
     weights = np.where(squared_spreads < 4, np.exp(-squared_spreads.clip(0, 4)) * places.filling, 0)
     sums = weights.sum(axis=1, keepdims=True)
-    by_row = csr_array((shares, (rows, which)), (count, len(distinct)), np.float32)
-    return by_row @ (weights / (sums + 1e-300)).astype(np.float32), sums[which, 0] > 0
+    changed, row = np.unique(rows, return_inverse=True)
+    by_row = csr_array((shares, (row, which)), (len(changed), len(distinct)), np.float32)
+    dense[changed] += by_row @ (weights / (sums + 1e-300)).astype(np.float32)
+    is_spread: Bools = sums[which, 0] > 0
+    return is_spread
 
 
 def _are_far(spots: Spots, places: Places) -> Bools:
     """Which spots are named places outside the model's area."""
     nearest = places.points[places.nearest_to(spots.geometry)]
-    return (spots.kinds != NO_KIND) & (distance_km(spots.points, nearest) > places.scale_km)
+    is_named: Bools = spots.kinds != NO_KIND
+    return is_named & (distance_km(spots.points, nearest) > places.scale_km)

@@ -117,7 +117,7 @@ class Counting:
         by_author: bool,
     ) -> None:
         """Count a whole file by `distributions` as `Filling` gives them."""
-        units = np.arange(len(posts))
+        units: Ints = np.arange(len(posts))
         if by_author:
             names = as_names(posts["author"].to_list()).to_list()
             self._unit, units = "authors", AuthorCodes().encode(names)

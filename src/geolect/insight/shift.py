@@ -21,7 +21,7 @@ _PRIOR_POSTS = 30
 _COARSE_RESTRAINT, _FINE_RESTRAINT = 0.1, 0.02
 _ITERATIONS = 40
 
-_BASE_RATE_POSTS = 5  # how many posts the assumed base rate is worth
+_LOCAL_POSTS = 2  # as if seen beforehand, so that without evidence none is from elsewhere
 _MOST_RAKINGS = 2000
 _TINY = 1e-12
 
@@ -83,10 +83,9 @@ def _with_own_base_rate(sample: Floats, assumed: float) -> tuple[Floats, float]:
 
     def surprise(share: float) -> float:
         likelihood = posts @ np.log((1 - share) * inside + share * elsewhere)
-        prior = (1 - assumed) * np.log(share) + assumed * np.log1p(-share)
-        return -float(likelihood + _BASE_RATE_POSTS * prior)
+        return -float(likelihood + _LOCAL_POSTS * np.log1p(-share))
 
-    share = minimize_scalar(surprise, bounds=(1e-6, 1 - 1e-6), method="bounded").x
+    share = minimize_scalar(surprise, bounds=(1e-12, 1 - 1e-6), options={"xatol": 1e-10}).x
     weighed = sample * ((1 - share) / assumed)
     weighed[:, -1] = share * elsewhere
     weighed *= (posts / weighed.sum(axis=1))[:, None]
@@ -114,4 +113,5 @@ def _raked(counts: Floats, column_sums: Floats) -> Floats:
             break
         by_row = row_sums / (sums + _TINY)
     raked: Floats = by_row[:, None] * counts
-    return raked * (column_sums / (raked.sum(axis=0) + _TINY))
+    raked *= column_sums / (raked.sum(axis=0) + _TINY)
+    return raked

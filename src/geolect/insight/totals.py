@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.sparse import block_diag, csr_array
+from scipy.sparse import block_diag, csr_array, diags_array
 
 from geolect.geo.places import Places
 from geolect.insight.areas import ELSEWHERE, Areas
@@ -37,6 +37,7 @@ class PlaceTotals:
             names.append(pl.Series([ELSEWHERE])),
             block_diag([shares, csr_array([[1]])], "csr"),
         )
+        self._single_shares = self.shares.astype(np.float32)
         self._moments = np.zeros((2, len(self.names)))
         own = np.append(places.areas, places.area_count)
         self._to_own_areas = csr_array((np.ones(len(own), np.float32), (np.arange(len(own)), own)))
@@ -45,22 +46,24 @@ class PlaceTotals:
         nothing = np.zeros((0, places.area_count + 1), np.float32)
         self._kept = [(np.zeros(0), np.zeros(0, np.int32), nothing)]
 
-    def add(self, members: Any, weights: Floats, scale: Floats, inside: Floats) -> None:
-        """Take in rows of `weights` over the places. Times its `scale`, a row gives the places'
-        probabilities if the post is `inside` the model's area."""
-        dense = np.empty((len(weights), weights.shape[1] + 1), np.float32)
-        np.multiply(weights, (scale * inside).astype(np.float32)[:, None], out=dense[:, :-1])
-        dense[:, -1] = weights.sum(axis=1) * scale * (1 - inside)
-        present = np.unique(members.indices)
-        self.sums(members.shape[1])[present] += members[:, present].T.astype(np.float32) @ dense
+    def add(self, members: Any, weights: Floats, scale: Floats, elsewhere: Floats) -> None:
+        """Take in rows whose probabilities are `weights` times `scale`, and `elsewhere`."""
+        present, sums = np.unique(members.indices), self.sums(members.shape[1])
+        by_part = members[:, present].T
+        sums[present, :-1] += (by_part @ diags_array(scale)).astype(np.float32) @ weights
+        sums[present, -1] += by_part @ elsewhere
 
-        keys = self._random.random(len(dense))
-        sampled = (keys < self._highest_key) & (scale > 0)
+        keys = self._random.random(len(weights))
+        sampled = (keys < self._highest_key) & (np.diff(members.indptr) > 0)
         if not sampled.any():
             return
-        dense, parts = dense[sampled], members.indices[members.indptr[:-1][sampled]]
+        parts = members.indices[members.indptr[:-1][sampled]]
+        # SciPy would copy an array of C's order for each product below.
+        dense = np.empty((len(parts), weights.shape[1] + 1), np.float32, order="F")
+        dense[:, :-1] = weights[sampled] * scale[sampled, None].astype(np.float32)
+        dense[:, -1] = elsewhere[sampled]
         for span in spans(len(dense), _ENTRIES_AT_ONCE // len(self.names) + 1):
-            in_areas = dense[span] @ self.shares
+            in_areas = dense[span] @ self._single_shares
             self._moments += in_areas.sum(axis=0), np.square(in_areas).sum(axis=0)
         self._kept.append((keys[sampled], parts, dense @ self._to_own_areas))
         if sum(len(keys) for keys, _, _ in self._kept) > 1.25 * SAMPLE_SIZE:

@@ -146,7 +146,7 @@ def evidence_gains(kinds: Iterable[str], shares: Iterable[float]) -> Chart:
     axes = chart.add_subplot(xlim=(0, 1.2), xticks=np.linspace(0, 1, 6))
     axes.barh(rows, totals, 0.65, color="#d3dbe3")
     axes.barh(rows, gains, 0.65, totals - gains, color=np.where(gains < 0, RED, BLUE).tolist())
-    for row, total, gain in zip(rows, totals, gains, strict=True):
+    for row, (total, gain) in enumerate(zip(totals, gains, strict=True)):
         label = f"{total:.0%} ({100 * gain:+.1f})" if row else f"{total:.0%}"
         axes.text(max(total, total - gain) + 0.01, row, label, va="center", size=7.5)
     axes.set_yticks(rows, names, color=INK)

@@ -114,9 +114,9 @@ class Filling:
             file, groups = self.named
             firsts, start = np.unique(groups, return_index=True)[1], 0
             for distribution in Gazetteer().distribute_file(file, file.points, groups):
-                own = np.arange(len(distribution))
-                yield firsts[start + own], own, distribution
-                start += len(own)
+                rows = np.arange(len(distribution))
+                yield firsts[start + rows], rows, distribution
+                start += len(rows)
         if self.filler is not None and self.targets is not None:
             members = self.targets.members
             for distribution, which in self.filler.map(self.targets.groups, lambda *both: both):
