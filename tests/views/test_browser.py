@@ -206,12 +206,25 @@ def test_a_profile_has_a_field_where_the_model_reads_one(visit, serving, address
     expect(page.get_by_label("Profile location")).to_have_value("the airport")
 
 
+def test_a_post_from_elsewhere_is_called_so(visit, address):
+    page = visit(address)
+    for text, headline in (
+        ("coffee at the tower", "Near"),
+        ("Snow in Prague, Czechia", "Probably from elsewhere"),
+    ):
+        page.get_by_label("Type a post").fill(text)
+        expect(page.locator("#town")).to_contain_text(headline)
+        expect(page.locator("#details")).to_contain_text("Chance that it is from the model's area")
+
+
 def test_the_gazetteer_shows_the_place_named_or_plainly_none(visit, serving):
     page = visit(serving(create_app(geolect.load("gazetteer"))))
     page.get_by_role("button", name="Paiporta is under water").click()
     expect(page.locator("#town")).to_have_text("“Paiporta”")
     expect(page.locator("#about")).to_contain_text("which may not be where it was written")
     wait_for_summit(page, lambda x, y: abs(x - 0.5) < 0.02 > abs(y - 0.5))
+    page.get_by_label("Type a post").fill("Floods across Spain")
+    expect(page.locator("#candidates span").first).to_have_text("Spain")
     page.get_by_label("Type a post").fill("so tired")
     expect(page.locator("#town")).to_have_text("No place")
     wait_for_summit(page, lambda x, _: np.isnan(x))

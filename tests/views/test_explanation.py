@@ -161,7 +161,7 @@ def test_scop_lists_attraction_and_repulsion(trained):
 
 def test_explain_and_terms_commands(cli, city_files):
     status, out, _ = cli("explain", city_files / "fusion", "-late \x1b[2J stadium")
-    assert status == 0 and "\x1b" not in out
+    assert status == 0 and "\x1b" not in out and "from the model's area: " in out
     assert out.split("nearest_town\n")[1].startswith("stadium")
     _, out, _ = cli("terms", city_files / "fusion", "--near", "38.697,-9.206", "-n", 3, "-o", "-")
     assert pl.read_csv(io.StringIO(out))["term"].str.contains("tower")[0]

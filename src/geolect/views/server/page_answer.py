@@ -7,7 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from geolect.core.distribution import ELSEWHERE
 from geolect.core.posts import TEXT
+from geolect.geo.gazetteer import COUNTRY, REGION, TOWN
 from geolect.geo.sphere import distance_km
 from geolect.geo.towns import nearest_towns
 from geolect.insight.explanation import MAX_CHARACTERS, check_read, says_something, weigh_words
@@ -17,6 +19,7 @@ from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.views.palette import km_text
 
 Row = dict[str, Any]
+Point = tuple[float, float]
 
 _CANDIDATES = 5
 _LEAST_PROBABILITY = 0.005
@@ -42,7 +45,9 @@ def answer(model: Geolocator, values: Mapping[str, str]) -> Row:
     # More than are shown, since those found first are not always the likeliest.
     top = 4 * _CANDIDATES if isinstance(model, ProbabilisticGeolocator) else 0
     (best,) = _located(model, [values], top)
-    found = {"best": best, "candidates": _candidates(best, top)}
+    is_elsewhere = best.get("p_inside") is not None and best["p_inside"] < ELSEWHERE
+    candidates = _candidates(best, top, _spot_kinds(model, values))
+    found = {"best": best, "candidates": candidates, "is_elsewhere": is_elsewhere}
     if sum(map(len, values.values())) > MAX_CHARACTERS:
         return found | {"words": [], "word_count": None, "is_guess": False}
     post = TypedPost(values.get(TEXT, ""), also)
@@ -74,14 +79,27 @@ def _words(model: Geolocator, post: TypedPost) -> list[Row]:
     ]
 
 
-def _candidates(best: Row, top: int) -> list[Row]:
+def _spot_kinds(model: Geolocator, values: Mapping[str, str]) -> dict[Point, int]:
+    """The gazetteer's kind of each place that the post may name. The likeliest at a point wins."""
+    if not isinstance(model, ProbabilisticGeolocator):
+        return {}
+    (distribution,) = model.distributions(as_posts([values]))
+    if distribution.spots is None:
+        return {}
+    _, spots, shares = distribution.at_spots()
+    named = distribution.spots.take(spots[shares.argsort()])
+    points = [(lat, lon) for lat, lon in named.points.tolist()]
+    return dict(zip(points, named.kinds.tolist(), strict=True))
+
+
+def _candidates(best: Row, top: int, kinds: Mapping[Point, int]) -> list[Row]:
     """`lat`, `lon`, `probability`, the columns of `nearest_towns`, and a `name` of its own."""
     columns = dict.fromkeys(("lat", "lon", "probability"), pl.Float64)
     rows = [[best[f"top{rank + 1}_{column}"] for column in columns] for rank in range(top)]
     table = pl.DataFrame(rows, columns, orient="row")
     table = table.filter(pl.col("probability") >= _LEAST_PROBABILITY).head(_CANDIDATES)
     places = table.hstack(nearest_towns(table.select("lat", "lon").to_numpy())).to_dicts()
-    names = [_name(place, best) for place in places]
+    names = [_name(place, kinds.get((place["lat"], place["lon"]), TOWN), best) for place in places]
     for rank, (place, name) in enumerate(zip(places, names, strict=True)):
         first = names.index(name)
         place["name"] = (
@@ -90,12 +108,13 @@ def _candidates(best: Row, top: int) -> list[Row]:
     return places
 
 
-def _name(place: Row, best: Row) -> str:
-    """The town, with its country or region if that is not the best guess's."""
-    for level in ("nearest_country", "nearest_region"):
-        if place[level] and place[level] != best[level]:
-            return f"{place['nearest_town']}, {place[level]}"
-    return str(place["nearest_town"])
+def _name(place: Row, kind: int, best: Row) -> str:
+    """The town, or the whole region or country that was named; with what holds it, if that does
+    not hold the best guess."""
+    levels = ["nearest_country", "nearest_region", "nearest_town"]
+    *wider, own = levels[: {COUNTRY: 1, REGION: 2}.get(kind, 3)]
+    others = [place[level] for level in wider if place[level] != best[level]]
+    return ", ".join(filter(None, [place[own], *others[:1]]))
 
 
 def _way(start: Row, end: Row) -> str:

@@ -3,6 +3,7 @@
 import { kmText, shareOfGlobe } from "./geometry.js";
 
 const NEAR_KM = 60;
+const SURELY_INSIDE = 0.95;
 const WIDE_SHARE = 0.1; // of the globe, from which kilometres tell a reader little
 
 export const $ = (id) => document.getElementById(id);
@@ -18,28 +19,32 @@ function percent(share) {
   return share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
 }
 
+const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
 /** A row of `locate` as "near Sitges", or "230 km from Sitges". */
 function whereabouts({ nearest_town: town, nearest_town_km: km }) {
   return km > NEAR_KM ? `${kmText(km)} from ${town}` : `near ${town}`;
 }
 
-export function showGuess({ best, is_guess: isGuess }) {
+export function showGuess({ best, is_guess: isGuess, is_elsewhere: isElsewhere }) {
   const { pred_lat: lat, pred_lon: lon, radius_km: radius } = best;
   if (lat === null) {
     $("town").textContent = "No place";
     $("details").textContent = "This post names no place that the model knows.";
     return;
   }
-  const near = whereabouts(best).replace(/^n/, "N");
-  // "Near Madrid" would be a false headline for a post that names Spain.
-  $("town").textContent = best.named_place ? `“${best.named_place}”` : near;
+  // "Near Madrid" would be a false headline for a post that names Spain, or that comes from abroad.
+  const near = whereabouts(best);
+  const headline = isElsewhere ? "Probably from elsewhere" : best.named_place && `“${best.named_place}”`;
+  $("town").textContent = headline || capitalised(near);
+  const place = [headline && near, best.nearest_region, best.nearest_country].filter(Boolean).join(", ");
   const share = shareOfGlobe(radius);
   $("details").textContent = [
-    [best.named_place && near, best.nearest_region, best.nearest_country].filter(Boolean).join(", ") + ` · ${lat.toFixed(4)}, ${lon.toFixed(4)}`,
+    `${isElsewhere ? `If not: ${place}` : capitalised(place)} · ${lat.toFixed(4)}, ${lon.toFixed(4)}`,
     radius && `Within ${kmText(radius)}, 9 times in 10` + (share > WIDE_SHARE ? `: ${percent(share)} of the globe` : ""),
     best.p_inside != null && `Chance that it is from the model's area: ${percent(best.p_inside)}`,
     best.pred_label && `Label: ${best.pred_label}`,
-    isGuess && "The model knows none of these words, so this is a guess.",
+    isGuess && !isElsewhere && "The model knows none of these words, so this is a guess.",
   ].filter(Boolean).join("\n");
 }
 
@@ -61,7 +66,9 @@ export function showWords({ words, word_count: count }, labels, onChoose) {
   );
 }
 
-export function showCandidates({ candidates }, onChoose) {
+export function showCandidates({ best, candidates }, onChoose) {
+  const mayBeElsewhere = (best.p_inside ?? 1) < SURELY_INSIDE;
+  $("runners-up").firstElementChild.textContent = `Likeliest places, ${mayBeElsewhere ? "if it is from the model's area" : "with their surroundings"}`;
   $("runners-up").hidden = !candidates.length;
   $("candidates").replaceChildren(
     ...candidates.map((place, rank) => {
