@@ -24,7 +24,10 @@ from geolect.geo.sphere import EARTH_RADIUS_KM, distance_km, to_vectors
 
 # The log odds that a post is about a place, less those that its point shows it. No corpus
 # settles it: it is a model's judgement of 100 matches in stream.train.
-UNSHOWN = 0.6
+UNSHOWN = 0.9
+# What is plain to a reader, and what too few posts are written on the spot to show: "Paris, TX"
+# rules out the other Paris, and "in Nice" is the city.
+POST_BOUNDS = {"passed_over": (None, -5), "cued_city": (2, None)}
 ROUNDS = 2  # what one name lends another depends on the weights
 WORLD_POSTS = 120_000
 PENALTY = 1.0
@@ -99,10 +102,12 @@ def fit(samples, profile):
         return total + PENALTY * values @ values / 2, gradient + PENALTY * values
 
     values = np.concatenate([fitted_weights(profile), np.zeros(len(OF_PRESENCE))])
+    limits = {} if profile else POST_BOUNDS
+    bounds = [limits.get(name, (None, None)) for name in (*FEATURES, *OF_PRESENCE)]
     for _ in range(ROUNDS):
         for sample in samples:
             sample.prepare(values[:size].astype(np.float32), profile)
-        found = minimize(objective, values, jac=True, method="L-BFGS-B", options={"maxiter": 150})
+        found = minimize(objective, values, jac=True, bounds=bounds, options={"maxiter": 150})
         values = found.x
         print(f"loss {found.fun:.0f}; presence {values[size:].round(2)}")
     return dict(zip(FEATURES, values[:size].round(2).tolist(), strict=True))

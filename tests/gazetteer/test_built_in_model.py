@@ -29,10 +29,17 @@ def test_a_text_gets_the_finest_place_that_it_names(model):
     assert located.equals(pl.concat(model.locate([text]) for text in texts))
 
 
+def test_a_location_is_told_from_a_post_by_its_form(model):
+    texts = ["Nice", "nice", "OK", "Zona Norte, Rj", "Ok, thanks", "hull / uk", "a nice day"]
+    expected = ["Nice", None, None, "Rj", None, "hull", None]
+    assert model.locate(texts)["named_place"].to_list() == expected
+
+
 def test_the_radius_is_as_wide_as_the_place_and_the_doubt(model):
     texts = ["Asheville, NC", "Mozambique", "Floods in Brazil", "Springfield"]
     town, country, large_country, ambiguous = model.locate(texts)["radius_km"]
     assert town < 60 and 1000 < country < large_country < 4000 and ambiguous > 1000
+    assert model.locate(["Sunny in Paris, TX"])["radius_km"][0] < 100
     assert model.locate(texts, max_radius_km=100)["pred_lat"].count() == 1
 
 
@@ -70,6 +77,18 @@ def test_rows_of_a_file_help_each_other(model):
     expected = model.expected_errors(located)
     assert 1 < expected["median_km"] < 100
     assert 0 < expected["within_km"]["5"] < expected["within_km"]["161"] < 1
+
+
+def test_in_a_file_of_one_city_a_far_city_stands_and_a_far_namesake_does_not(model):
+    near = ["Flat in London", "Room in Hackney", "Bed in Croydon", "Loft in Islington, London"] * 20
+    texts = ["Earthquake in Lisbon", "Sunny room, Camden", *near]
+    located = model.locate_file(pl.DataFrame({"text": texts}))
+    assert located["nearest_country"][:2].to_list() == ["Portugal", "United Kingdom"]
+
+
+def test_a_file_that_names_only_a_country_is_as_wide_as_it(model):
+    located = model.locate_file(pl.DataFrame({"text": ["Help Peru"] * 4 + ["so sad"]}))
+    assert located["nearest_country"][4] == "Peru" and located["radius_km"][4] > 500
 
 
 def test_a_worldwide_file_leaves_rows_that_say_nothing_empty(model):
@@ -113,10 +132,10 @@ def test_the_commands(cli, tmp_path):
     figures = json.loads(cli("evaluate", "gazetteer", posts, "--json", "--report", report)[1])
     assert (figures["n"], figures["located_share"], figures["within_km"]["30"]) == (4, 0.75, 0.5)
     assert figures["radius_coverage"] == pytest.approx(2 / 3) and figures["median_km"] < 5
-    assert "the 3 of 4 posts that name a place" in report.read_text()
+    assert "It placed 75.0% of them" in report.read_text()
     assert "75.0%" in cli("evaluate", "gazetteer", posts)[1]
 
-    assert "Named place: Leeds" in cli("explain", "gazetteer", "Floods in Leeds")[1]
+    assert "Place named: Leeds" in cli("explain", "gazetteer", "Floods in Leeds")[1]
     assert "names no place" in cli("explain", "gazetteer", "wet feet")[1]
     assert "needs no training" in cli("train", posts, "--method", "gazetteer", "-o", report)[2]
 

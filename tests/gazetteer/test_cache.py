@@ -22,7 +22,7 @@ def load(tmp_path, monkeypatch):
 
     def run():
         builds = []
-        found = cached_arrays("test", ["numpy"], lambda: builds.append(1) or ARRAYS)
+        found = cached_arrays("test", ["numpy"], ["geo/towns"], lambda: builds.append(1) or ARRAYS)
         assert list(found) == list(ARRAYS)
         for name, array in found.items():
             assert np.array_equal(array, ARRAYS[name]) and not array.flags.writeable
@@ -57,7 +57,7 @@ def test_processes_may_build_at_once(load, tmp_path):
     program = (
         "import time, numpy; from geolect.runtime.cache import cached_arrays\n"
         "build = lambda: time.sleep(0.3) or {'a': numpy.ones(10**6)}\n"
-        "assert cached_arrays('shared', [], build)['a'].sum() == 10**6"
+        "assert cached_arrays('shared', [], [], build)['a'].sum() == 10**6"
     )
     builders = [subprocess.Popen([sys.executable, "-c", program]) for _ in range(3)]
     assert [builder.wait() for builder in builders] == [0, 0, 0]

@@ -28,7 +28,6 @@ from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.cache import Arrays, cached_arrays
 from geolect.runtime.feedback import log
 
-_CACHE_VERSION = 5
 _LABELS = ("name", "region", "country_code", "country")
 _AT_SEA = -1
 _AT_THE_TOWN_KM = 0.1  # nearer than borders are drawn
@@ -199,7 +198,7 @@ def _lines(content: Ints) -> list[str]:
 @functools.cache
 def _load() -> _Towns:
     packages = (*geonames.PACKAGES, "tzfpy")
-    return _Towns(**cached_arrays(f"towns-{_CACHE_VERSION}", packages, _build))
+    return _Towns(**cached_arrays("towns", packages, ("geo/geonames", "geo/towns"), _build))
 
 
 def _build() -> Arrays:

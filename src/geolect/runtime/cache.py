@@ -28,11 +28,14 @@ _ALIGNMENT = 64
 _building = threading.RLock()
 
 
-def cached_arrays(name: str, packages: Sequence[str], build: Callable[[], Arrays]) -> Arrays:
+def cached_arrays(
+    name: str, packages: Sequence[str], code: Sequence[str], build: Callable[[], Arrays]
+) -> Arrays:
     """What `build` returns, read-only. It runs only if no sound copy is kept under `name` for
-    these releases of `packages`. Processes that build at once each write a whole, equal file."""
+    these releases of `packages` and this source of geolect's modules `code`. Processes that build
+    at once each write a whole file."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    path = Path(home, "geolect", f"{name}-{_edition(packages):08x}.arrays")
+    path = Path(home, "geolect", f"{name}-{_edition(packages, code):08x}.arrays")
     with _building:
         if (kept := _open(path)) is not None:
             return kept
@@ -44,16 +47,17 @@ def cached_arrays(name: str, packages: Sequence[str], build: Callable[[], Arrays
         return _open(path) or _unpack(content)
 
 
-def _edition(packages: Sequence[str]) -> int:
-    """A number that changes with the packages' releases. `importlib.metadata` takes 40 ms."""
-    releases = []
+def _edition(packages: Sequence[str], code: Sequence[str]) -> int:
+    """A number that changes with the code and the packages' releases."""
+    releases = []  # from folders' names, as `importlib.metadata` takes 40 ms
     for package in packages:
         found = find_spec(package)
         if found is None or found.origin is None:
             raise GeolectError(f"place names need a package: pip install {package}")
         installed = Path(found.origin).parents[1].glob(f"{package}-*-info")
         releases += sorted(folder.name for folder in installed)
-    return zlib.crc32(" ".join(releases).encode())
+    sources = (Path(__file__).parents[1].joinpath(f"{module}.py").read_bytes() for module in code)
+    return zlib.crc32(" ".join(releases).encode() + b"".join(sources))
 
 
 def _open(path: Path) -> Arrays | None:

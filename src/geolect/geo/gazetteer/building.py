@@ -24,6 +24,7 @@ _PREPOSITIONS = (
 )
 _COMMON_ZIPF = 40  # commoner words get a slot, to tell a text's language and to part Chinese words
 _PLACES_PER_NAME = 100
+_AS_COMMON = 5  # "in" and "over" are commoner in Dutch than in English, but not by this much
 _USUAL_RANK = 8
 _SLOTS_PER_KEY = 1.7
 _WIDELY_WRITTEN = {"en": 10, "es": 7, "pt": 7}  # added to their Zipf, to say whose a word is
@@ -146,6 +147,9 @@ def _list_keys(
         .group_by("key")
         .agg(
             pl.col("zipf", "language").first(),
+            english=(
+                (pl.col("language") == tables.ENGLISH) & (zipf + _AS_COMMON >= zipf.first())
+            ).any(),
             usual_zipf=zipf.get(_USUAL_RANK - 1, null_on_oob=True),
         )
     )
@@ -168,6 +172,7 @@ def _list_keys(
             role=among(beginnings) * tables.CONTINUES
             + among(prepositions) * tables.PREPOSITION
             + among(phrases) * tables.PHRASE
+            + pl.col("english").fill_null(False).cast(pl.UInt8) * tables.ALSO_ENGLISH
             + among(generic) * tables.GENERIC
             + pl.col("has_code").fill_null(False).cast(pl.UInt8) * tables.HAS_CODE
         )

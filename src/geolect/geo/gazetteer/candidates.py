@@ -42,7 +42,8 @@ _OF_WRITING = _features(
 )
 _OF_PLACE = _features(
     "size common widespread fame coverage below_largest region country shortened akin alias code "
-    "lower_case_code local_word foreign_text english_text_abroad"
+    "lower_case_code local_word foreign_text english_text_abroad "
+    "cued_city unmarked_word"
 )
 _OF_TIES = _features(
     "beside_its_region beside_its_country with_its_region with_its_country near_another "
@@ -222,6 +223,12 @@ def _describe_places(
             standing = place["size"] + place["fame"] / 2
             row["common"] = max(written["zipf"] + 4.3 - standing, 0)
             row["widespread"] = max(max(slot["usual_zipf"] / 10, 2.5) + 1.5 - standing, 0)
+            is_cued = written["cued_zipf"] > 0 and place["size"] > 5 and form == tables.MAIN
+            row["cued_city"] = row["common"] if is_cued else 0  # "in Nice"
+            # "turkey" and "Reading a book": an English word, with no capital to show otherwise.
+            is_unmarked = written["lower_case"] or written["opening_zipf"] > 0
+            excess = max(written["zipf"] + 2.5 - slot["usual_zipf"] / 10, 0)
+            row["unmarked_word"] = excess if is_unmarked and slot["language"] == ENGLISH else 0
             row["fame"] = place["fame"]
             row["coverage"] = place["coverage"]
             row["below_largest"] = max(slot["size"] / 10 - place["size"], 0)

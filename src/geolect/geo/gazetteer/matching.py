@@ -11,7 +11,7 @@ import numpy as np
 
 from geolect.geo import geonames
 from geolect.geo.gazetteer.candidates import FEATURES, Candidates, list_candidates
-from geolect.geo.gazetteer.tables import Index
+from geolect.geo.gazetteer.tables import COUNTRY, REGION, Index
 from geolect.geo.gazetteer.words import split_words
 from geolect.geo.sphere import Bounds
 from geolect.runtime.arrays import Bools, Floats, Ints, Records
@@ -24,11 +24,15 @@ from geolect.text.tokenizer import text_spans
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 MOST_PLACES = 4
 _NEGLIGIBLE = 0.01
+_FAR_BEHIND = 7.0  # a score this far below the best of its text is passed over
 _IN_THE_BOX = 2.0  # added to the score of a place in the area that texts are known to come from
 _BELOW_ONE = 1 - 1e-3  # so that rounding cannot take a sum past 1
 _EVEN_SPLIT = 0.12  # an area keeps half where the places within have this share of its probability
 CHARACTERS_PER_TASK = 250_000
-_INDEX_VERSION = 20  # raise it with any change to what `build_index` makes
+_BUILT_BY = (
+    "geonames",
+    *(f"gazetteer/{name}" for name in ("building", "places", "tables", "words")),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +100,9 @@ def index() -> Index:
         return build_index()
 
     packages = (*geonames.PACKAGES, "wordfreq")
-    return Index(**cached_arrays(f"gazetteer-{_INDEX_VERSION}", packages, build))
+    return Index(
+        **cached_arrays("gazetteer", packages, [f"geo/{name}" for name in _BUILT_BY], build)
+    )
 
 
 @functools.cache
@@ -148,8 +154,12 @@ def _choose(scored: Candidates, traits: Records, chosen: Candidates) -> None:
     positions, spare = np.zeros(len(traits), np.int32), kept[:1].copy()
     for text in range(len(offsets) - 1):
         # 1. The odds of each place, under the first words that name it.
-        total, distinct = 1.0, first
+        total, distinct, highest = 1.0, first, 0.0
         for at in range(offsets[text], offsets[text + 1]):
+            highest = max(highest, candidates[at]["score"])
+        for at in range(offsets[text], offsets[text + 1]):
+            if candidates[at]["score"] < highest - _FAR_BEHIND:
+                continue
             place, odds = candidates[at]["place"], math.exp(candidates[at]["score"])
             total += odds
             if not (
@@ -191,6 +201,8 @@ def _prefer_finest(named: Records, traits: Records) -> None:
     likely than it is: "Beira, Mozambique" is about Beira. Countries go first, districts last."""
     for level in range(3):
         for area in named:
+            if _level(traits[area["place"]]) != level:
+                continue
             within = 0.0
             for other in named:
                 if _is_named_within(other, area, traits, level):
@@ -201,6 +213,14 @@ def _prefer_finest(named: Records, traits: Records) -> None:
                     if _is_named_within(other, area, traits, level):
                         other["score"] *= 1 + handed / within
                 area["score"] -= handed
+
+
+@subkernel
+def _level(place: np.void) -> int:
+    """0 for a country, 1 for a region, 2 for a district and 3 for a town."""
+    if place["kind"] == REGION:
+        return 1 if place["region"] < 0 else 2
+    return 0 if place["kind"] == COUNTRY else 3
 
 
 @subkernel

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from geolect.geo.gazetteer.tables import (
+    ALSO_ENGLISH,
     CONTINUES,
+    ENGLISH,
     HAS_CODE,
     OVERFLOW,
     PHRASE,
@@ -215,8 +217,9 @@ def _tell_languages(word_offsets: Ints, slots: Records, found: Mentions) -> None
         for at in range(word_offsets[text], word_offsets[text + 1]):
             slot = slots[word_slots[at]]
             if slot["zipf"] >= _TELLING_ZIPF:
-                votes[slot["language"]] += 1
-                if votes[slot["language"]] > max(votes[language], 1):
-                    language = slot["language"]
+                vote = ENGLISH if slot["role"] & ALSO_ENGLISH else slot["language"]
+                votes[vote] += 1
+                if votes[vote] > max(votes[language], 1):
+                    language = vote
         for at in range(offsets[text], offsets[text + 1]):
             mentions[at]["language"] = language

@@ -79,9 +79,23 @@ def read_places() -> pl.DataFrame:
 
 
 def _areas(towns: pl.DataFrame, level: str) -> pl.DataFrame:
-    """Each area at the town, among its largest, that has most of its people nearby."""
+    """Each area at the town, among its largest, that has most of its people in and near it.
+    A district, which is small, lies in the middle of its towns."""
     members = towns.drop("name", "aliases").drop_nulls(level)
     centres = members.group_by(level, maintain_order=True).head(_CENTRES_TRIED).with_row_index()
+    if level == "district":
+        x, y, z = (pl.col(axis) for axis in "xyz")
+        sums = members.with_columns(
+            (pl.col(*"xyz") * pl.col("population").sqrt()).sum().over(level)
+        )
+        centres = (
+            sums.unique(level, keep="first", maintain_order=True)
+            .with_columns((pl.col(*"xyz") / (x**2 + y**2 + z**2).sqrt()).round(9))
+            .with_columns(
+                lat=z.arcsin().degrees().round(5), lon=pl.arctan2(y, x).degrees().round(5)
+            )
+            .with_row_index()
+        )
     chord = sum((pl.col(axis) - pl.col(f"{axis}_member")) ** 2 for axis in "xyz") ** 0.5
     km = pl.col("km")
     people = pl.col("population_member")
@@ -108,11 +122,12 @@ def _areas(towns: pl.DataFrame, level: str) -> pl.DataFrame:
         .collect()
     )
     return (
-        centres.drop("population", "spread_km")
+        centres.rename({"population": "own"})
+        .drop("spread_km")
         .join(around, on="index")
-        .sort("crowd", "index", descending=[True, False])
+        .sort(pl.col("crowd") + pl.col("own") / 2, "index", descending=[True, False])
         .unique(level, keep="first", maintain_order=True)
-        .drop("index", "crowd")
+        .drop("index", "crowd", "own")
     )
 
 
@@ -161,8 +176,9 @@ def list_names(places: pl.DataFrame) -> pl.DataFrame:
         pl.col("kind") == TOWN, pl.col("population") > 500_000, name.str.contains(" ")
     ).select("place", name.str.replace_all(r"[^A-Z]", ""), form=CODE)
     spelled = pl.concat([main, aliases]).with_columns(name.str.replace(r" *[(\[,/].*", ""))
-    shortened = spelled.filter(name.str.contains(_GENERIC)).with_columns(
-        name.str.replace(_GENERIC, ""), form=pl.max_horizontal("form", SHORTENED)
+    is_nickname = (pl.col("form") == ALIAS) & (pl.col("place") < (places["kind"] == TOWN).sum())
+    shortened = spelled.filter(name.str.contains(_GENERIC), ~is_nickname).with_columns(
+        name.str.replace(_GENERIC, ""), form=SHORTENED
     )
     saints = main.filter(name.str.contains(r"^(Saint|St\.|Fort|Mount)[ -]")).with_columns(
         name.str.replace_many(["Saint", "St.", "Fort", "Mount"], ["St", "Saint", "Ft", "Mt"])

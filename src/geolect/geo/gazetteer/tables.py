@@ -22,7 +22,7 @@ SLOT = np.dtype(
         ("language", np.uint8),  # where it is commonest, counted from 1
     ]
 )
-CONTINUES, PREPOSITION, GENERIC, HAS_CODE, PHRASE = 1, 2, 4, 8, 16  # the bits of `role`
+CONTINUES, PREPOSITION, GENERIC, HAS_CODE, PHRASE, ALSO_ENGLISH = 1, 2, 4, 8, 16, 32  # `role` bits
 ENGLISH = 1
 OVERFLOW = 256  # slots past the last that a key can point at, so that a search never wraps
 
@@ -57,7 +57,7 @@ TRAITS = np.dtype(
 class Index:
     """The world's places, by id, and the tables that find them by name. All are read-only."""
 
-    points: Floats  # (n, 2); a region's or country's is the town around which most people live
+    points: Floats  # (n, 2); a region's or country's is where its people crowd
     spread_km: Floats  # root mean square distance of its people from its point
     population: Ints  # a region's or country's is that of its towns
     traits: Records

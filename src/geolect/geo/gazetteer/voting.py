@@ -21,10 +21,12 @@ from geolect.text.tokenizer import text_spans
 
 _ROUNDS = 4
 _CELL_DEGREES = (1.0, 4.0, 16.0)  # each size is laid twice, half a cell apart
-_ANYWHERE = 0.1  # the share of a file's names that owe nothing to the others
+# The share of a place's mentions that owe nothing to the file's area grows with its people.
+_ANYWHERE, _KNOWN_EVERYWHERE = (0.1, 0.6), 1e6
 _DOUBT = 3.0  # votes spread as the world's people are, which a small file cannot outweigh
-_STRENGTH = 0.55
-_SPARSEST = 2e-4  # the least share of the world's people that an area is taken to have
+_STRAY = 2.0  # fewer votes than this in a cell count for little
+_STRENGTH = 0.55  # the power of a gain, as the names that make it are not independent
+_SPARSEST = 2e-3  # the least share of the world's people that an area is taken to have
 _DAMPING = 0.5  # a name used n times has n to this power votes
 
 
@@ -61,6 +63,7 @@ def _vote(scored: Candidates, known_points: Floats) -> Floats:
         for degrees in _CELL_DEGREES
         for shift in (0, 0.5)
     ]
+    anywhere = np.clip(world.population[places] / _KNOWN_EVERYWHERE, *_ANYWHERE)
     own_odds, factors = np.exp(candidates["score"]), np.ones(len(places), np.float32)
     for _ in range(_ROUNDS):
         odds = own_odds * factors[readings]
@@ -68,7 +71,8 @@ def _vote(scored: Candidates, known_points: Floats) -> Floats:
         uses = np.bincount(readings, odds)
         votes = uses * np.maximum(np.bincount(names, uses), 1)[names] ** (_DAMPING - 1)
         gain = np.mean([grid.gain(votes) for grid in grids], axis=0)
-        factors = ((_ANYWHERE + (1 - _ANYWHERE) * gain) ** _STRENGTH).astype(np.float32)
+        gain = anywhere + (1 - anywhere) * gain
+        factors = (gain ** np.where(gain > 1, _STRENGTH, 1)).astype(np.float32)
     added: Floats = np.log(factors)[readings]
     return added
 
@@ -101,6 +105,7 @@ class _Grid:
         here = np.bincount(self.cells, votes)[self.cells] + self.known
         here -= np.bincount(self.same_name, votes)[self.same_name]
         total = votes.sum() + self.all_known - np.bincount(self.names, votes)[self.names]
-        ratio = (np.maximum(here, 0) / self.expected + _DOUBT) / (total + _DOUBT)
+        here = np.maximum(here, 0) ** 2 / (np.maximum(here, 0) + _STRAY)
+        ratio = (here / self.expected + _DOUBT) / (total + _DOUBT)
         gain: Floats = self.fit * ratio + 1 - self.fit
         return gain

@@ -22,7 +22,7 @@ _COARSE_KM = 1000  # a place this wide counts half against a town
 # From the training splits: nine in ten of a place's posts lie within these km plus this many times
 # its spread, and words that may well be no name put a post little nearer than chance does.
 _REACH_KM, _REACH_SPREADS = 40, 2.5
-_DOUBTFUL, _DOUBTFUL_KM = (0.35, 0.5, 0.6), (10_000, 4_000, 0)
+_DOUBTFUL, _DOUBTFUL_KM = (0.3, 0.45, 0.5), (10_000, 4_000, 0)
 
 
 @functools.cache

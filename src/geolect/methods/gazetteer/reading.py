@@ -8,14 +8,15 @@ import numpy as np
 from geolect.core.posts import PROFILE, Posts
 from geolect.geo.gazetteer import NamedPlaces, index
 from geolect.runtime.arrays import Bools, Ints
-from geolect.text.ragged import Counts
+from geolect.text.ragged import Counts, offsets_of
 
 Finder = Callable[..., NamedPlaces]  # `find_places` or `find_places_in_file`
 
 _NAMED = 0.2  # with a smaller chance than this, a text names nothing
 _SURE = 0.5  # and with a smaller one than this, it gives way to a surer profile
 _LONGEST_PROFILE = 60
-_SEPARATORS = (",", "/", "|", " -", " |", " /", "、", "،")
+_SURE_OF_A_WORD = 0.6  # "nice" and "OK" are profiles' locations about half the time
+_SEPARATORS = np.array([ord(sign) for sign in "\n,/|-–•·()、،"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,16 +58,12 @@ def read(posts: Posts, find: Finder) -> Reading:
 
 
 def _read_texts(texts: list[str], find: Finder) -> NamedPlaces:
-    """Read each text as a post, unless it has the form of a profile's location: it is short, and
-    opens with a name that is half of it or is set off from the rest."""
+    """Read each text as a post, unless it is short and has the form of a profile's location."""
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     short = np.flatnonzero(lengths <= _LONGEST_PROFILE)
-    as_profiles = find([texts[row] for row in short.tolist()], profile=True)
-    opening = np.flatnonzero((as_profiles.starts <= 1) & (as_profiles.probabilities >= _NAMED))
-    owners, ends = as_profiles.rows[opening], as_profiles.ends[opening]
-    stands_alone = 2 * ends >= lengths[short[owners]]
-    for at in np.flatnonzero(~stands_alone).tolist():
-        stands_alone[at] = texts[short[owners[at]]].startswith(_SEPARATORS, ends[at])
+    short_texts = [texts[row] for row in short.tolist()]
+    as_profiles = find(short_texts, profile=True)
+    owners, stands_alone = as_profiles.rows, _stand_alone(as_profiles, short_texts, lengths[short])
 
     rows = np.full(len(texts), -1)
     rows[short[owners[stands_alone]]] = owners[stands_alone]
@@ -74,3 +71,18 @@ def _read_texts(texts: list[str], find: Finder) -> NamedPlaces:
     rows[others] = len(short) + np.arange(len(others))
     as_posts = find([texts[row] for row in others.tolist()])
     return NamedPlaces.concatenate([as_profiles, as_posts]).take(rows)
+
+
+def _stand_alone(named: NamedPlaces, texts: list[str], lengths: Ints) -> Bools:
+    """Which names are set off from the rest of their text, or are half of it and likely."""
+    joined = "\n".join(["", "", *texts, "", ""]).encode("utf-32-le", "surrogatepass")
+    codes, rows = np.frombuffer(joined, np.uint32), named.rows
+    origins = offsets_of(lengths + 1)[rows] + 2
+
+    def is_edge(at: Ints, step: int) -> Bools:
+        return np.isin(codes[at + step * (codes[at] == ord(" "))], _SEPARATORS)
+
+    is_set_off = is_edge(origins + named.starts - 1, -1) & is_edge(origins + named.ends, 1)
+    is_half = 2 * (named.ends - named.starts) >= lengths[rows]
+    stand_alone: Bools = np.where(is_half, named.totals[rows] >= _SURE_OF_A_WORD, is_set_off)
+    return stand_alone & (named.probabilities >= _NAMED / 2)

@@ -2,6 +2,7 @@
 
 import functools
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from geolect.core.columns import AuthorCodes, as_points, as_strings
+from geolect.core.distribution import RADIUS_LEVEL
 from geolect.core.held_out import RADII_KM
 from geolect.core.posts import PROFILE, Posts
 from geolect.core.results import Answers, Query, tabulate
@@ -29,8 +31,11 @@ _ROWS_PER_TASK = 16_384
 _BUSIEST = 500  # points tried as the middle of an area's posts
 _CROWD_KM = 30
 _SURE = 0.6
+_AREA_ODDS = 2  # a name yields to the area below these odds, times the share at the middle
+_PULL = 0.5  # the power of the posts around a place that its probability is multiplied by
 _FEWEST_POSTS = 3
-_ONE_AREA_KM = 1000  # a file is about one area if half of its places lie this near their middle
+# A file is about one area if this share of its places lies this near their middle.
+_ONE_AREA_SHARE, _ONE_AREA_KM = 0.4, 1000
 _LEAST_RADIUS_KM = 50
 
 
@@ -48,9 +53,13 @@ def locate_file(table: pl.DataFrame, by_author: bool) -> pl.DataFrame:
     reading = read(posts, functools.partial(find_places_in_file, known_points=known))
     counts = reading.counts
     answers, best = _answer(counts)
-    is_fine = np.append(index().spread_km[counts.ids] < _CROWD_KM, False)[best]
-    is_sure = is_fine & (answers["p_named"] >= _SURE)
+    spreads = np.append(index().spread_km[counts.ids], np.nan)[best]
+    is_sure = answers["p_named"] >= _SURE
+    if (is_sure & (spreads < _CROWD_KM)).sum() >= _FEWEST_POSTS:
+        is_sure &= spreads < _CROWD_KM
     crowd = _Crowd(np.concatenate([answers["points"][is_sure], known[~np.isnan(known[:, 0])]]))
+    counts = crowd.reweighed(counts)
+    answers, best = _answer(counts)
     crowd.move_areas(answers["points"], np.append(counts.ids, -1)[best])
     answers["named_place"] = np.array(reading.words(best), object)
     answers["evidence"] = np.array(["text", "profile", None])[
@@ -72,12 +81,14 @@ def locate_file(table: pl.DataFrame, by_author: bool) -> pl.DataFrame:
             answers[name][rows] = values[authors[rows]]
         answers["evidence"][rows] = "author"
 
-    # 3. The file's own area, which also beats a doubtful name from far outside it.
+    # 3. The file's own area, where a post is likelier to lie than at the place that it may name.
     if area := crowd.area():
-        middle, radius = area
-        is_outside = ~(distance_km(answers["points"], middle) <= _ONE_AREA_KM)
-        rows = is_outside & ~(answers["p_named"] >= _SURE) & (answers["evidence"] != "author")
-        rows |= np.isnan(answers["points"][:, 0])
+        middle, radius, share = area
+        if is_sure.any():  # the area is known no more finely than the places that show it
+            radius = max(radius, np.median(answers["radius_km"][is_sure]))
+        is_outside = distance_km(answers["points"], middle) > _CROWD_KM
+        is_doubtful = answers["p_named"] < (1 - answers["p_named"]) * share * _AREA_ODDS
+        rows = np.isnan(answers["points"][:, 0]) | (is_outside & is_doubtful)
         fallback = {"points": middle, "radius_km": radius, "p_named": np.nan, "evidence": "file"}
         for name, values in answers.items():
             values[rows] = fallback.get(name)
@@ -124,16 +135,35 @@ class _Crowd:
         busiest = np.argsort(-posts, kind="stable")[:_BUSIEST]
         self.all_points, self.points, self.posts = points, distinct[busiest], posts[busiest]
         self.towns = index().traits[nearest_town_rows(self.points)[0]]
-        km = distance_km(self.points[:, None], self.points)
-        self.around = (1 / (1 + (km / _CROWD_KM) ** 2)) @ self.posts
+        self.around = self._around(self.points)
 
-    def area(self) -> tuple[Floats, float] | None:
-        """The middle and the 90% radius of the one area that the file is about, if there is one."""
+    def area(self) -> tuple[Floats, float, float] | None:
+        """If the file is about one area: its middle, its 90% radius, and the share of the posts
+        that lie close to the middle."""
         if len(self.all_points) < _FEWEST_POSTS:
             return None
         middle = self.points[self.around.argmax()]
-        median, most = np.quantile(distance_km(self.all_points, middle), (0.5, 0.9))
-        return (middle, max(most, _LEAST_RADIUS_KM)) if median <= _ONE_AREA_KM else None
+        km = distance_km(self.all_points, middle)
+        if np.mean(km <= _ONE_AREA_KM) < _ONE_AREA_SHARE:
+            return None
+        radius = max(float(np.quantile(km, RADIUS_LEVEL)), _LEAST_RADIUS_KM)
+        return middle, radius, float(np.mean(km <= _CROWD_KM))
+
+    def reweighed(self, counts: Counts) -> Counts:
+        """Of a post's places, those where the file's posts crowd gain from the others."""
+        places, each = np.unique(counts.ids, return_inverse=True)
+        points = index().points[places]
+        around = np.concatenate([self._around(points[span]) for span in spans(len(places), 1000)])
+        values = counts.values * (1 + around[each]) ** _PULL
+        rows = counts.pattern.rows
+        before, after = (np.bincount(rows, v, len(counts)) for v in (counts.values, values))
+        return replace(counts, values=(values * before[rows] / after[rows]).astype(np.float32))
+
+    def _around(self, points: Floats) -> Floats:
+        """About how many posts lie close to each point."""
+        km = distance_km(points[:, None], self.points)
+        around: Floats = (1 / (1 + (km / _CROWD_KM) ** 2)) @ self.posts
+        return around
 
     def move_areas(self, points: Floats, places: Ints) -> None:
         """Move each answer that is a region or a country to where the file's posts in it crowd."""
