@@ -43,6 +43,13 @@ def test_the_radius_is_as_wide_as_the_place_and_the_doubt(model):
     assert model.locate(texts, max_radius_km=100)["pred_lat"].count() == 1
 
 
+def test_a_country_lies_at_its_capital_unless_its_people_crowd_elsewhere(model):
+    assert model.locate(["Kuwait", "Brazil"])["nearest_town"].to_list() == [
+        "Kuwait City",
+        "São Paulo",
+    ]
+
+
 def test_runners_up_and_a_study_area(model):
     row = model.locate(["Springfield"], top=2).row(0, named=True)
     first, second = ((row[f"top{n}_lat"], row[f"top{n}_lon"]) for n in (1, 2))

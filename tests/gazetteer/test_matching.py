@@ -104,7 +104,7 @@ def test_a_town_has_one_number_in_both_tables():
 
 
 def test_how_common_words_are():
-    zipf = index().zipf(tokenize(["the obrigado xqzzyv"]).words.keys)
+    zipf = index().frequencies(tokenize(["the obrigado xqzzyv"]).words.keys)["zipf"] / 10
     assert zipf[0] > 7 and 5 < zipf[1] < 6.5 and zipf[2] == 0
 
 

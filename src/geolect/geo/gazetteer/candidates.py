@@ -43,7 +43,7 @@ _OF_WRITING = _features(
 _OF_PLACE = _features(
     "size common widespread fame coverage below_largest region country shortened akin alias code "
     "lower_case_code local_word foreign_text english_text_abroad "
-    "cued_city unmarked_word"
+    "cued_city unmarked_word caseless_abroad caseless_at_home"
 )
 _OF_TIES = _features(
     "beside_its_region beside_its_country with_its_region with_its_country near_another "
@@ -243,6 +243,11 @@ def _describe_places(
             spoken = np.int64(place["languages"])
             abroad = not spoken >> language & 1
             row["local_word"] = spoken >> slot["language"] & 1
+            # With no capitals to go by, a common word is a name at home and seldom abroad.
+            is_caseless = written["caseless"] or written["unspaced"]
+            at_home = row["local_word"] or not abroad
+            row["caseless_at_home"] = row["common"] if is_caseless and at_home else 0
+            row["caseless_abroad"] = written["zipf"] if is_caseless and not at_home else 0
             row["foreign_text"] = abroad and language > ENGLISH
             row["english_text_abroad"] = abroad and language == ENGLISH
 

@@ -37,6 +37,7 @@ _MISSING_INITIALS = {"US": {"US", "USA"}, "SA": {"KSA"}}
 _UNCOUNTED = 300  # people, in a town for which GeoNames has no figure
 _COUNTRYSIDE_KM = 10
 _CENTRES_TRIED = 12
+_CAPITAL = 1.6  # a capital stands for its area unless another town has this many times its crowd
 _CROWD_KM = 100
 
 
@@ -81,6 +82,8 @@ def read_places() -> pl.DataFrame:
 def _areas(towns: pl.DataFrame, level: str) -> pl.DataFrame:
     """Each area at the town, among its largest, that has most of its people in and near it.
     A district, which is small, lies in the middle of its towns."""
+    is_capital = pl.col("name") == pl.col("country_code").replace(geonames.capitals())
+    towns = towns.with_columns(favour=pl.when(is_capital).then(_CAPITAL).otherwise(1))
     members = towns.drop("name", "aliases").drop_nulls(level)
     centres = members.group_by(level, maintain_order=True).head(_CENTRES_TRIED).with_row_index()
     if level == "district":
@@ -125,9 +128,13 @@ def _areas(towns: pl.DataFrame, level: str) -> pl.DataFrame:
         centres.rename({"population": "own"})
         .drop("spread_km")
         .join(around, on="index")
-        .sort(pl.col("crowd") + pl.col("own") / 2, "index", descending=[True, False])
+        .sort(
+            (pl.col("crowd") + pl.col("own") / 2) * pl.col("favour"),
+            "index",
+            descending=[True, False],
+        )
         .unique(level, keep="first", maintain_order=True)
-        .drop("index", "crowd", "own")
+        .drop("index", "crowd", "own", "favour")
     )
 
 
