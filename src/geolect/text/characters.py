@@ -87,11 +87,13 @@ def characters(texts: Sequence[str]) -> tuple[Ints, Ints]:
 
 
 def _fold(text: str) -> str:
+    text = text.replace("…", "...")  # as NFKC does, which is slow for any text that it changes
     if text.isascii():
         return text.lower().replace("\0", " ")
-    pieces = [text] if len(text) <= _PIECE_LENGTH else _PIECE.findall(text)
-    normalised = "".join([unicodedata.normalize("NFKC", piece) for piece in pieces])
-    return normalised.casefold().replace("\0", " ")
+    if len(text) <= _PIECE_LENGTH:
+        return unicodedata.normalize("NFKC", text).casefold().replace("\0", " ")
+    pieces = [unicodedata.normalize("NFKC", piece) for piece in _PIECE.findall(text)]
+    return "".join(pieces).casefold().replace("\0", " ")
 
 
 def kind_of(code: int) -> int:
