@@ -6,8 +6,9 @@ Saved models hold these keys, so the hash functions are part of the file format.
 import numpy as np
 
 from geolect.runtime.arrays import Ints
-from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.kernels import lean_kernel, subkernel
 
+_WINDOW = 8
 _KEYS_AT_ONCE = 128  # searched side by side, so that their waits for memory overlap
 
 
@@ -22,7 +23,7 @@ def _finish(state: np.uint64) -> np.int64:
     return np.int64(_mix(state, np.uint64(0x5BD1E995)) >> np.uint64(1))
 
 
-@kernel
+@lean_kernel
 def _hash_spans(values: Ints, starts: Ints, ends: Ints, salt: int, keys: Ints) -> None:
     for span in range(len(keys)):
         state = _mix(np.uint64(salt), np.uint64(0x2545F491))
@@ -38,7 +39,7 @@ def span_keys(values: Ints, starts: Ints, ends: Ints, salt: int = 0) -> Ints:
     return keys
 
 
-@kernel
+@lean_kernel
 def _intern(keys: Ints, slots: Ints, ids: Ints, firsts: Ints) -> int:
     distinct, mask = 0, len(slots) - 1
     for at in range(len(keys)):
@@ -59,25 +60,33 @@ def intern(keys: Ints) -> tuple[Ints, Ints]:
     return ids, firsts[: _intern(keys, slots, ids, firsts)].copy()
 
 
-@kernel
+@lean_kernel
 def _find(known: Ints, keys: Ints, found: Ints) -> None:
     last, density = len(known) - 1, len(known) / 2.0**63
     for first in range(0, len(keys), _KEYS_AT_ONCE):
-        queries = range(first, min(first + _KEYS_AT_ONCE, len(keys)))
+        wanted, guesses = keys[first : first + _KEYS_AT_ONCE], found[first : first + _KEYS_AT_ONCE]
         # Keys are spread evenly, so interpolating lands within a step or two of the answer.
-        for query in queries:
-            found[query] = 0
-        for _ in range(5):
-            for query in queries:
-                step = int((keys[query] - known[np.uint32(found[query])]) * density)
-                found[query] = max(0, min(found[query] + step, last))
-        for query in queries:
-            key, at = keys[query], found[query]
-            while at < last and known[at] < key:
-                at += 1
-            while at > 0 and known[at] > key:
-                at -= 1
-            found[query] = at if known[at] == key else -1
+        guesses[:] = 0
+        for _ in range(4):
+            for query in range(len(wanted)):
+                step = int((wanted[query] - known[np.uint32(guesses[query])]) * density)
+                guesses[query] = max(0, min(guesses[query] + step, last))
+        for query in range(len(wanted)):
+            # Counting the smaller keys in a window has no branch to mispredict.
+            key, start = (
+                wanted[query],
+                max(0, min(guesses[query] - _WINDOW // 2, last + 1 - _WINDOW)),
+            )
+            at = start
+            for step in range(_WINDOW):
+                at += known[np.uint32(min(start + step, last))] < key
+            at = min(at, last)
+            if at == start or at == start + _WINDOW:
+                while at < last and known[at] < key:
+                    at += 1
+                while at > 0 and known[at] > key:
+                    at -= 1
+            guesses[query] = at if known[np.uint32(at)] == key else -1
 
 
 def find(known: Ints, keys: Ints) -> Ints:

@@ -1,7 +1,7 @@
 """Where tokens begin and end, in one pass over the characters."""
 
 from geolect.runtime.arrays import Ints
-from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.kernels import lean_kernel, subkernel
 from geolect.text.characters import (
     EMOJI,
     END_OF_TEXT,
@@ -22,7 +22,7 @@ _MOUTHS = tuple(map(ord, ")(][dpo/\\*"))
 _JOINER = 0x200D
 
 
-@kernel
+@lean_kernel
 def scan(
     codes: Ints, kinds: Ints, starts: Ints, ends: Ints, post_ends: Ints, owners: Ints
 ) -> tuple[int, int]:

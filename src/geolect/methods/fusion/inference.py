@@ -13,7 +13,7 @@ from geolect.methods.fusion.sources.text.features import posts_in
 from geolect.runtime.records import stored
 from geolect.runtime.threads import spans
 
-_POSTS_PER_BATCH = 32  # so that their evidence stays in the processor's cache
+_POSTS_PER_BATCH = 64  # so that their evidence stays in the processor's cache
 
 
 @stored("fusion.calibrated_network")

@@ -13,10 +13,10 @@ from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.records import check_array, require, stored
 from geolect.text.ragged import offsets_of
 
-MAX_SITES = 4096
+FEWEST_SITES, MOST_SITES = 2048, 4096  # where there are as many distinct points
 LEVELS, AREA_LEVEL = 4, 2  # sites are level 0
-FEWEST_AREAS, MOST_AREAS = 64, 128
-SHORTLIST = 32
+FEWEST_AREAS, _SITES_PER_AREA = 64, 32
+SHORTLIST = 28
 SHARED_AMONG = 3
 _MOST_POINTS = 100_000  # a sample of this many places the sites as well as all would
 
@@ -176,7 +176,8 @@ class Sites:
 def _sites(points: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """Cluster the points: each site's point, its weight, and its posts' spread around it in km."""
     vectors = to_vectors(points)
-    groups = cluster(vectors, weights, MAX_SITES)
+    count = int(np.clip(9 * np.sqrt(weights.sum()), FEWEST_SITES, MOST_SITES))
+    groups = cluster(vectors, weights, count)
     mass = np.bincount(groups, weights).astype(np.float64)
     centres = centroids(vectors, weights, groups, len(mass))
     off_centre = np.linalg.norm(vectors - centres[groups], axis=1)
@@ -188,12 +189,9 @@ def _sites(points: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _level_sizes(mass: Floats) -> tuple[int, int, int]:
-    """Clusters at each level above the sites: more where many posts spread over many sites."""
-    shares = mass / mass.sum()
-    effective_sites = np.exp(-shares @ np.log(shares))
-    wanted = min(4 * np.sqrt(effective_sites), 1.1 * np.sqrt(mass.sum()))
-    areas = int(np.clip(wanted, FEWEST_AREAS, MOST_AREAS))
-    return 5 * areas, areas, areas // 5
+    """Clusters at each level above the sites. Each area costs time for every post."""
+    areas = max(len(mass) // _SITES_PER_AREA, FEWEST_AREAS)
+    return 7 * areas, areas, areas // 5
 
 
 def _soft_assignment(centres: Floats, sites: Floats) -> tuple[Ints, Floats]:

@@ -25,7 +25,7 @@ RATIOS = (_LARGEST_RATIO * (np.arange(256) / 255) ** 2).astype(np.float32)
 SHARES = ((np.arange(256) / 255) ** 3).astype(np.float32)
 
 _TRUSTING, _DOUBTING = 0.3, 1.0  # the prior on trust, in authors
-_SMALLEST_RATIO = 0.35  # weaker entries cost time and space, and add nothing
+_SMALLEST_RATIO = 0.6  # weaker entries cost time and space, and add nothing
 _MOST_ENTRIES = np.array([64, 64, 20])  # at one level, by family. N-grams are many and vague
 _USES_PER_TASK = 200_000
 
