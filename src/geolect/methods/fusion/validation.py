@@ -76,15 +76,18 @@ class Validation:
 def fit_and_validate(
     gatherer: Gatherer, examples: Examples, start: Network | None, objective: str | float, seed: int
 ) -> tuple[CalibratedNetwork, Validation]:
+    from threadpoolctl import threadpool_limits
+
     people, which = np.unique(examples.people, return_inverse=True)
     groups = (np.random.default_rng(seed).permutation(len(people)) % _GROUPS)[which]
-    # Where people are few, each group is held out in turn, and the last network learns from all.
-    left_out = [*range(_GROUPS), -1] if len(people) < _FEW_PEOPLE else [0]
+    # Where people are few, each group is held out in turn. The last network learns from all.
+    left_out = [*range(_GROUPS), -1] if len(people) < _FEW_PEOPLE else [0, -1]
 
     def fit(group: int) -> Network:
         return fit_network(gatherer, examples, np.flatnonzero(groups != group), start, seed)
 
-    networks = list(parallel_map(fit, left_out))
+    with threadpool_limits(1, "blas"):  # its threads only wait on matrices this small
+        networks = list(parallel_map(fit, left_out))
     held_out = [np.flatnonzero((groups == group) & examples.is_real) for group in left_out]
     parts = list(zip(networks, held_out, strict=True))
     validation = Validation.of(gatherer, examples, parts, objective)
