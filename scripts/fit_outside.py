@@ -36,7 +36,9 @@ from geolect.methods.fusion.sources.place_names import PlaceNames
 
 LOCAL, GLOBAL = ("barcelona", "london", "hefei", "bcms", "geotext"), ("stream", "world")
 FEW, MOST, JUDGED = 500, 40_000, 1500  # rows to learn from, and rows to judge on each side
-COUNTRIES, CITIES, CITY_KM = 9, 4, 50  # of each global corpus, those with most posts
+COUNTRIES, CITIES, CITY_KM = 14, 3, 50  # of each global corpus, those with most posts
+TIMELINE = 15
+SIGNS = {"rare": -1, "usual": 1, "commoner": 1, "seldom": 1, "by its uses": 1}  # by a trait's name
 PENALTY = 1e-5
 NAMES = {TEXT: "names in a text", PROFILE: "names in a profile"}
 
@@ -92,13 +94,21 @@ def world_shares(corpora):
 
 def areas(corpora):
     """Each area's name, its posts, and the posts among which its outsiders are sought."""
+    # Rare scripts and long timelines are scarce, so some posts of each country pass for an author.
+    world = corpora["world"].tail(MOST)
+    world = world.with_columns(author=nearest_towns(points(world))["nearest_country"])
+    varied = world.drop_nulls("author").filter(pl.int_range(pl.len()).over("author") < TIMELINE)
     for name in LOCAL:
         others = [posts.head(JUDGED // 8) for other, posts in corpora.items() if other != name]
-        yield name, corpora[name], pl.concat([*others, *(corpora[g].tail(JUDGED) for g in GLOBAL)])
+        yield (
+            name,
+            corpora[name],
+            pl.concat([varied, *others, *(corpora[g].tail(JUDGED) for g in GLOBAL)]),
+        )
     for name in GLOBAL:
         posts = corpora[name]
         # Mostly the same corpus, so that the area alone sets the two sides apart.
-        others = pl.concat([posts.tail(2 * JUDGED), *(corpora[n].head(60) for n in LOCAL)])
+        others = pl.concat([posts.tail(2 * JUDGED), varied, *(corpora[n].head(60) for n in LOCAL)])
         named = nearest_towns(points(posts))
         for country in commonest(named["nearest_country"], COUNTRIES):
             yield f"{name}: {country}", posts.filter(named["nearest_country"] == country), others
@@ -175,6 +185,19 @@ def tasks_of(name, posts, others, size, world):
         yield pooled
 
 
+def regress_with_signs(keys, traits, is_inside, weights):
+    """Traits whose weights come out against their meaning are left out. Such weights fit these
+    tasks a little better, and go badly wrong on a script or a length that is rare among them."""
+    signs = np.array([sum(s for word, s in SIGNS.items() if word in name) for _, name, _ in keys])
+    fitted, is_used = np.zeros(len(keys)), np.ones(len(keys), np.bool_)
+    while True:
+        fitted[is_used] = regress(traits[:, is_used], is_inside, weights)
+        is_wrong = fitted * signs < 0
+        if not is_wrong.any():
+            return fitted
+        fitted[is_wrong], is_used[is_wrong] = 0, False
+
+
 def regress(traits, is_inside, weights):
     """Logistic regression by Newton's method."""
     fitted, penalty = np.zeros(traits.shape[1]), PENALTY * np.eye(traits.shape[1])
@@ -201,10 +224,11 @@ def fit(tasks):
     )
     weights /= weights.sum()
     # How far words are trusted depends on what they say, so a first fit finds that out.
-    fitted, of_words = regress(traits, is_inside, weights), [key[0] == "words" for key in keys]
+    fitted = regress(traits, is_inside, weights)
+    of_words = [title == "words" for title, _, _ in keys]
     trust = area.trust_in_words(traits[:, of_words] @ fitted[of_words], far_share)
     traits[:, of_words] *= trust[:, None]
-    fitted = regress(traits, is_inside, weights)
+    fitted = regress_with_signs(keys, traits, is_inside, weights)
 
     ends = np.cumsum([len(task.weights) for task in tasks])
     for task, scores in zip(tasks, np.split(traits @ fitted, ends[:-1]), strict=True):

@@ -16,7 +16,7 @@ from geolect.geo.sphere import chord_to_km, distance_km
 from geolect.methods.fusion.point_counts import author_weights
 from geolect.methods.fusion.sources.place_names import PlaceNames
 from geolect.runtime.arrays import Bools, Floats, Ints
-from geolect.runtime.kernels import kernel
+from geolect.runtime.kernels import lean_kernel
 from geolect.runtime.records import check_keys, require, stored
 from geolect.text.keys import find, span_keys
 from geolect.text.ragged import Counts, Ragged, Rows
@@ -155,7 +155,7 @@ def _used_locally(named: Counts, weights: Floats, sample: Corpus, documents: Int
     return local
 
 
-@kernel
+@lean_kernel
 def _sum_places(rows: Rows, sides: Ints, named: Named) -> None:
     for row in range(len(rows.offsets) - 1):
         best = 0.0

@@ -15,7 +15,7 @@ from geolect.geo.gazetteer import index
 from geolect.geo.privacy import PEOPLE_TO_KEEP, Headcount
 from geolect.methods.fusion.point_counts import author_weights
 from geolect.runtime.arrays import Floats, Ints, Records
-from geolect.runtime.kernels import kernel
+from geolect.runtime.kernels import lean_kernel
 from geolect.runtime.records import check_array, check_keys, require, stored
 from geolect.text.keys import find
 from geolect.text.tokenizer import Tokens, Words
@@ -24,14 +24,16 @@ from geolect.text.tokenizer import Tokens, Words
 # order is file format.
 _SIGN, _MENTION, _HASHTAG = "sign", "mention", "hashtag"
 _SCRIPT_FROM = {
-    **{0: _SIGN, 0x23: _HASHTAG, 0x24: _SIGN, 0x40: _MENTION, 0x41: "Latin", 0x5B: _SIGN},
-    **{0x61: "Latin", 0x7B: _SIGN, 0xC0: "Latin", 0x2B0: _SIGN, 0x370: "Greek"},
-    **{0x400: "Cyrillic", 0x530: "Armenian", 0x590: "Hebrew", 0x600: "Arabic"},
-    **{code: f"U+{code:04X}" for code in range(0x780, 0x1100, 0x80)},  # Thaana to Georgian
-    **{0x1200: "Ethiopic", 0x13A0: "other", 0x1780: "Khmer", 0x1800: "other", 0x1E00: "Latin"},
-    **{0x1F00: "Greek", 0x2000: _SIGN, 0x3040: "kana", 0x3100: _SIGN, 0x3400: "Han"},
-    **{0xA000: "other", 0xAC00: "Hangul", 0xD800: _SIGN},
-}
+    0: _SIGN, 0x23: _HASHTAG, 0x24: _SIGN, 0x40: _MENTION, 0x41: "Latin", 0x5B: _SIGN,
+    0x61: "Latin", 0x7B: _SIGN, 0xC0: "Latin", 0x2B0: _SIGN, 0x370: "Greek", 0x400: "Cyrillic",
+    0x530: "Armenian", 0x590: "Hebrew", 0x600: "Arabic", 0x780: "other", 0x900: "Devanagari",
+    0x980: "Bengali", 0xA00: "Gurmukhi", 0xA80: "Gujarati", 0xB00: "Odia", 0xB80: "Tamil",
+    0xC00: "Telugu", 0xC80: "Kannada", 0xD00: "Malayalam", 0xD80: "Sinhala", 0xE00: "Thai",
+    0xE80: "Lao", 0xF00: "Tibetan", 0x1000: "Myanmar", 0x10A0: "Georgian", 0x1100: "Hangul",
+    0x1200: "Ethiopic", 0x13A0: "other", 0x1780: "Khmer", 0x1800: "other", 0x1E00: "Latin",
+    0x1F00: "Greek", 0x2000: _SIGN, 0x3040: "kana", 0x3100: _SIGN, 0x3400: "Han", 0xA000: "other",
+    0xAC00: "Hangul", 0xD800: _SIGN,
+}  # fmt: skip
 SCRIPTS = list(dict.fromkeys(_SCRIPT_FROM.values()))
 _NOT_WORDS = 3  # the first scripts, which no list of words has
 _SCRIPT_OF_CODE = np.array([*map(SCRIPTS.index, _SCRIPT_FROM.values())], np.uint8).repeat(
@@ -40,6 +42,7 @@ _SCRIPT_OF_CODE = np.array([*map(SCRIPTS.index, _SCRIPT_FROM.values())], np.uint
 
 POSTS, WORDS, SUMS = range(3)  # the first columns of `WordWeights.sums`
 _ZIPFS = 91
+_USUAL_WORDS = 12  # in a post
 _STEP = 1 / 256  # sums of its multiples are exact, so an author's do not depend on the batches
 LEAST_WORLD_SHARE = 0.003
 LARGEST_WEIGHT = 1000
@@ -64,6 +67,8 @@ class Usage:
     def of(cls, sample: Corpus) -> "Usage":
         words, posts = sample.tokens.words, sample.tokens.posts
         weights = author_weights(sample.authors[sample.tokens.owners])
+        # A post counts alike however finely its script is cut into words.
+        weights *= _USUAL_WORDS / (posts.lengths + 1)
         uses = np.bincount(posts.ids, weights.repeat(posts.lengths), len(words))
         scripts = _scripts(words)
         frequencies = index().frequencies(np.where(scripts < _NOT_WORDS, 0, words.keys))
@@ -85,7 +90,8 @@ class Usage:
             "any": np.ones(len(SCRIPTS)),
             "sign": np.array(SCRIPTS) == _SIGN,
             "script usual here": np.maximum(ratio, 0),
-            "script rare here": np.maximum(-ratio, 0),
+            "script rare here": np.clip(-ratio, 0, 1),
+            "script very rare here": np.maximum(-ratio - 1, 0),
         }
 
     def word_traits(
@@ -97,13 +103,17 @@ class Usage:
         language = np.where(is_listed, language[languages], 0)
         expected = self.of_languages[languages] * 10 ** (zipfs / 10 - 9)
         excess = np.where(is_listed, np.log((uses + 0.5) / (expected + 0.5)), 0)
-        share_unknown = 1 - self.of_words.sum() / self.total
+        known = np.bincount(self.frequencies["language"], self.of_words, len(self.of_languages))
+        any_unknown = 1 - self.of_words.sum() / self.total
+        share_unknown = (1 - known / (np.maximum(self.of_languages, known) + 1))[languages]
         return {
             "Zipf": zipfs / 10,
-            "unknown, by how seldom words are": np.where(is_known, 0, np.log(share_unknown)),
+            "unknown, by how seldom its language's are": np.where(
+                is_known, 0, np.log(share_unknown)
+            ),
+            "unknown, by how seldom any word is": np.where(is_known, 0, np.log(any_unknown)),
             "language usual here": np.maximum(language, 0),
-            "language rare here": np.maximum(-language, 0),
-            "language very rare here": np.maximum(-language - 2, 0),
+            "language rare here": np.clip(-language, 0, 2),
             "commoner than in its language": np.maximum(excess, 0),
             "rarer than in its language": np.maximum(-excess, 0),
             "unlisted, by its uses": np.where(is_listed, 0, np.log1p(1e4 * uses / self.total)),
@@ -198,7 +208,7 @@ def _scripts(words: Words) -> Ints:
     return scripts
 
 
-@kernel
+@lean_kernel
 def _sum_words(offsets: Ints, words: Ints, owners: Ints, weights: Floats, sums: Floats) -> None:
     for post in range(len(owners)):
         own = words[offsets[post] : offsets[post + 1]]
