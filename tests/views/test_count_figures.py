@@ -111,5 +111,14 @@ def test_given_and_inferred_points_are_told_apart(tmp_path, kind):
     filled.write_csv(tmp_path / "f.csv")
     table = read_results(str(tmp_path / "f.csv")) if kind == "file" else filled.to_pandas()
     chart = prediction_map(table)
-    assert "given (1)" in texts_of(chart) and "inferred (3)" in texts_of(chart)
-    assert len(np.unique(chart.axes[0].collections[0].get_facecolors(), axis=0)) == 2
+    assert [axes.get_title("left") for axes in chart.axes] == ["Given (1)", "Inferred (3)"]
+    assert [len(axes.collections[0].get_sizes()) for axes in chart.axes] == [1, 2]
+
+
+def test_the_titles_of_many_small_maps_stay_over_their_own():
+    table = daily(range(12)).with_columns(pl.col("lang") + "-a-long-name-for-a-group")
+    chart = count_map(table)
+    chart.draw_without_rendering()
+    for axes in chart.axes:
+        (title,) = (text for text in axes.findobj(Text) if text.get_text().startswith("2024"))
+        assert title.get_window_extent().width < 1.05 * axes.get_window_extent().width

@@ -215,3 +215,11 @@ def test_outsiders_count_elsewhere_as_many_as_there_are(fusion):
     assert elsewhere(local)["count"].sum() < 5
     far, near = elsewhere(pl.concat([local, foreign]))["count"]
     assert far > 285 and near < 30
+
+
+def test_groups_that_are_numbers_sort_so_and_no_match_gives_no_period(fusion):
+    posts = POSTS.head(3).with_columns(wave=pl.Series([10, 2, 1]))
+    counts = count_per_area(fusion, posts, "country", group="wave")
+    assert counts["wave"].unique(maintain_order=True).to_list() == ["1", "2", "10"]
+    nothing = count_per_area(fusion, posts, "country", every="day", match="zzz")
+    assert nothing.is_empty() and nothing.columns[:3] == ["period", "area", "count"]

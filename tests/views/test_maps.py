@@ -71,8 +71,8 @@ def test_a_map_has_names_a_scale_and_a_legend_that_owns_up_to_strays():
     posts = lisbon.posts(300).select(pred_lat="lat", pred_lon="lon")
     stray = pl.DataFrame({"pred_lat": [51.5, None], "pred_lon": [0.0, None]})
     texts = texts_of(prediction_map(pl.concat([posts, stray]), title="$5 or $6"))
-    key = "Posts (301, of which 1 off the map), besides 1 with no place"
-    assert {"Lisbon", "$5 or $6", key} <= set(texts)
+    assert {"Lisbon", "$5 or $6", "Posts (301, of which 1 off the map)"} <= set(texts)
+    assert any(text.endswith("no place (1)") for text in texts)
     assert any(text.endswith(" km") for text in texts)
 
 

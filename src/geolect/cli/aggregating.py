@@ -10,6 +10,8 @@ from cyclopts import Group, Parameter
 from geolect.runtime.errors import GeolectError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from geolect.geo.regions import Regions
     from geolect.insight.counts import Counting
     from geolect.insight.parts import Parts
@@ -69,6 +71,21 @@ class AggregateOptions:
         from geolect.geo.regions import Regions
 
         return Regions.read(self.regions, self.region_name) if self.regions else None
+
+    def with_regions(self, located: "pl.DataFrame") -> "pl.DataFrame":
+        """Add the column `region`, if there are polygons."""
+        from geolect.io.frames import with_columns
+
+        if self.polygons is None:
+            return located
+        names = self.polygons.names_at(located["pred_lat", "pred_lon"].to_numpy())
+        added: pl.DataFrame = with_columns(located, names.to_frame())
+        return added
+
+    def check(self, match: str | None) -> None:
+        """Refuse faulty polygons or parts before any long work."""
+        if self.polygons is not None or self.aggregate:
+            self.parts(match)
 
     def parts(self, match: str | None) -> "Parts":
         from geolect.insight.parts import Parts

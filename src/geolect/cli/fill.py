@@ -67,24 +67,19 @@ def run(
     check_output(output, inputs, table=True)
     check_output(save, [*inputs, output])
     check_output(report, [*inputs, output, save])
-    polygons = aggregating.polygons
-    if aggregating.aggregate:
-        aggregating.parts(match)  # so that a mistake is refused before the work
+    aggregating.check(match)
     table, posts = read_whole(data, reading, [*also, *filter(None, [aggregating.group])])
     filling = fill_posts(posts, also, by_author=by_author, seed=seed, must_learn=save is not None)
     if save is not None and filling.model is not None:
         filling.model.save(save)
-    located = filling.located
-    points = located["pred_lat", "pred_lon"]
     if aggregating.aggregate:
         model = filling.model or Gazetteer()
-        counting = aggregating.counting(model, match, near=points.drop_nulls().to_numpy())
+        points = filling.located["pred_lat", "pred_lon"].drop_nulls().to_numpy()
+        counting = aggregating.counting(model, match, near=points)
         counting.add_file(posts, filling.distributions(), by_author)
         aggregating.write(counting, output)
     else:
-        if polygons is not None:
-            located = located.with_columns(polygons.names_at(points.to_numpy()))
-        write_table([with_columns(table, located)], output)
+        write_table([with_columns(table, aggregating.with_regions(filling.located))], output)
     if report is not None:
         from geolect.views.fill_report import fill_report
 

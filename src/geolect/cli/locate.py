@@ -1,6 +1,5 @@
 """`geolect locate`."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,7 +13,7 @@ from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log, progress
 
 if TYPE_CHECKING:
-    import polars as pl
+    pass
 
 
 def run(
@@ -110,18 +109,4 @@ def run(
         located = locate_posts(fitted, batches, query, ["id", *kept] if has_ids else kept)
     if getattr(fitted, "area_", None) and not within:
         located = noting_outsiders(located, "authors" if pooled else "posts")
-    if aggregating.regions:
-        located = _with_regions(located, aggregating.regions, aggregating.region_name)
-    write_table(located, output)
-
-
-def _with_regions(
-    located: "Iterator[pl.DataFrame]", path: Path, name: str | None
-) -> "Iterator[pl.DataFrame]":
-    from geolect.geo.regions import Regions
-    from geolect.io.frames import with_columns
-
-    regions = Regions.read(path, name)
-    for batch in located:
-        names = regions.names_at(batch["pred_lat", "pred_lon"].to_numpy())
-        yield with_columns(batch, names.to_frame())
+    write_table(map(aggregating.with_regions, located), output)

@@ -43,7 +43,8 @@ def _laid_out(table: pl.DataFrame, division: Areas, parts: Parts) -> pl.DataFram
     areas = division.describe(names.filter(~names.is_in(PLACELESS)))
     areas = pl.concat([areas, pl.DataFrame({"area": PLACELESS})], how="diagonal")
     table = areas.join(table, "area", maintain_order="left")
-    table = table.sort("period", "group", nulls_last=True, maintain_order=True)
+    number = pl.col("group").cast(pl.Float64, strict=False)  # so that 2 comes before 10
+    table = table.sort("period", number, "group", nulls_last=True, maintain_order=True)
 
     figures = [name for name in _FIGURES if name in table.columns]
     own = [name for name in areas.columns[1:] if not name.startswith(ATTRIBUTE)]

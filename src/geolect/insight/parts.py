@@ -10,7 +10,7 @@ from geolect.io.values import as_text
 from geolect.runtime.arrays import Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
-from geolect.workflows.locate import chosen
+from geolect.workflows.locate import matching
 
 PERIODS = {"day": "1d", "week": "1w", "month": "1mo"}
 MAX_PARTS = 10_000
@@ -33,9 +33,8 @@ class Parts:
             raise GeolectError(f"a period is a {', '.join(PERIODS)}, not {every!r}")
         if share and match is None and group is None:
             raise GeolectError("a share is that of some posts among all: give --match or --group")
-        chosen([], match, only_unlocated=False)  # refuses a faulty expression
         self.every, self.group, self.match, self.share = every, group, match, share
-        self._is_chosen = pl.lit(True) if match is None else pl.col("text").str.contains(match)
+        self._is_chosen = pl.lit(True) if match is None else matching(match)
         self.takes = pl.lit(True) if share else self._is_chosen
         self._table = pl.DataFrame(schema=_KEYS)
         if not (every or group):  # the whole is listed even if it has no posts

@@ -109,7 +109,7 @@ def _raked(counts: Floats, column_sums: Floats) -> Floats:
     for _ in range(_MOST_RAKINGS):
         by_column = column_sums / (by_row @ counts + _TINY)
         sums = counts @ by_column
-        if np.abs(by_row * sums - row_sums).max() < 1e-4:
+        if np.abs(by_row * sums - row_sums).max(initial=0) < 1e-4:
             break
         by_row = row_sums / (sums + _TINY)
     raked: Floats = by_row[:, None] * counts

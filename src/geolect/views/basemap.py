@@ -1,5 +1,6 @@
 """What every printed map has under and over its data: outlines, town names and a scale bar."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,9 +36,11 @@ def map_panels(
     `shaded` says that the data will cover the ground, so its lines are drawn over it too.
     """
     rows, inches = -(-len(titles) // columns), width / columns - 0.1
-    height = rows * (inches * extent.aspect + (0.3 if any(titles) else 0.1)) + (
-        1.1 if title else 0.85
-    )
+    points = float(np.clip(5 * inches, 7, 9.5))
+    letters = int(inches * 72 / (0.58 * points))
+    titles = [textwrap.fill(caption(each, 2 * letters - 8), letters) for each in titles]
+    above = 0.1 + 0.18 * max(len(each.splitlines()) for each in titles)
+    height = rows * (inches * extent.aspect + above) + (1.1 if title else 0.85)
     chart = Chart.sized(width, height, description)
     if title:
         chart.suptitle(caption(title, 90), x=0.01, ha="left")
@@ -51,7 +54,7 @@ def map_panels(
         axes.set(xlim=(extent.west, extent.east), ylim=(extent.south, extent.north), facecolor=SEA)
         axes.set(xticks=[], yticks=[], aspect=1 / extent.squeeze, gid="map")
         axes.spines[:].set(visible=True, linewidth=0.5)
-        axes.set_title(caption(heading, int(inches * 15)), zorder=MAP_LABELS)
+        axes.set_title(heading, size=points, zorder=MAP_LABELS)
         for layer, shapes in layers.items():
             colour, weight = LAYERS[layer]
             paint = {"fill": not weight, "linewidth": weight or 0.3, "joinstyle": "round"}

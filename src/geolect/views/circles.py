@@ -10,7 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from geolect.runtime.arrays import Floats
+from geolect.views.basemap import map_panels
 from geolect.views.extent import Extent
+from geolect.views.palette import GREY
 from geolect.views.paper import Chart
 
 _PATCHES_ACROSS, _FEWEST_EXACT = 110, 3
@@ -45,19 +47,34 @@ def shown_of(patches: Floats, points: Floats) -> str:
     return f"{len(points):,}" + (f", of which {outside:,} off the map" if outside else "")
 
 
-def add_circles(axes: Axes, circles: Floats, most: float, color: Any) -> None:
-    """Draw rows of x, y and a number, in one colour or one each, the largest under the others."""
-    order = np.argsort(-circles[:, 2], kind="stable")
-    x, y, numbers = circles[order].T
-    areas, colours = _circle_area(numbers, most), np.broadcast_to(color, len(order))[order]
+def circle_maps(
+    extent: Extent, layers: Mapping[str, tuple[Floats, str]], key: str, title: str = ""
+) -> Chart:
+    """A map for each named set of points, in its colour, on one scale."""
+    patches = [gather(extent, points) for points, _ in layers.values()]
+    headings = [
+        f"{name} ({shown_of(circles, points)})"
+        for (name, (points, _)), circles in zip(layers.items(), patches, strict=True)
+    ]
+    columns = 1 if extent.aspect < 0.6 else len(layers)
+    description = f"Map of places: {' and '.join(layers).lower()}"
+    chart, panels = map_panels(extent, headings, description, columns=columns, title=title)
+    most = float(max(each[:, 2].max(initial=1) for each in patches))
+    for axes, circles, (_, colour) in zip(panels, patches, layers.values(), strict=True):
+        add_circles(axes, circles, most, colour)
+    add_circle_key(chart, most, key, GREY if len(layers) > 1 else colour)
+    return chart
+
+
+def add_circles(axes: Axes, circles: Floats, most: float, color: str) -> None:
+    """Draw rows of x, y and a number, the largest first so that none is hidden."""
+    x, y, numbers = circles[np.argsort(-circles[:, 2], kind="stable")].T
+    areas = _circle_area(numbers, most)
     edges = np.where(areas > 20, 0.4, 0)
-    axes.scatter(x, y, areas, color=colours.tolist(), alpha=0.62, zorder=3, ec="white", lw=edges)
+    axes.scatter(x, y, areas, color=color, alpha=0.62, zorder=3, ec="white", lw=edges)
 
 
-def add_circle_key(
-    chart: Chart, most: float, title: str, colour: str, kinds: Mapping[str, str] | None = None
-) -> None:
-    """`kinds` names the colours, where there are several."""
+def add_circle_key(chart: Chart, most: float, title: str, colour: str) -> None:
     least = max(_LEGIBLE / _circle_area(1, most), 1 if most >= 2 else most / 10)
     numbers = round_numbers(least, most)[::-2][:4][::-1]
     marks = [
@@ -67,9 +84,6 @@ def add_circle_key(
         for n in numbers
     ]
     labels = [f"{number:,.10g}" for number in numbers]
-    for name, shade in (kinds or {}).items():
-        marks.append(Line2D([], [], ls="", marker="o", ms=8, mew=0, c=shade, alpha=0.62))
-        labels.append(name)
     chart.legend(
         marks,
         labels,

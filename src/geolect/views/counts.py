@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PathCollection
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, PowerNorm
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.patches import PathPatch
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
@@ -149,7 +148,8 @@ def count_lines(counts: Any, *, value: str = "count", title: str = "") -> Chart:
             if value == "count" and {"count_low", "count_high"} <= set(line.columns):
                 low, high = line["count_low", "count_high"].fill_null(0)
                 axes.fill_between(line["period"], low, high, color=colour, alpha=0.13, lw=0)
-        _label_dates(axes, len(periods), 10 // columns + 2)
+        ticks = periods["period"].gather_every(1 + (len(periods) - 1) * columns // 7)
+        axes.set_xticks(ticks.to_numpy(), ticks.cast(pl.String).to_list())
         axes.yaxis.set_major_formatter(_formatter(value))
         axes.grid(axis="y")
     chart.axes[0].set_ylim(bottom=0)
@@ -318,13 +318,6 @@ def _every_period(dates: pl.Series) -> pl.DataFrame:
     is_monthly, is_weekly = (dates.dt.day() == 1).all(), (dates.dt.weekday() == 1).all()
     step = "1mo" if is_monthly else "1w" if is_weekly else "1d"
     return dates.to_frame().select(pl.date_range(pl.min("period"), pl.max("period"), step))
-
-
-def _label_dates(axes: Axes, periods: int, most: int) -> None:
-    # With more ticks than periods, they would be hours.
-    ticks = AutoDateLocator(minticks=min(periods - 1, 3), maxticks=most)  # type: ignore[no-untyped-call]
-    labels = ConciseDateFormatter(ticks)  # type: ignore[no-untyped-call]
-    axes.xaxis.set(major_locator=ticks, major_formatter=labels)
 
 
 def _line_name(area: str, counts: pl.DataFrame) -> str:

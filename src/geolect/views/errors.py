@@ -10,12 +10,9 @@ from geolect.geo.clusters import centroids, cluster, distinct_points, nearest
 from geolect.geo.sphere import to_vectors
 from geolect.views.basemap import add_key, map_panels
 from geolect.views.circles import (
-    add_circle_key,
-    add_circles,
+    circle_maps,
     finite_points,
-    gather,
     round_numbers,
-    shown_of,
 )
 from geolect.views.extent import Extent
 from geolect.views.palette import BLUE, INK, RED, km_text
@@ -30,19 +27,8 @@ def truth_map(outcomes: pl.DataFrame) -> Chart:
     """True places beside predicted ones, as circles whose area is their number."""
     truth = finite_points(outcomes, "lat", "lon")
     predicted = finite_points(outcomes, "pred_lat", "pred_lon")
-    extent = Extent.fitting(_sample(truth))
-    columns = 1 if extent.aspect < 0.6 else 2
-    patches = gather(extent, truth), gather(extent, predicted)
-    titles = (
-        f"True ({shown_of(patches[0], truth)})",
-        f"Predicted ({shown_of(patches[1], predicted)})",
-    )
-    chart, panels = map_panels(extent, titles, "Maps of true and predicted places", columns=columns)
-    most = float(max(each[:, 2].max(initial=1) for each in patches))
-    for axes, circles, colour in zip(panels, patches, (BLUE, RED), strict=True):
-        add_circles(axes, circles, most, color=colour)
-    add_circle_key(chart, most, "Number at a place", "grey")
-    return chart
+    layers = {"True": (truth, BLUE), "Predicted": (predicted, RED)}
+    return circle_maps(Extent.fitting(_sample(truth)), layers, "Number at a place")
 
 
 def error_by_area(outcomes: pl.DataFrame) -> pl.DataFrame:

@@ -18,14 +18,11 @@ from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.views.basemap import MAX_PANELS, add_shapes, map_panels
 from geolect.views.circles import (
-    add_circle_key,
-    add_circles,
+    circle_maps,
     finite_points,
-    gather,
-    shown_of,
 )
 from geolect.views.extent import Box, Extent
-from geolect.views.palette import BLUE, GREY, HEAT, INK, RED
+from geolect.views.palette import BLUE, HEAT, INK, RED
 from geolect.views.paper import Chart, caption, styled
 from geolect.views.shapes import add_outlines
 from geolect.views.surface import LEVELS, bands
@@ -83,28 +80,20 @@ def prediction_map(
     points = finite_points(table, "pred_lat", "pred_lon")
     if not len(points):
         raise GeolectError("there is no prediction to draw")
-    extent = _extent(bounds, points)
-    chart, (axes,) = map_panels(extent, [""], "Map of predicted places", columns=1, title=title)
-    add_outlines(axes, extent, regions)
-
-    is_filled = "located_by" in table.columns
-    is_given = pl.col("located_by").cast(pl.String).eq_missing("given") if is_filled else False
-    given, inferred = (
-        gather(extent, finite_points(rows, "pred_lat", "pred_lon"))
-        for rows in (table.filter(is_given), table.remove(is_given))
-    )
-    patches = np.vstack([given, inferred])
-    most = float(patches[:, 2].max(initial=1))
-    add_circles(axes, patches, most, np.repeat([BLUE, RED], [len(given), len(inferred)]))
-    unit = "Authors" if "posts" in table.columns and not is_filled else "Posts"
-    label = f"{unit} ({shown_of(patches, points)})"
+    layers = {"Authors" if "posts" in table.columns else "Posts": (points, RED)}
+    if "located_by" in table.columns:
+        is_given = pl.col("located_by").cast(pl.String).eq_missing("given")
+        layers = {
+            "Given": (finite_points(table.filter(is_given), "pred_lat", "pred_lon"), BLUE),
+            "Inferred": (finite_points(table.remove(is_given), "pred_lat", "pred_lon"), RED),
+        }
+    key = "Number at a place"
     if len(points) < len(table):
-        label += f", besides {len(table) - len(points):,} with no place"
-    kinds = {
-        f"given ({given[:, 2].sum():,.0f})": BLUE,
-        f"inferred ({inferred[:, 2].sum():,.0f})": RED,
-    }
-    add_circle_key(chart, most, label, GREY if is_filled else RED, kinds if is_filled else None)
+        key += f"\nNot shown: no place ({len(table) - len(points):,})"
+    extent = _extent(bounds, points)
+    chart = circle_maps(extent, layers, key, title)
+    for axes in chart.axes:
+        add_outlines(axes, extent, regions)
     return chart
 
 

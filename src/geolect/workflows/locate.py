@@ -52,13 +52,18 @@ def chosen(
     """The posts whose text matches a regular expression, and if asked that have no point."""
     tests = [pl.col("lat").is_null() | pl.col("lon").is_null()] if only_unlocated else []
     if match is not None:
-        try:
-            pl.Series([""]).str.contains(match)
-        except pl.exceptions.ComputeError as error:
-            cause = str(error).split("\n\n")[0].splitlines()[-1].removeprefix("error: ")
-            raise GeolectError(f"--match {match!r} is no regular expression: {cause}") from None
-        tests.append(pl.col("text").str.contains(match))
+        tests.append(matching(match))
     return (batch.filter(tests) if tests else batch for batch in batches)
+
+
+def matching(match: str) -> pl.Expr:
+    """Whether a post's text matches a regular expression."""
+    try:
+        pl.Series([""]).str.contains(match)
+    except pl.exceptions.ComputeError as error:
+        cause = str(error).split("\n\n")[0].splitlines()[-1].removeprefix("error: ")
+        raise GeolectError(f"--match {match!r} is no regular expression: {cause}") from None
+    return pl.col("text").str.contains(match)
 
 
 def in_small_batches(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
