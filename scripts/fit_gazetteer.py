@@ -48,7 +48,7 @@ class Sample:
     def prepare(self, weights, profile):
         world = index()
         split = split_words(self.posts["text"].to_list(), world.folding)
-        found, features = list_candidates(split, world, weights, profile)
+        found, features = list_candidates(split, world, weights, profile, every=True)
         self.features = features.matrix()
         self.of_presence = self.features[:, [FEATURES.index(name) for name in OF_PRESENCE]]
         self.rows = np.arange(len(self.posts)).repeat(np.diff(found.offsets))

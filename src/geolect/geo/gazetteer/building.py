@@ -43,7 +43,7 @@ def build_index() -> Arrays:
     next(steps)
     entries, name_keys = _list_entries(places, folding)
     next(steps)
-    slots = _hash_table(_list_keys(entries, name_keys, frequencies, folding))
+    keys = _list_keys(entries, name_keys, frequencies, folding)
     next(steps)
     names = places["name"]
     arrays = {
@@ -54,7 +54,8 @@ def build_index() -> Arrays:
         "name_offsets": offsets_of(names.str.len_bytes().to_numpy()),
         "name_bytes": np.frombuffer("".join(names).encode(), np.uint8),
         "folding": folding,
-        "slots": slots,
+        "slots": _hash_table(keys),
+        "sieve": _sieve(keys["key"].to_numpy()),
         "entries": _records(entries, tables.ENTRY),
         "languages": np.array(languages),
         **_by_tokeniser_key(frequencies, languages),
@@ -81,7 +82,8 @@ def _read_frequencies() -> tuple[list[str], pl.DataFrame]:
 
 def _keys(names: pl.Series, folding: Ints) -> pl.DataFrame:
     """A row for each word of each name: the name's `row`, the `key` up to that word, whether that
-    is the `whole` name, whether its script is `unspaced`, and the name's first letters."""
+    is the `whole` name, whether its script is `unspaced`, the name's `opening` letters, and a bit
+    for the letter after that word."""
     parts = []
     for span in spans(len(names), 100_000):
         split = split_words(names[span].to_list(), folding)
@@ -96,6 +98,8 @@ def _keys(names: pl.Series, folding: Ints) -> pl.DataFrame:
             "whole": np.arange(len(rows)) + 1 == split.offsets[rows + 1],
             "unspaced": split.words["shape"] == UNSPACED,
             "opening": opening,
+            "next_letters": np.uint32(1)
+            << split.letters.take(split.words["last"], mode="clip") % 32,
         }
         parts.append(pl.DataFrame(part))
     return pl.concat(parts)
@@ -154,7 +158,8 @@ def _list_keys(
         )
     )
     common = keys.filter(frequencies["zipf"].gather(keys["row"]) >= _COMMON_ZIPF)
-    beginnings = pl.concat([name_keys, common.filter("unspaced")]).filter(~pl.col("whole"))["key"]
+    beginnings = pl.concat([name_keys, common.filter("unspaced")]).filter(~pl.col("whole"))
+    beginnings = beginnings.group_by("key").agg(pl.col("next_letters").bitwise_or())
     phrases = name_keys.filter("whole", pl.col("row").is_duplicated())["key"]
 
     def among(listed: pl.Series) -> pl.Expr:
@@ -162,15 +167,15 @@ def _list_keys(
 
     prepositions = _keys(pl.Series(_PREPOSITIONS.split()), folding)["key"]
     generic = _keys(pl.Series(GENERIC_AFTER.split("|")), folding)["key"]
-    every = pl.concat([names["key"], beginnings, common.filter("whole")["key"], generic])
+    every = pl.concat([names["key"], beginnings["key"], common.filter("whole")["key"], generic])
     return (
         every.unique()
         .to_frame()
         .join(names, on="key", how="left")
         .join(words, on="key", how="left")
+        .join(beginnings, on="key", how="left")
         .with_columns(
-            role=among(beginnings) * tables.CONTINUES
-            + among(prepositions) * tables.PREPOSITION
+            role=among(prepositions) * tables.PREPOSITION
             + among(phrases) * tables.PHRASE
             + pl.col("english").fill_null(False).cast(pl.UInt8) * tables.ALSO_ENGLISH
             + among(generic) * tables.GENERIC
@@ -191,6 +196,12 @@ def _hash_table(keys: pl.DataFrame) -> Records:
     slots = np.zeros(size + tables.OVERFLOW, tables.SLOT)
     slots[taken] = _records(keys.with_columns(check=checks), tables.SLOT)
     return slots
+
+
+def _sieve(keys: Ints) -> Ints:
+    is_taken = np.zeros(2**tables.SIEVE_BITS, np.bool_)
+    is_taken[keys >> 64 - tables.SIEVE_BITS] = True
+    return np.packbits(is_taken, bitorder="little")
 
 
 def _traits(places: pl.DataFrame, languages: list[str]) -> Records:

@@ -27,7 +27,8 @@ from geolect.geo.gazetteer.words import (
 )
 from geolect.geo.sphere import km_to_chord
 from geolect.runtime.arrays import Floats, Ints, Records
-from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.kernels import kernel, lean_kernel, subkernel
+from geolect.runtime.prefetch import prefetch
 
 
 def _features(names: str) -> np.dtype[np.void]:
@@ -62,6 +63,7 @@ CANDIDATE = np.dtype(
     ]
 )
 
+_LARGEST = 10
 _NEIGHBOURS = 3  # names on either side that can support one
 _SUPPORTERS = 6  # of each of those names' places, the largest; four times as many if it is next
 _NEAR = km_to_chord(80) ** 2
@@ -89,13 +91,15 @@ class Features(NamedTuple):
 
 
 def list_candidates(
-    split: Words, index: Index, weights: Floats, profile: bool
+    split: Words, index: Index, weights: Floats, profile: bool, *, every: bool
 ) -> tuple[Candidates, Features]:
-    """Every place of every name in the texts, with its score and its features."""
+    """The places of the names in the texts, with their scores and features. Unless `every` place
+    is wanted, a name that stands beside no other has only its largest few."""
     found = find_mentions(split, index, profile)
-    counts = index.slots["count"][found.mentions["slot"]]
-    firsts = np.concatenate([[0], counts.cumsum(dtype=np.int64)])
-    candidates = np.zeros(firsts[-1], CANDIDATE)
+    firsts = np.zeros(len(found.mentions) + 1, np.int64)
+    _count_places(found, index.slots, index.entries, every, firsts)
+    counts = np.diff(firsts)
+    candidates = np.empty(firsts[-1], CANDIDATE)
     features = Features(
         firsts,
         np.empty(len(counts), _OF_WRITING),
@@ -113,6 +117,23 @@ def list_candidates(
 
 def _as_matrix(features: Records) -> Floats:
     return features.view(np.float32).reshape(len(features), features.itemsize // 4)
+
+
+@lean_kernel
+def _count_places(
+    found: Mentions, slots: Records, entries: Records, every: bool, firsts: Ints
+) -> None:
+    offsets, mentions, _ = found
+    for text in range(len(offsets) - 1):
+        begin, end = offsets[text], offsets[text + 1]
+        for at in range(begin, end):
+            mention, slot = mentions[at], slots[mentions[at]["slot"]]
+            prefetch(entries, slot["first"])
+            is_beside = (at > begin and mentions[at - 1]["last"] + 1 == mention["first"]) or (
+                at + 1 < end and mention["last"] + 1 == mentions[at + 1]["first"]
+            )
+            count = slot["count"] if every or is_beside else min(slot["count"], _LARGEST)
+            firsts[at + 1] = firsts[at] + count
 
 
 @kernel
@@ -152,7 +173,7 @@ def _shape(first: np.void, last: np.void, words: int) -> int:
     return int(first["shape"])
 
 
-@kernel
+@lean_kernel
 def _describe_writing(split: Words, found: Mentions, slots: Records, features: Records) -> None:
     word_offsets, words, _ = split
     offsets, mentions, word_slots = found
@@ -194,7 +215,7 @@ def _describe_writing(split: Words, found: Mentions, slots: Records, features: R
             row["before_generic"] = joined and slots[word_slots[after]]["role"] & tables.GENERIC > 0
 
 
-@kernel
+@lean_kernel
 def _describe_places(
     split: Words,
     found: Mentions,
@@ -207,6 +228,9 @@ def _describe_places(
     words, mentions = split.words, found.mentions
     firsts, of_writing, of_place, _ = features
     for number in range(len(mentions)):
+        coming = min(number + 4, len(mentions) - 1)
+        for at in range(firsts[coming + 1] - firsts[coming]):
+            prefetch(traits, entries[slots[mentions[coming]["slot"]]["first"] + at]["place"])
         mention, written = mentions[number], of_writing[number]
         slot, language = slots[mention["slot"]], mention["language"]
         for at in range(firsts[number], firsts[number + 1]):
@@ -252,7 +276,7 @@ def _describe_places(
             row["english_text_abroad"] = abroad and language == ENGLISH
 
 
-@kernel
+@lean_kernel
 def _describe_ties(
     split: Words,
     found: Mentions,

@@ -16,7 +16,7 @@ from geolect.geo.gazetteer.words import split_words
 from geolect.geo.sphere import Bounds
 from geolect.runtime.arrays import Bools, Floats, Ints, Records
 from geolect.runtime.cache import Arrays, cached_arrays
-from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.kernels import lean_kernel, subkernel
 from geolect.runtime.threads import parallel_map
 from geolect.text.ragged import offsets_of, positions_of
 from geolect.text.tokenizer import text_spans
@@ -24,7 +24,7 @@ from geolect.text.tokenizer import text_spans
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 MOST_PLACES = 4
 _NEGLIGIBLE = 0.01
-_FAR_BEHIND = 7.0  # a score this far below the best of its text is passed over
+_FAR_BEHIND = 6.0  # a score this far below the best of its text is passed over
 _IN_THE_BOX = 2.0  # added to the score of a place in the area that texts are known to come from
 _BELOW_ONE = 1 - 1e-3  # so that rounding cannot take a sum past 1
 _EVEN_SPLIT = 0.12  # an area keeps half where the places within have this share of its probability
@@ -122,7 +122,7 @@ def find_places(
     """
 
     def find(span: slice) -> NamedPlaces:
-        scored = weigh(texts[span], profile)
+        scored = weigh(texts[span], profile, every=within is not None)
         if within is not None:
             is_inside = within.contains(index().points[scored.candidates["place"]])
             scored.candidates["score"] += np.where(is_inside, _IN_THE_BOX, -np.inf)
@@ -132,26 +132,31 @@ def find_places(
     return NamedPlaces.concatenate(list(parallel_map(find, text_spans(texts, CHARACTERS_PER_TASK))))
 
 
-def weigh(texts: Sequence[str], profile: bool) -> Candidates:
-    """Every place that any words of each text may stand for, scored."""
+def weigh(texts: Sequence[str], profile: bool, *, every: bool) -> Candidates:
+    """The places that any words of each text may stand for, scored."""
     split = split_words(texts, index().folding)
-    return list_candidates(split, index(), fitted_weights(profile), profile)[0]
+    return list_candidates(split, index(), fitted_weights(profile), profile, every=every)[0]
 
 
 def likeliest(scored: Candidates) -> NamedPlaces:
     """Turn scores into probabilities, and keep each text's best few places."""
     kept, offsets = np.empty_like(scored.candidates), np.zeros_like(scored.offsets)
-    _choose(scored, index().traits, Candidates(offsets, kept))
+    positions, spare = np.empty(len(index()), np.int32), np.empty(1, kept.dtype)
+    _choose(scored, index().traits, positions, spare, Candidates(offsets, kept))
     fields = ("place", "score", "start", "end")
     return NamedPlaces(offsets, *(kept[field][: offsets[-1]].copy() for field in fields))
 
 
-@kernel
-def _choose(scored: Candidates, traits: Records, chosen: Candidates) -> None:
-    """Fill in `chosen`, with probabilities in place of scores."""
+@lean_kernel
+def _choose(
+    scored: Candidates, traits: Records, positions: Ints, spare: Records, chosen: Candidates
+) -> None:
+    """Fill in `chosen`, with probabilities in place of scores.
+
+    `positions` and `spare` are scratch space, and may hold anything at first.
+    """
     offsets, candidates = scored
     kept, first = chosen.candidates, 0
-    positions, spare = np.zeros(len(traits), np.int32), kept[:1].copy()
     for text in range(len(offsets) - 1):
         # 1. The odds of each place, under the first words that name it.
         total, distinct, highest = 1.0, first, 0.0
@@ -174,7 +179,7 @@ def _choose(scored: Candidates, traits: Records, chosen: Candidates) -> None:
         end = first
         for at in range(first, distinct):
             kept[at]["score"] *= _BELOW_ONE / total
-            if kept[at]["score"] > _NEGLIGIBLE / 10:
+            if kept[at]["score"] > _NEGLIGIBLE / 4:
                 kept[end] = kept[at]
                 end += 1
         if end - first > 1:

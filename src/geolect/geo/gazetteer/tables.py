@@ -14,6 +14,7 @@ SLOT = np.dtype(
     [
         ("check", np.uint32),  # part of the key; 0 in an empty slot
         ("first", np.int32),  # its places are `entries[first : first + count]`, largest first
+        ("next_letters", np.uint32),  # bit `letter % 32` for each letter that a name goes on with
         ("count", np.uint8),
         ("role", np.uint8),
         ("size", np.uint8),  # ten times log10 of the largest place's people, codes aside
@@ -22,8 +23,9 @@ SLOT = np.dtype(
         ("language", np.uint8),  # where it is commonest, counted from 1
     ]
 )
-CONTINUES, PREPOSITION, GENERIC, HAS_CODE, PHRASE, ALSO_ENGLISH = 1, 2, 4, 8, 16, 32  # `role` bits
+PREPOSITION, GENERIC, HAS_CODE, PHRASE, ALSO_ENGLISH = 1, 2, 4, 8, 16  # `role` bits
 ENGLISH = 1
+SIEVE_BITS = 23
 OVERFLOW = 256  # slots past the last that a key can point at, so that a search never wraps
 
 # An entry joins a name to a place.
@@ -65,6 +67,7 @@ class Index:
     name_bytes: Ints
     folding: Ints
     slots: Records
+    sieve: Ints  # a bit for the first `SIEVE_BITS` bits of each key in `slots`
     entries: Records
     languages: np.ndarray  # their codes, of which the first is empty
     word_keys: Ints

@@ -37,7 +37,7 @@ def find_places_in_file(
     `known_points` (n, 2), among which NaN is passed over."""
     index()
     spans = text_spans(texts, CHARACTERS_PER_TASK)
-    parts = list(parallel_map(lambda span: weigh(texts[span], profile), spans))
+    parts = list(parallel_map(lambda span: weigh(texts[span], profile, every=True), spans))
     lengths = np.concatenate([np.diff(part.offsets) for part in parts])
     scored = Candidates(offsets_of(lengths), np.concatenate([part.candidates for part in parts]))
     del parts

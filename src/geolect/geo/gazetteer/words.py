@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geolect.runtime.arrays import Ints, Records
-from geolect.runtime.kernels import kernel
+from geolect.runtime.kernels import kernel, lean_kernel
 from geolect.text import characters
 
 # What parts a word from the one before, weakest first. A name runs over gaps up to DOT.
@@ -107,7 +107,7 @@ def split_words(texts: Sequence[str], folding: Ints) -> Words:
     return found._replace(words=found.words[: found.offsets[-1]])
 
 
-@kernel
+@lean_kernel
 def _split(codes: Ints, ends: Ints, folding: Ints, found: Words) -> None:
     offsets, words, letters = found
     at = count = written = 0
