@@ -145,6 +145,11 @@ class Corpus:
         whereabouts, which = self.whereabouts()
         return whereabouts.public()[0][which]
 
+    @property
+    def people(self) -> Ints:
+        """`authors`, but negative for those who were made up for posts of unknown authors."""
+        return np.where(self.sources >= 0, self.authors, ~self.authors)
+
     def tokens_of(self, column: str) -> Tokens:
         """Those of the texts, or of the values that the documents have in another column."""
         if column == TEXT:

@@ -1,7 +1,7 @@
 """Completing a file's coordinates from everything that it holds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from geolect.core.distribution import RADIUS_LEVEL, Distribution
 from geolect.core.held_out import RADII_KM
 from geolect.core.people import as_names
 from geolect.core.posts import FilePosts, Posts
-from geolect.core.results import Answers, Query, decide, tabulate
+from geolect.core.results import Answers, Query, decide, tabulate, widened
 from geolect.core.sketch import Sketch, fingerprints
 from geolect.core.usable import HAS_POINT
 from geolect.geo.sphere import distance_km
@@ -24,6 +24,7 @@ from geolect.methods.fusion.estimator import Fusion
 from geolect.methods.fusion.filling.evidence import file_sources
 from geolect.methods.fusion.filling.filler import Filler
 from geolect.methods.fusion.filling.folded import FoldedFile
+from geolect.methods.fusion.filling.likeness import matched
 from geolect.methods.fusion.shards import LocalShards
 from geolect.methods.gazetteer.estimator import Gazetteer
 from geolect.runtime.arrays import Bools, Floats, Ints
@@ -89,20 +90,13 @@ class Filling:
         """A row for each kind of `evidence`: the `share` of rows that have it, and the `median_km`
         and shares `within_N_km` on held-out rows with it and the kinds before it."""
         filler, rows = self.filler, []
-        for count, kind in enumerate(
-            filler.kinds if filler and len(filler.weights) else (), start=1
-        ):
-            assert filler is not None
+        if filler is None or not len(filler.weights):
+            return pl.DataFrame()
+        for count, kind in enumerate(filler.kinds, start=1):
             figures = _figures(filler.errors_with(filler.kinds[:count]), filler.weights)
             within = {f"within_{km}_km": share for km, share in figures["within_km"].items()}
-            rows.append(
-                {
-                    "evidence": kind,
-                    "share": filler.share_with(kind),
-                    "median_km": figures["median_km"],
-                    **within,
-                }
-            )
+            about = {"evidence": kind, "share": filler.share_with(kind)}
+            rows.append(about | {"median_km": figures["median_km"]} | within)
         return pl.DataFrame(rows)
 
     def distributions(self) -> Iterator[tuple[Ints, Ints, Distribution]]:
@@ -118,8 +112,8 @@ class Filling:
                 yield firsts[start + rows], rows, distribution
                 start += len(rows)
         if self.filler is not None and self.targets is not None:
-            members = self.targets.members
-            for distribution, which in self.filler.map(self.targets.groups, lambda *both: both):
+            groups, members = self.targets.groups, self.targets.members
+            for distribution, which in self.filler.map(groups, None, lambda *both: both):
                 own = members.take(which)
                 yield own.ids, own.rows, distribution
 
@@ -185,19 +179,28 @@ def fill_posts(
     more = file_sources(folded, posts, model, by_author)
     filler = Filler.fit(folded, more, targets.groups, by_author, model.objective, seed)
 
+    own_radii_km = np.empty(len(file))  # before any widening, as the held-out rows have them
+
     def answer(distribution: Distribution, which: Ints) -> None:
-        found, own = decide(distribution, Query(), None), targets.members.take(which)
+        found, own = (
+            decide(replace(distribution, reach=None), Query(), None),
+            targets.members.take(which),
+        )
+        own_radii_km[own.ids] = found["radius_km"][own.rows]
+        if distribution.reach is not None:
+            found["radius_km"] = widened(found["points"], found["radius_km"], distribution.reach)
         for name, values in answers.items():
             values[own.ids] = found[name][own.rows]
 
-    list(progress(filler.map(targets.groups, answer), "Filling"))
-    checked = filler.validation
-    errors = {
-        "error_km": checked.errors_km,
-        "radius_km": checked.radii_km(filler.network.calibration),
+    list(progress(filler.map(targets.groups, model.area_, answer), "Filling"))
+    radii_km = filler.validation.radii_km(filler.network.calibration)
+    filler = replace(filler, weights=matched(filler.weights, radii_km, own_radii_km[is_left]))
+    checked = {
+        "error_km": filler.validation.errors_km,
+        "radius_km": radii_km,
+        "weight": filler.weights,
     }
-    weights = filler.weights * is_left.sum() / max(filler.weights.sum(), 1e-9)
-    held_out = pl.concat([at_homes, pl.DataFrame(errors | {"weight": weights}, at_homes.schema)])
+    held_out = pl.concat([at_homes, pl.DataFrame(checked, at_homes.schema)])
     return Filling(_table(answers, is_given), _expected(held_out), held_out, model, filler, targets)
 
 

@@ -122,8 +122,7 @@ class Training:
 
         owners = tokens.owners[np.concatenate([single, snipped])]
         is_real = np.arange(len(owners)) < len(single)
-        people = np.where(fold.sources >= 0, fold.authors, ~fold.authors)
-        posts = Truth(fold.points[owners], people[owners], np.ones(len(owners)), is_real)
+        posts = Truth(fold.points[owners], fold.people[owners], np.ones(len(owners)), is_real)
         homes, _ = homes_and_labels(fold.points, fold.labels, writers, len(firsts))
         everyone = np.ones(len(pooled), np.bool_)
         authors = Truth(homes[pooled], fold.authors[firsts[pooled]], np.ones(len(pooled)), everyone)

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from geolect.core.decision import best_points
-from geolect.core.distribution import Distribution
+from geolect.core.distribution import Distribution, Reach
 from geolect.core.features import Features
 from geolect.core.posts import TEXT
 from geolect.geo.sphere import distance_km
@@ -18,6 +18,7 @@ from geolect.methods.fusion.filling.folded import FoldedFile
 from geolect.methods.fusion.filling.likeness import likeness
 from geolect.methods.fusion.inference import CalibratedNetwork, infer
 from geolect.methods.fusion.network import Network
+from geolect.methods.fusion.outside.area import Area
 from geolect.methods.fusion.sources.text.features import posts_in
 from geolect.methods.fusion.training import EXAMPLES, LEFT_BLANK, POSTS_PER_AUTHOR
 from geolect.methods.fusion.validation import Validation, fit_and_validate
@@ -63,8 +64,8 @@ class Filler:
         sampled = targets.take(np.sort(rng.permutation(len(targets))[:_TARGETS_SAMPLED]))
         theirs = _amounts(folded, sampled)
         # A source that no row to fill has is of no use, however much it says of the others.
-        used = {name for name, amounts in theirs.items() if amounts.any() or name == TEXT}
-        folded = folded.with_sources(lambda own: [s for s in own if s.name in used])
+        used = {s.column for s in folded.gatherers[0].sources if theirs[s.name].any()} | {TEXT}
+        folded = folded.with_sources(lambda own: [s for s in own if s.column in used])
 
         groups, points, is_real = _draw(folded, by_author, rng)
         ours = _amounts(folded, groups)
@@ -93,14 +94,29 @@ class Filler:
         kept = {name: is_kept[order] for name, is_kept in kept.items()}
         return cls(folded, network, objective, validation, groups.take(order), kept, weights)
 
-    def map(self, groups: Ragged, work: Callable[[Distribution, Ints], R]) -> Iterator[R]:
-        """`work` on the distributions of batches of groups, with which groups they are."""
+    def map(
+        self, groups: Ragged, area: Area | None, work: Callable[[Distribution, Ints], R]
+    ) -> Iterator[R]:
+        """`work` on the distributions of batches of groups, with which groups they are.
+
+        A group that looks foreign to the `area` gets a wide radius, unless it has known points.
+        """
+
+        if area is not None:
+            columns = {source.column for source in self.folded.gatherers[0].sources}
+            read = {name: weights for name, weights in area.name_weights.items() if name in columns}
+            area = replace(area, name_weights=read)
 
         def work_on(gatherer: Gatherer, features: Features, which: Ints) -> R:
-            networks = self.network, self.network
-            return work(infer(gatherer, networks, features, self.objective), which)
+            distribution = infer(gatherer, (self.network, self.network), features, self.objective)
+            reach = None if area is None else area.judge(features, distribution).reach
+            if reach is not None:
+                file = self.folded.file
+                homes = file.homes[file.authors[groups.ids[groups.offsets[which[reach.rows]]]]]
+                reach = Reach(*(values[np.isnan(homes[:, 0])] for values in reach))
+            return work(replace(distribution, reach=reach), which)
 
-        return self.folded.map(groups, work_on)
+        return replace(self.folded, area=area).map(groups, work_on)
 
     @property
     def kinds(self) -> list[str]:
@@ -135,13 +151,13 @@ def _draw(
     folded: FoldedFile, by_author: bool, rng: np.random.Generator
 ) -> tuple[Ragged, Floats, Bools]:
     """Geotagged groups of rows to learn from, their points, and which are not repeats."""
-    file, is_learned = folded.file, folded.people >= 0
+    file, is_learned = folded.file, folded.is_learned
     if by_author:
         authors = rng.permutation(np.flatnonzero(is_learned))[:EXAMPLES]
         drawn = np.tile(authors, _TIMES_EACH_AUTHOR)[:EXAMPLES]
         return folded.pooled(drawn), file.homes[drawn], np.arange(len(drawn)) < len(authors)
     rows = np.flatnonzero(is_learned[file.authors] & ~np.isnan(file.points[:, 0]))
-    people = folded.people[file.authors[rows]]
+    people = np.unique(folded.people[file.authors[rows]], return_inverse=True)[1]
     # The more an author has posted, the less often each post is drawn.
     chances = np.minimum(POSTS_PER_AUTHOR / np.bincount(people)[people], 1) ** 0.5
     rows = rows[np.argsort(rng.exponential(size=len(rows)) / chances)[:EXAMPLES]]

@@ -1,7 +1,7 @@
 """A file's authors in folds, so that no row is read by sources that learned from its author."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -10,8 +10,9 @@ from geolect.core.corpus import Corpus
 from geolect.core.features import Features
 from geolect.core.posts import FilePosts
 from geolect.methods.fusion.evidence import Gatherer, Source, encode
+from geolect.methods.fusion.outside.area import Area
 from geolect.methods.fusion.training import FOLDS, Training
-from geolect.runtime.arrays import Ints
+from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.feedback import progress
 from geolect.runtime.threads import parallel_map
 from geolect.text.ragged import Ragged
@@ -26,13 +27,15 @@ _POSTS_POOLED = 500  # of an author's. More would change nothing
 class FoldedFile:
     """gatherers: one for each fold, and last one for the authors that nothing was learned from.
     fold_of: each author's.
-    people: each author's person in the corpus, or -1.
+    people: each author's person in the corpus, if they are in it.
+    area: tells posts from elsewhere.
     """
 
     file: FilePosts
     gatherers: list[Gatherer]
     fold_of: Ints
     people: Ints
+    area: Area | None = None
 
     @classmethod
     def of(
@@ -44,13 +47,18 @@ class FoldedFile:
         parts = progress(corpus.parts(folds), "Setting authors aside")
         gatherers = [*(training.gatherer(make()) for make in parts), training.gatherer(None)]
         fold_of = np.full(file.author_count, len(gatherers) - 1)
-        people = np.full(file.author_count, -1)
-        fold_of[authors], people[authors] = folds, corpus.authors
+        people = np.zeros(file.author_count, np.int64)
+        fold_of[authors], people[authors] = folds, corpus.people
         return cls(file, gatherers, fold_of, people)
 
     def with_sources(self, chosen: Callable[[Sequence[Source]], list[Source]]) -> "FoldedFile":
         gatherers = [Gatherer(each.sites, chosen(each.sources)) for each in self.gatherers]
-        return FoldedFile(self.file, gatherers, self.fold_of, self.people)
+        return replace(self, gatherers=gatherers)
+
+    @property
+    def is_learned(self) -> Bools:
+        """Which authors the sources learned from."""
+        return self.fold_of < len(self.gatherers) - 1
 
     def singly(self, rows: Ints) -> Ragged:
         """Groups of one row each."""
@@ -72,7 +80,10 @@ class FoldedFile:
 
         def work_on(which: Ints) -> R:
             gatherer, own = self.gatherers[folds[which[0]]], groups.take(which)
-            features = encode(gatherer.sources, self.file.take(own.ids))
+            posts = self.file.take(own.ids)
+            features = encode(gatherer.sources, posts)
+            if self.area is not None:
+                features = self.area.encode(posts, features)
             return work(gatherer, features.pooled(own.rows, len(own)), which)
 
         return parallel_map(

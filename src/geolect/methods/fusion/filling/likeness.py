@@ -36,6 +36,20 @@ def likeness(texts: list[str], traits: Floats, people: Ints, examples: int) -> F
     return weights
 
 
+def matched(weights: Floats, radii_km: Floats, of_targets: Floats) -> Floats:
+    """The weights of held-out examples, mended so that as many are sure or unsure as among the
+    rows to fill. Their sum is the number of those rows."""
+    if not len(weights):
+        return weights
+    cuts = np.unique(np.quantile(of_targets, np.linspace(0, 1, _BINS + 1)[1:-1]))
+    ours, theirs = np.searchsorted(cuts, radii_km), np.searchsorted(cuts, of_targets)
+    wanted = np.bincount(theirs, minlength=len(cuts) + 1) / len(theirs)
+    found = np.bincount(ours, weights, len(cuts) + 1) / weights.sum()
+    doubt = 2 / len(weights)  # so that one example cannot stand for a whole bin
+    mended: Floats = weights * ((wanted + doubt) / (found + doubt))[ours]
+    return mended * (len(of_targets) / mended.sum())
+
+
 def _bins(values: Floats, is_target: np.ndarray, edges: Floats) -> Ints:
     """Cut at the quantiles of both groups, since they may hardly overlap."""
     cuts = np.unique([np.quantile(values[group], edges) for group in (is_target, ~is_target)])
