@@ -1,9 +1,9 @@
-"""Fusion's speed, and LocKDE-SCoP's beside it.
+"""Fusion's speed, in whole commands.
 
 Usage: fusion.py [PART...]
 
-Parts: commands, barcelona and london (ten minutes, nearly all fastText's). Without any,
-the first two run.
+Parts: commands; barcelona, london and grid, which race `locate` against peers. To race another
+release too, point GEOLECT_EARLIER at its src folder.
 """
 
 import os
@@ -11,39 +11,54 @@ import sys
 import tempfile
 
 import harness
+import peers
 import polars as pl
 from generated import growing
 from harness import corpus, header, row, scratch, timed
-from peers import FastText
 
 import geolect
-from geolect.geo.sphere import distance_km
+
+RACE_POSTS = 400_000
+PEER_GRID = 12
 
 
-def beside_fasttext(name):
-    """In one process, from the files to the predicted points."""
-    header(name, "Train, s", "Times as fast", "Locate, posts/s", "Times as fast", "Within 1 km")
-    truth, peer = pl.read_parquet(corpus(name, "test"))["lat", "lon"], None
-    for method in "fastText", "fusion", "lockde-scop":
-        model = FastText() if peer is None else geolect.create(method)
+def race(name, training, texts, rivals):
+    """A peer's time to locate does not depend on its epochs, so fastText trains for one."""
+    posts, output = scratch() / "race.csv", scratch() / "located.csv"
+    pl.DataFrame({"text": texts}).write_csv(posts)
+    commands = {"fusion": harness.GEOLECT}
+    if earlier := os.environ.get("GEOLECT_EARLIER"):
+        commands["earlier release"] = ["env", f"PYTHONPATH={earlier}", *harness.GEOLECT]
+    header(f"{name}: {len(texts):,} posts", "Train, s", "Locate, s", "Times fusion's")
+    own = None
+    for label, command in commands.items():
+        model = scratch() / "race.geolect"
+        trained = harness.run(*command, "train", training, "-o", model, repeat=3)
+        seconds = harness.run(*command, "locate", model, posts, "-o", output, repeat=3).seconds
+        own = own or seconds
+        row(label, f"{trained.seconds:.1f}", f"{seconds:.1f}", f"{seconds / own:.2f}")
+    table = pl.read_parquet(training)
+    for label, peer in rivals.items():
+        peer.fit(table["text"].to_list(), table["lat", "lon"]).save(model := scratch() / "peer")
+        command = sys.executable, peers.__file__, type(peer).__name__, model, posts, output
+        seconds = harness.run(*command).seconds
+        row(label, "", f"{seconds:.1f}", f"{seconds / own:.2f}")
 
-        def train(model=model, rows=None):
-            posts = geolect.read(corpus(name, "train"))[:rows]
-            known = {} if isinstance(model, FastText) else {"authors": posts["author"]}
-            model.fit(posts["text"].to_list(), posts["lat", "lon"], **known)
 
-        def locate(model=model):
-            return model.predict(geolect.read(corpus(name, "test"))["text"].to_list())
+def in_city(name):
+    """The test split's texts, over and over."""
+    texts = pl.read_parquet(corpus(name, "test"))["text"]
+    texts = pl.concat([texts] * (RACE_POSTS // len(texts) + 1))[:RACE_POSTS]
+    race(name, corpus(name, "train"), texts, {"fastText": peers.FastText(epochs=1)})
 
-        train(rows=200)  # imports and compiles
-        training, _ = timed(train)
-        locating, predicted = timed(locate, repeat=5)
-        peer = peer or (training, locating)
-        row(
-            *(method, f"{training:.1f}", f"{peer[0] / training:.1f}"),
-            *(f"{len(truth) / locating:,.0f}", f"{peer[1] / locating:.1f}"),
-            f"{(distance_km(predicted, truth) <= 1).mean():.1%}",
-        )
+
+def on_coarse_grid():
+    rivals = {
+        "fastText, 12 x 12": peers.FastText(PEER_GRID, epochs=1),
+        "TF-IDF and logistic regression, 12 x 12": peers.LogisticRegression(PEER_GRID),
+    }
+    texts = pl.read_parquet(growing(RACE_POSTS, seed=1))["text"]
+    race("generated", growing(10_000), texts, rivals)
 
 
 def _train(data, name, *options):
@@ -83,12 +98,13 @@ def commands():
 
 PARTS = {
     "commands": commands,
-    "barcelona": lambda: beside_fasttext("barcelona"),
-    "london": lambda: beside_fasttext("london"),
+    "barcelona": lambda: in_city("barcelona"),
+    "london": lambda: in_city("london"),
+    "grid": on_coarse_grid,
 }
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:] or ["commands", "barcelona"]
+    chosen = sys.argv[1:] or list(PARTS)
     if set(chosen) - set(PARTS):
         sys.exit(__doc__)
     for part in chosen:

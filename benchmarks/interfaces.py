@@ -148,11 +148,22 @@ def commands(budget):
             if count != 10:
                 return harness.geolect(*arguments, "--", file_of("short-latin", count)).seconds
 
-        row(name, on_each_size(measure, budget, MILLION if name == "convert" else 15_000)[0])
+        row(name, on_each_size(measure, budget, MILLION if name == "convert" else 60_000)[0])
 
+    def by_names(count):
+        if count != 10:
+            posts = file_of("short-latin", count)
+            return harness.geolect("locate", "gazetteer", posts, "-o", out).seconds
+
+    row("locate gazetteer", on_each_size(by_names, budget, MILLION)[0])
     posts = file_of("short-latin", 1000)
+    partly = pl.read_csv(posts).with_columns(
+        pl.when(pl.int_range(1000) < 200).then(pl.col("lat", "lon"))
+    )
+    partly.write_csv(to_fill := scratch() / "to-fill.csv")
     harness.geolect("locate", model, posts, "-o", out)
     for name, arguments in {
+        "fill, 1,000 posts": ["fill", to_fill, "-o", scratch() / "filled.csv"],
         "train, 1,000 posts": ["train", posts, "-o", scratch() / "small.geolect"],
         "compare, 1,000 posts": ["compare", posts],
         "map, 1,000 posts": ["map", out, "-o", scratch() / "out.png"],

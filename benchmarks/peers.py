@@ -1,6 +1,11 @@
-"""Other tools on the same job, each used as its own documentation suggests."""
+"""Other tools on the same job, each used as its own documentation suggests.
 
+As a command that locates: peers.py CLASS MODEL POSTS.csv OUTPUT.csv
+"""
+
+import pickle
 import re
+import sys
 import tempfile
 from pathlib import Path
 
@@ -24,8 +29,8 @@ def _spaced(text):
 class FastText:
     """The fastText library: 100 dimensions, word bigrams, 25 epochs, learning rate 0.5."""
 
-    def __init__(self, side=100):
-        self.side = side
+    def __init__(self, side=100, epochs=25):
+        self.side, self.epochs = side, epochs
 
     def fit(self, texts, points):
         import fasttext
@@ -35,8 +40,18 @@ class FastText:
         with tempfile.TemporaryDirectory() as folder:
             lines = (f"__label__{classes[row]} {_spaced(texts[row])}\n" for row in order)
             (path := Path(folder, "train")).write_text("".join(lines), encoding="utf-8")
-            settings = {"dim": 100, "wordNgrams": 2, "epoch": 25, "lr": 0.5, "verbose": 0}
+            settings = {"dim": 100, "wordNgrams": 2, "epoch": self.epochs, "lr": 0.5, "verbose": 0}
             self.model = fasttext.train_supervised(str(path), thread=2, **settings)
+        return self
+
+    def save(self, path):
+        self.model.save_model(f"{path}.bin")
+        np.save(f"{path}.npy", self.centres)
+
+    def load(self, path):
+        import fasttext
+
+        self.model, self.centres = fasttext.load_model(f"{path}.bin"), np.load(f"{path}.npy")
         return self
 
     def predict(self, texts):
@@ -63,5 +78,22 @@ class LogisticRegression:
         self.model.fit(texts, classes)
         return self
 
+    def save(self, path):
+        Path(f"{path}.pickle").write_bytes(pickle.dumps((self.model, self.centres)))
+
+    def load(self, path):
+        self.model, self.centres = pickle.loads(Path(f"{path}.pickle").read_bytes())
+        return self
+
     def predict(self, texts):
         return self.centres[self.model.predict(texts)]
+
+
+if __name__ == "__main__":
+    import polars as pl
+
+    peer, model, posts, output = sys.argv[1:]
+    points = (
+        globals()[peer]().load(model).predict(pl.read_csv(posts)["text"].fill_null("").to_list())
+    )
+    pl.DataFrame(points, ["pred_lat", "pred_lon"]).write_csv(output)

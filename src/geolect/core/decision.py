@@ -49,7 +49,8 @@ def best_points(distribution: Distribution) -> Floats:
         return distribution.chosen
     if objective is None:
         likeliest = distribution.probabilities[:, : distribution.listed].argmax(axis=1)
-        return distribution.points[distribution.candidates[np.arange(count), likeliest]]
+        points: Floats = distribution.points[distribution.candidates[np.arange(count), likeliest]]
+        return points
     if isinstance(objective, str):
         loss = _MEAN if objective == "mean" else _BALANCED
         km = distribution.places.scale_km * _NEGLIGIBLE
@@ -161,7 +162,7 @@ def _decide(
         # A venue's exact point is worth keeping unless moving gains something real.
         worthwhile = 0.0
         if around[_SPREAD, best] < 1e-4 * unit:
-            worthwhile = 0.05 if loss == _BALANCED else 0.02 * least
+            worthwhile = 0.05 if loss == _BALANCED else 0.02 * float(least)
         if _expected_loss(around, weights, point, loss, unit) < least - worthwhile:
             moved[row, 0], moved[row, 1], moved[row, 2] = point
 

@@ -107,8 +107,8 @@ class Distribution:
         dense *= (rest / np.maximum(left, 1e-30)).take(places.areas, axis=1)
         dense[rows, listed[rows, columns]] = self.probabilities[rows, columns]
         if with_spots and self.spots is not None:
-            rows, spots, shares = self.at_spots()
-            np.add.at(dense, (rows, places.nearest_to(self.spots.geometry)[spots]), shares)
+            owners, spots, shares = self.at_spots()
+            np.add.at(dense, (owners, places.nearest_to(self.spots.geometry)[spots]), shares)
         return dense
 
     def at_spots(self) -> tuple[Ints, Ints, Floats]:

@@ -12,7 +12,7 @@ import polars as pl
 import tzfpy
 from numpy.typing import ArrayLike
 from pykdtree.kdtree import KDTree
-from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+from threadpoolctl import ThreadpoolController
 
 from geolect.geo import geonames
 from geolect.geo.sphere import (

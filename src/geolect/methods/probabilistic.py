@@ -72,7 +72,7 @@ class ProbabilisticGeolocator(Geolocator):
     def _predict(self, counts: Counts) -> Floats:
         pieces = spans(len(counts), dense_rows(self.places_))
         likeliest = [self._probabilities(counts[span]).argmax(axis=1) for span in pieces]
-        return self.places_.points[np.concatenate(likeliest)]
+        return self.places_.points.take(np.concatenate(likeliest), axis=0)
 
     def _infer(self, features: Features, in_full: bool) -> Iterator[Distribution | Guess]:
         if not in_full:

@@ -45,11 +45,15 @@ class Calibration:
             return cls(np.zeros(0, np.int64), np.zeros(0), 1.0)
         order = np.argsort(needed, kind="stable")
         needed, patterns, weights = needed[order], patterns[order], weights[order] / weights.mean()
-        # An author's posts are one piece of evidence. With few, the radius must hold more.
-        share = RADIUS_LEVEL * (1 + 1 / len(np.unique(people)))
-        share += _MADE_UP_MARGIN * np.mean(people < 0)
+        owners = np.unique(people, return_inverse=True)[1][order]
+        aim = RADIUS_LEVEL + _MADE_UP_MARGIN * np.mean(people < 0)
 
         def level(counted: Floats) -> float:
+            # An author's posts are one piece of evidence. Where few authors carry the weight, the
+            # radius aims higher, by half the standard error of its coverage.
+            by_person = np.bincount(owners, counted)
+            effective = by_person.sum() ** 2 / (by_person @ by_person)
+            share = aim + np.sqrt(aim * (1 - aim) / effective) / 2
             at = np.searchsorted(counted.cumsum(), share * counted.sum())
             return float(np.clip(np.append(needed, 1)[at] + 1e-6, _LOWEST_LEVEL, 1))
 

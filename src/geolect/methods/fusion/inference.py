@@ -49,8 +49,8 @@ def infer(
 
     of_posts, of_authors = (each.calibration.levels_of(patterns_of(informed)) for each in networks)
     levels = np.where(is_pooled, of_authors, of_posts)
-    spots, candidates = gatherer.proposed_spots(candidates)
+    spots, renumbered = gatherer.proposed_spots(candidates)
     places = gatherer.sites.places
     return Distribution(
-        places, candidates, softmax(scores), spots, objective=objective, levels=levels
+        places, renumbered, softmax(scores), spots, objective=objective, levels=levels
     )

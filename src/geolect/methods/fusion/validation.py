@@ -89,6 +89,6 @@ def fit_and_validate(
     with threadpool_limits(1, "blas"):  # its threads only wait on matrices this small
         networks = list(parallel_map(fit, left_out))
     held_out = [np.flatnonzero((groups == group) & examples.is_real) for group in left_out]
-    parts = list(zip(networks, held_out, strict=True))
+    parts: list[tuple[Network, Ints]] = list(zip(networks, held_out, strict=True))
     validation = Validation.of(gatherer, examples, parts, objective)
     return CalibratedNetwork(networks[-1], validation.calibration()), validation
