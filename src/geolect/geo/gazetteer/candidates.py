@@ -207,7 +207,7 @@ def _describe_writing(split: Words, found: Mentions, slots: Records, features: R
             cued = gap <= COMMA and slots[word_slots[before]]["role"] & tables.PREPOSITION != 0
             row["after_preposition"] = cued
             row["cued_zipf"] = zipf if cued and shape == UPPER else 0
-            is_particle = cued or (shape != UNSPACED and slots[word_slots[before]]["zipf"] > 65)
+            is_particle = cued or (first["in_hashtag"] and slots[word_slots[before]]["zipf"] > 65)
             row["after_capital"] = (
                 stands_out and gap <= SPACE and words[before]["shape"] == shape and not is_particle
             )
