@@ -1,5 +1,6 @@
 """Every `sh` and `python` example of the manual runs, in order, on small generated files."""
 
+import io
 import json
 import os
 import re
@@ -27,7 +28,13 @@ def files(tmp_path_factory):
     for seed, (name, count) in enumerate({"posts": 2000, "test": 400, "new": 400}.items()):
         times = [datetime(2020, 1, 1) + timedelta(days=row % 50) for row in range(count)]
         posts = lisbon.posts(count, seed).with_row_index("id").with_columns(time=pl.Series(times))
-        posts.drop(["lat", "lon"] * (name == "new")).write_csv(folder / f"{name}.csv")
+        if name == "new":
+            posts = posts.drop("lat", "lon")
+        posts.write_csv(folder / f"{name}.csv")
+        if name == "posts":
+            is_tagged = pl.col("id") % 3 == 0
+            partly = posts.with_columns(pl.when(is_tagged).then(pl.col("lat", "lon")))
+            partly.write_csv(folder / "partly.csv")
     (folder / "districts.geojson").write_text(json.dumps(lisbon.squares(*lisbon.SPOTS)))
     posts = geolect.read(folder / "posts.csv")
     model = geolect.Fusion().fit(posts["text"], posts["lat", "lon"], authors=posts["author"])
@@ -58,7 +65,27 @@ def test_examples_run(page, files, cli, tmp_path, monkeypatch):
                 subprocess.run(["bash", "-o", "pipefail", "-c", line], check=True)
 
 
+def test_the_readme_shows_what_its_first_command_prints(cli, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    readme = Path("README.md").read_text()
+    command = re.search(r"\.venv/bin/geolect ([^#]+)", readme)[1]
+    heading, *shown = re.search(r"```text\n(.*?)\n```", readme, re.DOTALL)[1].splitlines()
+    status, output, _ = cli(*command.split())
+    assert status == 0
+    rows = pl.read_csv(io.StringIO(output)).select(heading.split()).rows()
+    printed = [[value for value in row if value is not None] for row in rows]
+    for line in shown:
+        assert re.split(r"  +", line) in printed
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("*.md")], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"

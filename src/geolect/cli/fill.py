@@ -91,16 +91,18 @@ def run(
 
 
 def _say(summary: dict[str, Any]) -> None:
+    from geolect.io.report import counted
+
     placed, expected = summary["inferred"] - summary["unplaced"], summary["expected"]
     evidence = f", from {', '.join(summary['evidence'])}" if summary["evidence"] else ""
     log.info(
-        "%s rows had a point, and %s were given one%s.",
-        f"{summary['given']:,}",
+        "%s had a point, and %s got one%s.",
+        counted(summary["given"], "row"),
         f"{placed:,}",
         evidence,
     )
     if summary["unplaced"]:
-        log.warning("Nothing places %s rows, which are left empty.", f"{summary['unplaced']:,}")
+        log.warning("Left %s empty, which nothing places.", counted(summary["unplaced"], "row"))
     if expected["median_km"] is not None:
         within = ", ".join(
             f"{expected['within_km'][km]:.0%} within {km} km" for km in ("1", "30", "161")
