@@ -91,6 +91,16 @@ def test_a_profile_names_its_place(text, name, kind):
     assert (index().names(place), index().kind[place]) == ([name], kind)
 
 
+@pytest.mark.parametrize("spell", [str, str.lower, str.upper, lambda name: name.replace(" ", "")])
+def test_every_large_city_of_several_words_is_found_however_it_is_typed(spell):
+    cities = towns.towns().with_row_index().head(400)
+    cities = cities.filter(cities["name"].str.contains(r"^\w+( \w+)+$"))
+    found = find_places([f"rain in {spell(name)} today" for name in cities["name"]])
+    pairs = set(zip(found.rows, found.places, strict=True))
+    missed = [name for row, (at, name, *_) in enumerate(cities.rows()) if (row, at) not in pairs]
+    assert len(cities) > 30 and missed == []
+
+
 def test_a_place_is_as_wide_as_its_people_lie():
     known = towns.towns().filter(country_code="FR")
     france = likeliest(find_places(["France"], profile=True))

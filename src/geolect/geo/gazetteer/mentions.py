@@ -175,9 +175,6 @@ def _match(split: Words, table: _Table, profile: bool, found: Mentions) -> None:
             ):
                 at += 1
                 continue
-            if shape == LOWER and not (whole["count"] or whole["role"] or word["in_hashtag"]):
-                at += 1
-                continue
             best, best_zipf, last, prefix, suffix = -1, 0, at, 0, 0
             common_until = at  # the end of a common word in a script without spaces
 
