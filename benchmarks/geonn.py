@@ -60,7 +60,6 @@ def epochs(cases, authors=None, repeat=3):
     from geolect.methods.geonn.network import Frame
     from geolect.methods.geonn.recipe import Recipe
     from geolect.methods.geonn.training import Examples, Trainer, session
-    from geolect.text.vocabulary import posts_with_each_word
 
     posts = pl.read_parquet(corpus("geotext", "train"))
     header("Network", "Authors", "Sparse s", "Dense s", "Times as fast")
@@ -73,9 +72,7 @@ def epochs(cases, authors=None, repeat=3):
         recipe = Recipe.settle(
             GeoNN(preset=preset).get_params(), len(data), words_each, bool(label)
         )
-        known = data.vocabulary(
-            posts_with_each_word(data.tokens), recipe.min_posts, recipe.vocabulary_size
-        )
+        known = data.vocabulary(min_posts=recipe.min_posts, size=recipe.vocabulary_size)
         counts = data.pool(known.encode(data.tokens).counts(len(known)))
         inputs = weighted(counts, "tfidf", inverse_document_frequencies(counts))
         if label:

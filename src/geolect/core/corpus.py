@@ -18,7 +18,7 @@ from geolect.runtime.feedback import log
 from geolect.text.keys import intern
 from geolect.text.ragged import Counts, Ragged
 from geolect.text.tokenizer import Tokens, tokenize
-from geolect.text.vocabulary import Vocabulary, frequent_words
+from geolect.text.vocabulary import Vocabulary, frequent_words, posts_with_each_word
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,15 +174,20 @@ class Corpus:
         """From a row for each post to a row for each document."""
         return counts.pooled(self.tokens.owners, len(self))
 
-    def vocabulary(self, frequencies: Ints, least: int, size: int | None = None) -> Vocabulary:
+    def vocabulary(
+        self, *, min_posts: int, size: int | None = None, frequencies: Ints | None = None
+    ) -> Vocabulary:
         """The frequent words that a model may keep, spelled only where it may show them.
 
-        frequencies: of each of `tokens.words`. A word needs `least`, and the first `size` stay.
+        A word needs `min_posts`, and the most frequent `size` stay.
+        frequencies: of each of `tokens.words`, to count something other than posts.
         """
+        if frequencies is None:
+            frequencies = posts_with_each_word(self.tokens)
         words = self.tokens.words
         users = self.headcount_by_post(self.tokens.posts, len(words))
         allowed = np.where(users.reaches(PEOPLE_TO_KEEP), frequencies, 0)
-        chosen = frequent_words(words, allowed, least, size)
+        chosen = frequent_words(words, allowed, min_posts, size)
         unspelled = np.union1d(self.private_keys, words.keys[~users.reaches(PEOPLE_TO_SHOW)])
         return Vocabulary.of(words, chosen, unspelled)
 

@@ -29,7 +29,7 @@ from geolect.runtime.feedback import log, progress
 from geolect.runtime.records import check_array, check_points, require
 from geolect.text.ragged import Counts
 from geolect.text.tokenizer import Tokens
-from geolect.text.vocabulary import Vocabulary, posts_with_each_word
+from geolect.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from geolect.methods.geonn.training import Examples
@@ -183,8 +183,9 @@ class GeoNN(Geolocator):
     def _fit_vocabulary(self, corpus: Corpus) -> Floats | None:
         """Returns the words' vectors, if a file gives them."""
         recipe = self.recipe_
-        frequencies = posts_with_each_word(corpus.tokens)
-        self.vocabulary_ = corpus.vocabulary(frequencies, recipe.min_posts, recipe.vocabulary_size)
+        self.vocabulary_ = corpus.vocabulary(
+            min_posts=recipe.min_posts, size=recipe.vocabulary_size
+        )
         if not len(self.vocabulary_):
             raise GeolectError(
                 f"no word is in {recipe.min_posts} posts or more, of two people or more: "

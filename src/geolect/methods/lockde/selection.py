@@ -104,7 +104,7 @@ class TermGeolocator(GridGeolocator):
     def _choose_terms(self, corpus: Corpus, cells: Ints) -> Terms:
         tokens = corpus.tokens
         frequencies = _frequency(corpus, tokens.posts, len(tokens.words))
-        vocabulary = corpus.vocabulary(frequencies, self.min_posts)
+        vocabulary = corpus.vocabulary(min_posts=self.min_posts, frequencies=frequencies)
         if not len(vocabulary):
             log.warning(
                 "No word is in %d training posts, of two people or more, so every text gets the "
