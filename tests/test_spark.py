@@ -106,6 +106,9 @@ def test_a_model_trained_there_scores_like_the_local_one(spark, model):
     there, here = (geolect.evaluate(each, TEST) for each in (trained, model))
     assert there["within_km"]["1"] == pytest.approx(here["within_km"]["1"], abs=0.01)
     assert there["label_accuracy"] > 0.65
+    texts = ["nice tower day", "guten Morgen", "Flooding in Houston"]
+    there, here = (each.locate(texts)["p_inside"].to_list() for each in (trained, model))
+    assert there == pytest.approx(here, abs=0.02)
 
 
 def test_unknown_authors_and_duplicates_count_there_as_here(spark):
