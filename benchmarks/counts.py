@@ -1,7 +1,7 @@
 """Counts per grid cell against the true counts, then their speed and memory: counts.py [CORPUS...]
 
 Models are trained once, into the scratch folder. Give `elsewhere`, `filled` or `speed` as a corpus
-to run only that part.
+to run only that part. `barcelona` alone takes under a minute, and everything about ten.
 """
 
 import sys

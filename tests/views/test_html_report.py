@@ -172,5 +172,18 @@ def test_the_gazetteers_report_counts_a_post_that_names_nothing_as_a_miss():
     assert made.charts["error_curve"].axes[0].lines[0].get_ydata()[-1] == 0.5
 
 
+def test_terms_are_written_as_in_their_script_and_named_on_their_side_of_a_border():
+    homes = {"שלום": (31.25, 34.79), "南站": (31.8, 117.29), "obrigado": (38.72, -9.14)}
+    words = [*homes] * 40
+    posts = pl.DataFrame([homes[word] for word in words], ["lat", "lon"], orient="row")
+    posts = posts.with_columns(
+        text=pl.Series([f"{word} x{row}" for row, word in enumerate(words)]),
+        author=pl.int_range(pl.len()),
+    )
+    model = geolect.Fusion().fit(posts["text"], posts["lat", "lon"], authors=posts["author"])
+    shown = words_of(report(model, posts).html)
+    assert re.search(r"שלום [\w ]+, Israel", shown) and "南站 Anhui, China" in shown
+
+
 def test_a_single_post_is_enough(fusion):
     assert "on 1 post" in report(fusion, POSTS.head(1)).html
