@@ -12,6 +12,7 @@ channels wait until the shortlist says which nodes matter.
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from geolect.methods.fusion.batch import Evidence, Offsets
 from geolect.methods.fusion.sites import AREA_LEVEL, LEVELS, SiteArrays
@@ -109,9 +110,8 @@ def describe(
 ) -> None:
     """Write INPUTS and CONTEXT."""
     column_of = np.zeros(sites.level_starts[AREA_LEVEL], np.uint16)
-    found = np.empty(sites.level_starts[-1] + 1, np.int32)
     usual = np.empty(evidence.candidates.shape[1], np.float32)
-    _describe(rows, lexicon, sites, evidence, at, sums, column_of, found, usual)
+    _describe(rows, lexicon, sites, evidence, at, sums, column_of, usual)
 
 
 @lean_kernel
@@ -229,7 +229,6 @@ def _describe(
     at: Offsets,
     sums: Sums,
     column_of: Ints,
-    found: Ints,
     usual: Floats,
 ) -> None:
     listed = evidence.nodes.shape[2]
@@ -249,8 +248,7 @@ def _describe(
             first, family = summary["first"], summary["family"]
             entries = lexicon.entries[first + summary["coarse"] : first + summary["length"]]
             weight = np.sqrt(rows.values[position])
-            wanted = found[: _keep_listed(entries, column_of, found)]
-            _add_listed(wanted, weight, family, sites.level_starts[1], column_of, inputs)
+            _add_listed(entries, weight, family, sites.level_starts[1], column_of, inputs)
 
         for level in range(LEVELS):
             channels = inputs[level * _PER_LEVEL : (level + 1) * _PER_LEVEL]
@@ -282,25 +280,24 @@ def _describe(
 
 
 @subkernel
-def _keep_listed(entries: Ints, column_of: Ints, kept: Ints) -> int:
-    count = 0
-    for entry in entries:  # every entry is written, since a branch here is often mispredicted
-        kept[np.uint64(count)] = entry
-        count += column_of[np.uint32(entry >> 16)] > 0
-    return count
-
-
-@subkernel
 def _add_listed(
     entries: Ints, weight: np.float32, family: int, site_count: int, column_of: Ints, sums: Floats
 ) -> None:
-    for entry in entries:
-        node, ratio = np.uint32(entry >> 16), RATIOS[np.uint8(entry >> 8)]
-        column, first = np.uint32(column_of[node] - 1), family + _PER_LEVEL * (node >= site_count)
-        strongest = np.uint32(first + _STRONGEST)
-        sums[np.uint32(first + _PRODUCT), column] += weight * ratio
-        sums[np.uint32(first + _MIXTURE), column] += weight * SHARES[np.uint8(entry)]
-        sums[strongest, column] = max(sums[strongest, column], ratio)
+    for start in range(0, len(entries), 64):
+        # Which entries are wanted is first noted in bits, as a branch is too often mispredicted.
+        block, wanted = entries[start : start + 64], np.uint64(0)
+        for at in range(len(block)):
+            wanted |= np.uint64(column_of[np.uint32(block[at] >> 16)] > 0) << np.uint64(at)
+        while wanted:
+            entry = block[trailing_zeros(wanted)]
+            wanted &= wanted - np.uint64(1)
+            node, ratio = np.uint32(entry >> 16), RATIOS[np.uint8(entry >> 8)]
+            share, column = SHARES[np.uint8(entry)], np.uint32(column_of[node] - 1)
+            first = family + (_PER_LEVEL if node >= site_count else 0)
+            strongest = np.uint32(first + _STRONGEST)
+            sums[np.uint32(first + _PRODUCT), column] += weight * ratio
+            sums[np.uint32(first + _MIXTURE), column] += weight * share
+            sums[strongest, column] = max(sums[strongest, column], ratio)
 
 
 @subkernel
