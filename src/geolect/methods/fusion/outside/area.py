@@ -37,7 +37,7 @@ _NAME_DAMPING = 3  # likewise, in posts
 _FROM_ANYWHERE = 0.1  # the share of posts that are assumed to come from anywhere in the world
 _LARGEST_SHARE = 0.999
 _USUAL_FAR_RATE = 0.05
-_IN_DOUBT = 0.8  # of p_inside
+_IN_DOUBT = 0.85  # of p_inside
 _SPREADS = 2  # a radius that reaches a place takes in so many times its spread
 
 
