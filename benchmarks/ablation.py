@@ -38,7 +38,7 @@ VARIANTS = {
     "Another seed": fusion_with(seed=1),
     "No place names": fusion_with(place_names=False),
     "No phrases": patch.object(features, "PHRASE_LENGTHS", NONE),
-    "No character n-grams": patch.object(features, "NGRAM_LENGTHS", NONE),
+    "No character n-grams": patch.object(features, "_LONGEST_WORD", 0),
     "An untrained network": patch.object(descent, "_batches", lambda *_: []),
     "The likeliest site as the answer": patch.object(results, "best_points", likeliest_site),
 }

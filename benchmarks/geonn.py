@@ -59,7 +59,7 @@ def epochs(cases, authors=None, repeat=3):
     from geolect.methods.geonn.inputs import inverse_document_frequencies, weighted
     from geolect.methods.geonn.network import Frame
     from geolect.methods.geonn.recipe import Recipe
-    from geolect.methods.geonn.training import Examples, Trainer, session
+    from geolect.methods.geonn.training import Trainer, TrainingSet, session
 
     posts = pl.read_parquet(corpus("geotext", "train"))
     header("Network", "Authors", "Sparse s", "Dense s", "Times as fast")
@@ -81,7 +81,7 @@ def epochs(cases, authors=None, repeat=3):
         else:
             goal = Frame.around(data.points)
             targets, rows = goal.outputs(data.points), np.arange(len(data))
-        examples = Examples(inputs, targets, rows[:authors])
+        examples = TrainingSet(inputs, targets, rows[:authors])
 
         with session("cpu", 0, recipe.width * recipe.batch_size) as device:
             trainer = Trainer(recipe, len(known), goal, None, device, 0)

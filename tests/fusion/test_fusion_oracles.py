@@ -18,6 +18,7 @@ from geolect.methods.fusion.examples import Examples, Truth, examine
 from geolect.methods.fusion.shards import LocalShards
 from geolect.methods.fusion.sources.text.features import (
     NGRAM,
+    NGRAM_LENGTHS,
     PHRASE,
     WORD,
     count_features,
@@ -68,12 +69,7 @@ def test_the_features_of_a_post():
     words = ["#oldtown", "at", "@ann", "at"]
     edged = ["", *words, ""]
     phrases = {tuple(edged[at : at + n]) for n in (2, 3) for at in range(len(edged) - n + 1)}
-    grams = {
-        w[at : at + n]
-        for w in (" oldtown ", " at ")
-        for n in (3, 5)
-        for at in range(len(w) - n + 1)
-    }
+    grams = {w[at : at + 4] for w in (" oldtown ", " at ") for at in range(len(w) - 3)}
     keys = sightings(tokenize([" ".join(words)]), np.zeros(1, np.int32))
     found = np.bincount(family_of(keys[keys != 0]))
     assert found[[WORD, PHRASE, NGRAM]].tolist() == [3, len(phrases), len(grams)]
@@ -81,7 +77,7 @@ def test_the_features_of_a_post():
 
 def test_an_authors_use_counts_once(corpus, training):
     learner = training.learners[0]
-    present = count_features(corpus.tokens, learner.lexicon).to_scipy().toarray()
+    present = count_features(corpus.tokens, learner.lexicon, NGRAM_LENGTHS).to_scipy().toarray()
     sites = training.sites.site_of(corpus.points)
     expected = np.zeros((len(training.sites.places), len(learner.lexicon)))
     for author in np.unique(corpus.authors):
@@ -138,7 +134,7 @@ def test_every_input_and_context_value(gatherer, row):
     sums = sum(plain.text_sums(s, own[s.name].ids, own[s.name].values)[0][0] for s in texts)
     scores = plain.quick_scores(sites, np.array([0.5, 0.3, 0.2]) @ sums)
     by_site, shortlist = (
-        scores[: len(sites.places)] + np.log(sites.prior),
+        scores[: len(sites.places)] + np.log(sites.prior + 1e-30),
         candidates[spots : gatherer.listed],
     )
     assert len(set(shortlist)) == sites.shortlist_size

@@ -16,7 +16,7 @@ from geolect.methods.geonn import updates  # noqa: E402
 from geolect.methods.geonn.inputs import inverse_document_frequencies, weighted  # noqa: E402
 from geolect.methods.geonn.network import Frame, forward  # noqa: E402
 from geolect.methods.geonn.recipe import Recipe  # noqa: E402
-from geolect.methods.geonn.training import Examples, Trainer, haversine_km, session  # noqa: E402
+from geolect.methods.geonn.training import Trainer, TrainingSet, haversine_km, session  # noqa: E402
 from geolect.text.ragged import Counts  # noqa: E402
 
 POINTS = st.tuples(st.floats(-90, 90), st.floats(-180, 180))
@@ -104,7 +104,7 @@ def test_the_loss_resolves_metres_in_a_city():
 def test_numpy_gives_the_outputs_of_the_trained_network(activation, options):
     random = np.random.default_rng(0)
     inputs = counts_of(random.random((40, 25)) < 0.1)
-    examples = Examples(inputs, random.integers(3, size=40), np.arange(40))
+    examples = TrainingSet(inputs, random.integers(3, size=40), np.arange(40))
     with session("cpu", 0, step_size=1) as device:
         trainer = Trainer(
             recipe_of(activation=activation, width=6, **options), 25, 3, None, device, 0

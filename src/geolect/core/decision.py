@@ -145,7 +145,7 @@ def _decide(
         weights, unit = rows.probabilities[row], largest_unit
         _load(rows, row, around)
         if loss == _BALANCED:
-            unit = min(unit, _own_unit(around, weights))
+            unit = _own_unit(around, weights, unit)
 
         least_likely = _nth_largest(weights, _OPTIONS_TRIED)
         least, best = np.float32(np.inf), 0
@@ -195,17 +195,19 @@ def _measure(around: Floats, point: Vector) -> None:
 
 
 @subkernel
-def _own_unit(around: Floats, weights: Floats) -> np.float32:
-    """A sixteenth of the squared reach of most of the probability. So in a model of several
-    cities, a text that is sure of its city still aims for the venue."""
+def _own_unit(around: Floats, weights: Floats, largest: np.float32) -> np.float32:
+    """At most a sixteenth of the squared reach of most of the probability. So in a model of
+    several cities, a text that is sure of its city still aims for the venue."""
     likeliest = 0
     for column in range(len(weights)):
         if weights[column] > weights[likeliest]:
             likeliest = column
     _measure(around, _vector(around, likeliest))
+    if _weight_up_to(around[_SQUARED], weights, np.float32(16) * largest) < 0.75:
+        return largest
     chord = np.sqrt(_quantile(around[_SQUARED], weights, 0.75))
     km = 2 * EARTH_RADIUS_KM * np.arcsin(min(chord / 2, 1)) + _SPARE_KM
-    return np.float32((max(km, _SMALLEST_RADIUS_KM) / EARTH_RADIUS_KM / 4) ** 2)
+    return min(np.float32((max(km, _SMALLEST_RADIUS_KM) / EARTH_RADIUS_KM / 4) ** 2), largest)
 
 
 @subkernel

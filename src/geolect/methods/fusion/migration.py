@@ -24,6 +24,7 @@ def from_format_1(model: Tree) -> None:
     }
     tables["level_starts"] = atlas["level_starts"]
     text = {"lexicon": learned.pop("lexicon_"), "familiar": learned.pop("familiar_")}
+    text["ngram_lengths"] = np.array([3, 5], np.int64)
     learned["sources_"] = [{"$record": "fusion.text", "name": "text", "tables": tables, **text}]
     learned["input_names_"] = [*(f"text: {name}" for name in INPUTS), *shortlist.INPUTS]
     learned["networks_"] = tuple(map(_calibrated_network, learned.pop("judges_")))

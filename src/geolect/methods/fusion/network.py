@@ -94,9 +94,8 @@ class Network:
 def softmax(scores: Floats) -> Floats:
     """Turn rows of log odds into probabilities, in place."""
     scores -= scores.max(axis=1, keepdims=True)
-    is_possible = scores > -40  # which also keeps numbers out of the slow subnormal range
-    np.exp(scores.clip(min=-40, out=scores), out=scores)
-    scores *= is_possible
+    scores[scores < -40] = -np.inf  # which keeps numbers out of the slow subnormal range
+    np.exp(scores, out=scores)
     scores /= scores.sum(axis=1, keepdims=True)
     return scores
 

@@ -18,6 +18,7 @@ BIAS = -3  # among all inputs
 _SPREAD, _QUICK_SCORE, _PRIOR = (list(INPUTS).index(n) for n in ("spread", "quick score", "prior"))
 _SPAN = 12.0  # the most that the best site's score may lie above the mean
 _LANES = 256
+_HALF = np.float32(0.5)
 
 
 class _Scratch(NamedTuple):
@@ -54,9 +55,10 @@ def _choose(sites: SiteArrays, evidence: Evidence, at: Offsets, scratch: _Scratc
         inputs = evidence.inputs[row, at.input :]
         _write_traits(sites, nodes[0], evidence.spot_geometry[row], inputs)
         _write_scores(sites, scores, nodes, inputs[_QUICK_SCORE])
-        for column in range(len(chosen)):
-            inputs[_QUICK_SCORE, column] = tempering * (inputs[_QUICK_SCORE, column] - mean) / 2
-            inputs[_PRIOR, column] = max(evidence.log_prior[row, column], np.float32(-14)) / 2 + 3
+        quick, prior, log_prior = inputs[_QUICK_SCORE], inputs[_PRIOR], evidence.log_prior[row]
+        for column in range(len(quick)):
+            quick[column] = _HALF * tempering * (quick[column] - mean)
+            prior[column] = _HALF * max(log_prior[column], np.float32(-14)) + np.float32(3)
 
 
 @subkernel
@@ -70,9 +72,10 @@ def _score_sites(
             total += scores[sites.branches[branch, level]]
         by_branch[branch] = total
     for site in range(len(by_site)):
-        by_site[site] = scores[site] + by_branch[sites.branch_of[site]]
+        by_site[site] = by_branch[sites.branch_of[site]]
     mean = np.float32(0)
     for site in range(len(by_site)):
+        by_site[site] += scores[site]
         mean += by_site[site] * sites.prior[site]
     tempering = np.float32(_SPAN / max(float(_largest(by_site) - mean), _SPAN))
     for site in range(len(by_site)):
@@ -108,13 +111,15 @@ def _choose_best(scratch: _Scratch, chosen: Ints) -> None:
 
 @subkernel
 def _bracket(scores: Floats, count: int) -> tuple[np.float32, np.float32]:
-    """Two close thresholds: `count` scores or more pass the lower, and fewer pass the higher."""
+    """Two close thresholds: `count` scores or more pass the lower, and no more pass the higher."""
     low, high = np.float32(-1), _largest(scores)
     for _ in range(13):
-        middle, above = np.float32(0.5) * (low + high), np.int32(0)
+        middle, above = _HALF * (low + high), np.int32(0)
         for at in range(len(scores)):
             above = np.int32(above + np.int32(scores[at] > middle))
-        low, high = (middle, high) if above >= count else (low, middle)
+        if above == count:
+            return middle, middle
+        low, high = (middle, high) if above > count else (low, middle)
     return low, high
 
 

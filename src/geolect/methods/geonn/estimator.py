@@ -32,7 +32,7 @@ from geolect.text.tokenizer import Tokens
 from geolect.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from geolect.methods.geonn.training import Examples
+    from geolect.methods.geonn.training import TrainingSet
 
 MAX_WEIGHTS = 10**9  # training holds three copies, of four bytes a weight
 _FEWEST_TO_SPLIT = 50
@@ -136,7 +136,7 @@ class GeoNN(Geolocator):
         words_each = len(corpus.tokens.posts.ids) / len(corpus)
         self.recipe_ = recipe = Recipe.settle(self.get_params(), len(usable), words_each, classify)
         import_extra("torch", "geonn")
-        from geolect.methods.geonn.training import Examples, Trainer, session, train_until_best
+        from geolect.methods.geonn.training import Trainer, TrainingSet, session, train_until_best
 
         vectors = self._fit_vocabulary(corpus)
         self._check_size(len(corpus.label_names))
@@ -154,7 +154,9 @@ class GeoNN(Geolocator):
             taught = everyone
         else:
             halves = _hold_out(usable, corpus.authors[usable], recipe.held_out, self.seed)
-            taught, watched = (Examples(everyone.inputs, everyone.targets, half) for half in halves)
+            taught, watched = (
+                TrainingSet(everyone.inputs, everyone.targets, half) for half in halves
+            )
 
         goal = len(corpus.label_names) or self.frame_
         with session(self.device, self.seed, recipe.width * recipe.batch_size) as device:
@@ -171,7 +173,9 @@ class GeoNN(Geolocator):
                 trainer.error(watched)  # refuses a network that diverged
                 self.layers_ = trainer.export()
 
-    def _held_out(self, corpus: Corpus, taught: "Examples", watched: "Examples") -> HeldOut | None:
+    def _held_out(
+        self, corpus: Corpus, taught: "TrainingSet", watched: "TrainingSet"
+    ) -> HeldOut | None:
         """The error on the rows that early stopping watched, if their authors are not taught."""
         rows, authors = watched.rows, corpus.authors
         if corpus.dev is not None or np.isin(authors[rows], authors[taught.rows]).any():
@@ -209,13 +213,13 @@ class GeoNN(Geolocator):
                 "lower width, depth or vocabulary_size"
             )
 
-    def _examples(self, corpus: Corpus, counts: Counts) -> "Examples":
-        from geolect.methods.geonn.training import Examples
+    def _examples(self, corpus: Corpus, counts: Counts) -> "TrainingSet":
+        from geolect.methods.geonn.training import TrainingSet
 
         inputs = weighted(counts, self.recipe_.input, self.idf_)
         if self.label_points_ is None:
-            return Examples(inputs, self.frame_.outputs(corpus.points), np.arange(len(corpus)))
-        return Examples(inputs, corpus.labels, np.flatnonzero(corpus.labels >= 0))
+            return TrainingSet(inputs, self.frame_.outputs(corpus.points), np.arange(len(corpus)))
+        return TrainingSet(inputs, corpus.labels, np.flatnonzero(corpus.labels >= 0))
 
     def _count(self, tokens: Tokens) -> Counts:
         return self.vocabulary_.encode(tokens).counts(len(self.vocabulary_))

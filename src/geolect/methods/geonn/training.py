@@ -26,7 +26,7 @@ _SMALL_STEP = 2**15
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class TrainingSet:
     """The `rows` of `inputs` and `targets` (label codes, or a frame's outputs) that are meant."""
 
     inputs: Counts
@@ -113,7 +113,7 @@ class Trainer:
         learned = [*self.later, *(p for p in self._module.parameters() if p.requires_grad)]
         self._states = [(weights, torch.zeros_like(weights)) for weights in learned]
 
-    def epoch(self, examples: Examples) -> None:
+    def epoch(self, examples: TrainingSet) -> None:
         """One pass in a new random order."""
         self._module.train()
         # Batch norm needs two rows, so no batch is a short remainder.
@@ -139,7 +139,7 @@ class Trainer:
         return values
 
     @torch.no_grad()
-    def error(self, examples: Examples) -> tuple[float, float]:
+    def error(self, examples: TrainingSet) -> tuple[float, float]:
         """The mean error in km or the share of wrong labels, then the loss, which breaks ties."""
         self._module.eval()
         pieces = [examples.rows[span] for span in spans(len(examples.rows), _SCORED_AT_A_TIME)]
@@ -177,7 +177,7 @@ class Trainer:
 
 
 def train_until_best(
-    trainer: Trainer, examples: Examples, watched: Examples
+    trainer: Trainer, examples: TrainingSet, watched: TrainingSet
 ) -> tuple[list[Layer], list[float], int]:
     """Stop once `watched` no longer improves: the best layers, each error, the best epoch."""
     layers: list[Layer] = []

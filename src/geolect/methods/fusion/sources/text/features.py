@@ -16,7 +16,7 @@ from geolect.text.tokenizer import Tokens, Words
 FAMILY_NAMES = ("words", "phrases", "n-grams")
 WORD, PHRASE, NGRAM = range(FAMILIES := len(FAMILY_NAMES))
 PHRASE_LENGTHS = np.array([2, 3])
-NGRAM_LENGTHS = np.array([3, 5])
+NGRAM_LENGTHS = np.array([4])  # as good as both 3 and 5, which take twice as long
 POST = 0  # the feature that every post has, so that pooled counts say how many posts they hold
 MOST_SIGHTINGS = 12
 
@@ -34,12 +34,16 @@ def in_family(keys: Ints, family: int) -> Ints:
     return tagged
 
 
-def count_features(tokens: Tokens, lexicon: Ints, familiar: Ints = _NO_KEYS) -> Counts:
+def count_features(
+    tokens: Tokens, lexicon: Ints, ngram_lengths: Ints, familiar: Ints = _NO_KEYS
+) -> Counts:
     """Which features of the sorted `lexicon` each post has.
 
     Words whose keys are in the sorted `familiar` speak for themselves, and give no n-grams.
     """
-    return _presence(tokens, lambda keys: (find(lexicon, keys), len(lexicon)), familiar)
+    return _presence(
+        tokens, lambda keys: (find(lexicon, keys), len(lexicon)), ngram_lengths, familiar
+    )
 
 
 def sightings(tokens: Tokens, authors: Ints) -> Ints:
@@ -53,7 +57,9 @@ def sightings(tokens: Tokens, authors: Ints) -> Ints:
         return ids, len(keys)
 
     distinct, which = np.unique(authors, return_inverse=True)
-    by_author = _presence(tokens, number, _NO_KEYS).pooled(which[tokens.owners], len(distinct))
+    by_author = _presence(tokens, number, NGRAM_LENGTHS, _NO_KEYS).pooled(
+        which[tokens.owners], len(distinct)
+    )
     return keys.repeat(np.bincount(by_author.ids, minlength=len(keys)).clip(0, MOST_SIGHTINGS))
 
 
@@ -71,11 +77,13 @@ def phrase_keys(tokens: Tokens, starts: Ints, ends: Ints) -> Ints:
     return in_family(span_keys(keys, starts, ends, PHRASE), PHRASE)
 
 
-def _presence(tokens: Tokens, number: Callable[[Ints], tuple[Ints, int]], familiar: Ints) -> Counts:
+def _presence(
+    tokens: Tokens, number: Callable[[Ints], tuple[Ints, int]], ngram_lengths: Ints, familiar: Ints
+) -> Counts:
     """Each post's features, which `number` turns from keys to ids, or to -1 to leave them out."""
     words, posts = tokens.words, tokens.posts
     word_keys = in_family(words.keys, WORD)
-    ngram_keys, ngrams_per_word = _ngrams(words, find(familiar, word_keys) >= 0)
+    ngram_keys, ngrams_per_word = _ngrams(words, ngram_lengths, find(familiar, word_keys) >= 0)
     phrase_keys, phrases_per_post = _phrases(words, posts)
     ids, width = number(np.concatenate([[POST], word_keys, ngram_keys, phrase_keys]))
 
@@ -99,7 +107,7 @@ def _phrases(words: Words, posts: Ragged) -> tuple[Ints, Ints]:
     return _runs(between(0, keys), PHRASE_LENGTHS, PHRASE)
 
 
-def _ngrams(words: Words, skipped: Bools) -> tuple[Ints, Ints]:
+def _ngrams(words: Words, sizes: Ints, skipped: Bools) -> tuple[Ints, Ints]:
     """N-grams of each word between spaces. Mentions have none, and hashtags lose the `#`."""
     codes = words.codes
     first = codes.ids[codes.offsets[:-1]]
@@ -107,7 +115,7 @@ def _ngrams(words: Words, skipped: Bools) -> tuple[Ints, Ints]:
     lengths = np.minimum(codes.lengths - is_hashtag, _LONGEST_WORD)
     lengths[(first == ord("@")) | (lengths < 2) | skipped] = 0
     letters = codes.ids[positions_of(codes.offsets[:-1] + is_hashtag, lengths)]
-    return _runs(between(ord(" "), Ragged(offsets_of(lengths), letters)), NGRAM_LENGTHS, NGRAM)
+    return _runs(between(ord(" "), Ragged(offsets_of(lengths), letters)), sizes, NGRAM)
 
 
 def _runs(rows: Ragged, sizes: Ints, family: int) -> tuple[Ints, Ints]:

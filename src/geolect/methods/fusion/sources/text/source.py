@@ -13,7 +13,13 @@ from geolect.methods.fusion.batch import Evidence, Offsets
 from geolect.methods.fusion.shards import Shards
 from geolect.methods.fusion.sites import Sites
 from geolect.methods.fusion.sources.text import inputs as kernels
-from geolect.methods.fusion.sources.text.features import POST, WORD, count_features, family_of
+from geolect.methods.fusion.sources.text.features import (
+    NGRAM_LENGTHS,
+    POST,
+    WORD,
+    count_features,
+    family_of,
+)
 from geolect.methods.fusion.sources.text.tables import Tables, build_tables
 from geolect.methods.fusion.sources.text.uses import Uses, find_lexicon
 from geolect.runtime.arrays import Bools, Floats, Ints
@@ -33,6 +39,7 @@ class TextSource:
     name: str
     lexicon: Ints
     familiar: Ints
+    ngram_lengths: Ints
     tables: Tables
 
     inputs = dict.fromkeys(kernels.INPUTS, 0.0)
@@ -47,6 +54,8 @@ class TextSource:
         check_keys("the lexicon", self.lexicon)
         check_keys("the familiar words", self.familiar)
         require(len(self.lexicon) == len(self.tables.entries), "a feature has no table")
+        require(self.ngram_lengths.tolist() in ([4], [3, 5]), "the n-grams are unknown")
+        check_array("the n-grams' lengths", self.ngram_lengths, np.int64, (None,))
         require(self.lexicon[0] == POST, "the lexicon is cut")
         check_array("the features' families", family_of(self.lexicon), np.uint8, (None,), 0, 2)
 
@@ -54,7 +63,7 @@ class TextSource:
         raise NotImplementedError("text proposes no spots")
 
     def encode(self, posts: Posts) -> Counts:
-        return _encode(posts, self.name, self.lexicon, self.familiar)
+        return _encode(posts, self.name, self.lexicon, self.ngram_lengths, self.familiar)
 
     def propose(
         self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets
@@ -102,7 +111,7 @@ class TextLearner:
         return cls(column, sites, lexicon, total.by_site.transposed(), total.authors, *allowed)
 
     def encode(self, posts: Posts) -> Counts:
-        return _encode(posts, self.name, self.lexicon, self._familiar)
+        return _encode(posts, self.name, self.lexicon, NGRAM_LENGTHS, self._familiar)
 
     def source(self, sites: Sites, needed: Counts | None, without: Corpus | None) -> TextSource:
         if without is None:
@@ -133,7 +142,7 @@ class TextLearner:
         tables, locality = build_tables(
             self.sites, self.uses, less, self.lexicon, wanted, background
         )
-        return TextSource(self.name, self.lexicon, self._familiar, tables), locality
+        return TextSource(self.name, self.lexicon, self._familiar, NGRAM_LENGTHS, tables), locality
 
     @cached_property
     def _familiar(self) -> Ints:
@@ -150,9 +159,13 @@ def learn_text(shards: Shards, sites: Sites, columns: list[str]) -> list[TextLea
     return [TextLearner.count(shards, sites, column) for column in columns]
 
 
-def _encode(posts: Posts, column: str, lexicon: Ints, familiar: Ints) -> Counts:
+def _encode(
+    posts: Posts, column: str, lexicon: Ints, ngram_lengths: Ints, familiar: Ints
+) -> Counts:
     tokens = posts.tokens_of(column)
-    return count_features(tokens, lexicon, familiar).pooled(tokens.owners, tokens.documents)
+    return count_features(tokens, lexicon, ngram_lengths, familiar).pooled(
+        tokens.owners, tokens.documents
+    )
 
 
 def _column_sums(counts: Counts) -> Floats:

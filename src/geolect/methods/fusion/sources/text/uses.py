@@ -12,6 +12,7 @@ from geolect.methods.fusion.shards import Shards
 from geolect.methods.fusion.sites import Sites
 from geolect.methods.fusion.sources.text.features import (
     MOST_SIGHTINGS,
+    NGRAM_LENGTHS,
     POST,
     count_features,
     sightings,
@@ -61,7 +62,7 @@ class Uses:
     def of(cls, sites: Sites, lexicon: Ints, column: str, corpus: Corpus) -> "Uses":
         """From all the documents of some authors."""
         tokens = corpus.tokens_of(column)
-        counts = count_features(tokens, lexicon).pooled(tokens.owners, len(corpus))
+        counts = count_features(tokens, lexicon, NGRAM_LENGTHS).pooled(tokens.owners, len(corpus))
         distinct, authors = np.unique(corpus.authors, return_inverse=True)
         documents = Ragged.grouping(authors, len(distinct))
         users, shares = np.zeros(counts.width, np.int32), np.empty_like(counts.values)
