@@ -25,7 +25,13 @@ WORDS = 12
 def model_file(name):
     path = scratch() / f"{name}.geolect"
     if not path.exists():
-        geolect("train", corpus(name, "train"), "-o", path, *["--by-author"] * (name == "geotext"))
+        geolect(
+            "train",
+            corpus(name, "train"),
+            "-o",
+            path,
+            *(["--by-author"] if name == "geotext" else []),
+        )
     return path
 
 

@@ -76,7 +76,7 @@ def commands():
     )
     for name in "barcelona", "london", "world", "geotext":
         data = corpus(name, "train")
-        path, training = _train(data, name, *["--by-author"] * (name == "geotext"))
+        path, training = _train(data, name, *(["--by-author"] if name == "geotext" else []))
         locating = harness.geolect("locate", path, data, "-o", output)
         cold = harness.geolect("locate", path, "--text", "good morning", repeat=5)
         model, texts = geolect.load(path), pl.read_parquet(data)["text"]

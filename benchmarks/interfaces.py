@@ -103,7 +103,7 @@ def trained(method, script):
     if method in PEERS:
         model = PEERS[method](PEER_GRID)
     else:
-        model = geolect.create(method, [f"grid={PEER_GRID}"] * (method == "fasttext"))
+        model = geolect.create(method, [f"grid={PEER_GRID}"] if method == "fasttext" else [])
     columns = posts["text"].to_list(), posts["lat", "lon"].to_numpy()
     model.fit(columns[0][:100], columns[1][:100])  # imports and compiles
     return timed(lambda: model.fit(*columns))[::-1]

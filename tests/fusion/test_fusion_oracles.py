@@ -26,8 +26,8 @@ from geolect.methods.fusion.sources.text.features import (
     sightings,
 )
 from geolect.methods.fusion.sources.text.source import TextLearner
+from geolect.runtime.float_bits import quick_log, straight_log2
 from geolect.runtime.kernels import kernel
-from geolect.runtime.quick_log import quick_log, straight_log2
 from geolect.text.tokenizer import tokenize
 
 POSTS = lisbon.posts(1200)

@@ -20,7 +20,7 @@ class SafeMessages(logging.Formatter):
 def show_figures(figures: dict[str, Any], unit: str) -> None:
     """Print what `evaluate` gives, beside the same without the stand-in points."""
     columns = [figures, *filter(None, [figures.get("without_stand_ins")])]
-    rows = [["", "all", "without stand-in points"]] * (len(columns) - 1)
+    rows = [["", "all", "without stand-in points"]] if len(columns) > 1 else []
     rows.append([unit.capitalize(), *(f"{column['n']:,}" for column in columns)])
     of_those = ", of those" if "located_share" in figures else ""
     if of_those:

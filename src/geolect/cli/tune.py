@@ -113,7 +113,7 @@ def _read_space(estimator: type, searches: tuple[str, ...]) -> "Space":
         parts = ends if len(ends) == 2 else text.split(",")
         read = [read_settings(estimator, [f"{key}={part}"]).popitem() for part in parts]
         values = [value for _, value in read]
-        scale = ["log"] * text.endswith(":log")
+        scale = ["log"] if text.endswith(":log") else []
         space[read[0][0]] = (*values, *scale) if len(ends) == 2 else values
     return space
 

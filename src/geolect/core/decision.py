@@ -18,8 +18,8 @@ from geolect.geo.sphere import (
     to_vectors,
 )
 from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.float_bits import quick_log
 from geolect.runtime.kernels import lean_kernel, subkernel
-from geolect.runtime.quick_log import quick_log
 
 _BALANCED, _MEAN, _WITHIN = range(3)
 _OPTIONS_TRIED = 24

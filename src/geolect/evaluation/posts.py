@@ -34,7 +34,7 @@ def as_posts(
         if not posts["lat"].count():
             raise GeolectError("the posts have no points: name their columns 'lat' and 'lon'")
         names = posts.columns
-    needed = ["text", "lat", "lon", *[label] * bool(label), *["time"] * timed]
+    needed = [name for name in ("text", "lat", "lon", label, "time" if timed else None) if name]
     if missing := [name for name in needed if name not in names]:
         raise GeolectError(
             f"the posts have no column {missing[0]!r}: pass a table as geolect.read gives it"

@@ -67,7 +67,8 @@ def merged(results: Iterable[R], merge: Callable[[Sequence[R]], R]) -> R:
         tiers[0].append(result)
         for tier, waiting in enumerate(tiers):
             if len(waiting) == 8:
-                tiers += [[]] * (tier + 1 == len(tiers))
+                if tier + 1 == len(tiers):
+                    tiers.append([])
                 tiers[tier + 1].append(merge(waiting))
                 waiting.clear()
     return merge([result for waiting in tiers for result in waiting])

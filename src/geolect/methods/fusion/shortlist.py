@@ -7,6 +7,7 @@ import numpy as np
 from geolect.methods.fusion.batch import IMPOSSIBLE, Evidence, Offsets
 from geolect.methods.fusion.sites import AREA_LEVEL, LEVELS, SiteArrays, Sites
 from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.float_bits import largest
 from geolect.runtime.kernels import lean_kernel, subkernel
 
 # With the weight that an untrained network gives each.
@@ -77,7 +78,7 @@ def _score_sites(
     for site in range(len(by_site)):
         by_site[site] += scores[site]
         mean += by_site[site] * sites.prior[site]
-    tempering = np.float32(_SPAN / max(float(_largest(by_site) - mean), _SPAN))
+    tempering = np.float32(_SPAN / max(float(largest(by_site) - mean), _SPAN))
     for site in range(len(by_site)):
         tempered = tempering * (by_site[site] - mean) + sites.log_prior[site]
         by_site[site] = max(tempered + np.float32(40), np.float32(0))
@@ -112,7 +113,7 @@ def _choose_best(scratch: _Scratch, chosen: Ints) -> None:
 @subkernel
 def _bracket(scores: Floats, count: int) -> tuple[np.float32, np.float32]:
     """Two close thresholds: `count` scores or more pass the lower, and no more pass the higher."""
-    low, high = np.float32(-1), _largest(scores)
+    low, high = np.float32(-1), largest(scores)
     for _ in range(13):
         middle, above = _HALF * (low + high), np.int32(0)
         for at in range(len(scores)):
@@ -121,15 +122,6 @@ def _bracket(scores: Floats, count: int) -> tuple[np.float32, np.float32]:
             return middle, middle
         low, high = (middle, high) if above > count else (low, middle)
     return low, high
-
-
-@subkernel
-def _largest(values: Floats) -> np.float32:
-    """The largest value, or 0. Positive floats are ordered like their bits, which vectorises."""
-    largest = np.int32(0)
-    for at in range(len(values)):
-        largest = max(largest, np.float32(values[at]).view(np.int32))
-    return np.int32(largest).view(np.float32)
 
 
 @subkernel

@@ -17,8 +17,8 @@ from geolect.geo.places import Spots, nearest_place
 from geolect.methods.fusion.batch import Evidence, Offsets
 from geolect.methods.fusion.sites import SiteArrays, Sites
 from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.float_bits import quick_log
 from geolect.runtime.kernels import lean_kernel, subkernel
-from geolect.runtime.quick_log import quick_log
 from geolect.text.ragged import Counts, Rows
 
 # As shares of the typical distance between two posts.

@@ -19,9 +19,9 @@ from geolect.methods.fusion.sites import AREA_LEVEL, LEVELS, SiteArrays
 from geolect.methods.fusion.sources.text.features import FAMILIES, FAMILY_NAMES, POST, family_of
 from geolect.methods.fusion.sources.text.tables import RATIOS, SHARES, Tables
 from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.float_bits import largest, straight_log2
 from geolect.runtime.kernels import lean_kernel, subkernel
 from geolect.runtime.prefetch import prefetch
-from geolect.runtime.quick_log import straight_log2
 from geolect.text.ragged import Rows
 
 CHANNEL_NAMES = ("product", "mixture", "strongest")
@@ -274,7 +274,7 @@ def _describe(
                 _to_log_lift(channels[_MIXTURE + family, :distinct], total, usual)
                 about[_PRODUCT + family] = np.log(variance)
                 about[_MIXTURE + family] = np.log(total)
-                about[_STRONGEST + family] = _largest(channels[_STRONGEST + family, :distinct])
+                about[_STRONGEST + family] = largest(channels[_STRONGEST + family, :distinct])
             for channel in range(_PER_LEVEL):
                 channels[channel, distinct:] = channels[channel, distinct - 1]
 
@@ -332,11 +332,3 @@ def _to_log_lift(mixture: Floats, total: np.float32, background: Floats) -> None
     for at in range(len(mixture)):
         lift = np.float32(0.05) + mixture[at] / (total * (background[at] + np.float32(1e-6)))
         mixture[at] = (straight_log2(lift) + np.float32(2)) * np.float32(0.4194304)
-
-
-@subkernel
-def _largest(values: Floats) -> np.float32:
-    largest = np.int32(0)
-    for at in range(len(values)):
-        largest = max(largest, np.float32(values[at]).view(np.int32))
-    return np.int32(largest).view(np.float32)
