@@ -13,6 +13,7 @@ import geolect
 from geolect import GeolectError
 from geolect.core.posts import FilePosts
 from geolect.geo.sphere import distance_km
+from geolect.io.evidence import evidence_in
 from geolect.io.frames import posts_of
 from geolect.methods.fusion.sources.known_points import KnownPosts
 from geolect.methods.fusion.sources.links import Links
@@ -156,12 +157,121 @@ def test_with_no_points_it_rests_on_the_gazetteer_and_says_so(cli, tmp_path):
     status, _, messages = cli("fill", tmp_path / "posts.csv", "-o", tmp_path / "out.csv")
     assert status == 0 and "gazetteer" in messages
     assert pl.read_csv(tmp_path / "out.csv")["nearest_country"].to_list() == ["Spain"] * 2
-    status, _, messages = cli("fill", tmp_path / "posts.csv", "--save", tmp_path / "model")
-    assert status == 2 and "no model to save" in messages
+    status, out, messages = cli("fill", tmp_path / "posts.csv", "--save", tmp_path / "model")
+    assert status == 0 and "Spain" in out and "just the gazetteer" in messages
+    assert geolect.load(tmp_path / "model").method == "gazetteer"
 
 
 def test_a_file_with_nothing_to_fill():
     assert geolect.fill(world.posts(10))["located_by"].unique().to_list() == ["given"]
+
+
+@pytest.mark.parametrize("by_author", [False, True])
+def test_a_file_with_no_rows(small, by_author):
+    assert geolect.fill(small.clear(), by_author=by_author).columns == [*small.columns, *ADDED]
+
+
+def test_a_point_that_cannot_be_true_is_filled_and_kept(small):
+    wrong = small.head(4).with_columns(
+        lat=pl.Series([0, 95, 45, np.inf], strict=False), lon=pl.Series([0.0, 3, None, 3])
+    )
+    filled = geolect.fill(wrong.vstack(small)).head(4)
+    assert filled[wrong.columns].equals(wrong)
+    assert filled["located_by"].unique().to_list() == ["inferred"]
+
+
+def test_filling_twice_learns_nothing_from_the_first_guesses(small):
+    once = geolect.fill(small)
+    twice = geolect.fill(once)
+    assert twice[ADDED].equals(once[ADDED])
+    assert twice["input_pred_lat"].to_list() == once["pred_lat"].to_list()
+
+
+@pytest.mark.parametrize("by_author", [False, True])
+def test_where_each_author_has_one_known_point_the_usual_errors_are_expected(by_author):
+    truth, rest = world.posts(200, 4), ~pl.col("author").is_first_distinct()
+    filling = fill_posts(posts_of(world.hidden(truth, rest)), by_author=by_author)
+    assert distance_km(filling.located["pred_lat", "pred_lon"], truth["lat", "lon"]).max() < 1
+    assert 5 < filling.located.filter(located_by="inferred")["radius_km"].median() < 30
+    assert filling.expected["within_km"]["30"] > 0.85
+    assert filling.held_out.is_empty()
+
+
+def test_one_authors_error_is_measured_on_their_own_points():
+    truth = world.posts(100, 4).with_columns(author=pl.lit("traveller"))
+    filling = fill_posts(posts_of(world.hidden(truth, EVERY_OTHER_ROW)))
+    km = distance_km(filling.located["pred_lat", "pred_lon"], truth["lat", "lon"])[::2]
+    assert filling.expected["median_km"] == pytest.approx(np.median(km), rel=0.3)
+
+
+@pytest.mark.parametrize(("authors", "by_author"), [(60, False), (60, True), (1100, False)])
+@pytest.mark.parametrize("column", ["text", "user_location"])
+def test_rows_from_beyond_the_geotagged_city_go_where_they_say(column, authors, by_author):
+    city = world.posts(authors + 100, 1, words=0.5, profiles=0.5)
+    city = city.with_columns(lat=41.3 + (pl.col("lat") - 44) / 50, lon=2.1 + pl.col("lon") / 50)
+    away = city.head(30).with_columns(pl.col("author") + "000", text=pl.lit("nice day"))
+    names = ["Oslo, Norway", "Nairobi, Kenya", "Toronto, Canada"] * 10
+    away = away.with_columns(pl.Series(column, names))
+    posts = posts_of(world.hidden(away.vstack(city), pl.int_range(pl.len()) < 130))
+    filling = fill_posts(posts, by_author=by_author)
+    countries = filling.located["nearest_country"].to_list()
+    assert countries[:130] == [name.split(", ")[1] for name in names] + ["Spain"] * 100
+    assert filling.located["radius_km"][:30].max() < 500
+    rows = np.concatenate([rows for rows, _, _ in filling.distributions()])
+    assert sorted(rows) == [*range(130)]
+
+
+def test_far_names_that_the_citys_own_posts_use_move_nothing():
+    city = world.posts(600, 1, words=0.5)
+    city = city.with_columns(
+        lat=41.3 + (pl.col("lat") - 44) / 50,
+        lon=2.1 + pl.col("lon") / 50,
+        user_location=pl.Series(["Oslo, Norway", "", ""] * 200),
+    )
+    filled = geolect.fill(world.hidden(city, EVERY_OTHER_ROW))
+    assert filled["nearest_country"].unique().to_list() == ["Spain"]
+
+
+@pytest.mark.parametrize("dropped", [[], ["time"]])
+def test_a_post_that_is_there_twice_does_not_show_itself_its_point(dropped):
+    truth = world.posts(200, 4).with_columns(
+        pl.col("lat", "lon").shuffle(0), time=(pl.int_range(pl.len()) * 10**12).cast(pl.Datetime)
+    )
+    posts = world.hidden(truth, EVERY_OTHER_ROW).drop(dropped)
+    assert fill_posts(posts_of(posts.vstack(posts))).expected["within_km"]["1"] < 0.15
+
+
+def test_a_column_of_evidence_may_have_any_plain_name(small):
+    def filled(name):
+        return geolect.fill(small.with_columns(pl.col("text").alias(name)), also=name)[ADDED]
+
+    assert filled("area").equals(filled("points"))
+    with pytest.raises(GeolectError, match="rename it"):
+        filled("places in text")
+
+
+def test_naming_the_profile_does_not_count_it_twice(small):
+    posts = posts_of(small, ["user_location"])
+    assert evidence_in(posts, ["user_location"]) == ["profile_location"]
+
+
+def test_the_reports_map_has_nobodys_point(small):
+    filling = fill_posts(posts_of(small))
+    shown = filling.public_places()["pred_lat", "pred_lon"].to_numpy()
+    assert distance_km(shown[:, None], small["lat", "lon"].drop_nulls()).min() > 0
+    assert distance_km(shown, filling.located["pred_lat", "pred_lon"]).max() < 3
+
+
+def test_locate_reads_a_frame_as_the_command_reads_a_file(small):
+    small = small.with_columns(topic=pl.col("text"), text=pl.lit("nice day"))
+    model = fill_posts(posts_of(small, ["topic"]), ["topic"]).model
+    expected = geolect.locate(model, small)["pred_lat"]
+    assert not geolect.locate(model, small.drop("topic"))["pred_lat"].equals(expected)
+    other = small.rename({"topic": "Topic"}).with_columns(lat=5e6, lon=3e5).lazy()
+    assert geolect.locate(model, other)["pred_lat"].equals(expected)
+    assert geolect.locate(model, small.clear()).is_empty()
+    with pytest.raises(GeolectError, match="frame, not list"):
+        geolect.locate(model, ["nice day"])
 
 
 def test_mentions_meet_authors_by_id_handle_and_reply():

@@ -43,7 +43,8 @@ def run(
         Read this column as evidence too. Repeat it for more. A profile location and a language
         are read anyway.
     save
-        Keep the model, which holds no known point of an author and no link, in this file.
+        Keep the model, which holds no known point of an author and no link, in this file. With
+        too few points to learn from, that is the gazetteer.
     report
         Also write an HTML report: how good the filling is, and what each kind of evidence added.
     as_json
@@ -69,17 +70,19 @@ def run(
     check_output(report, [*inputs, output, save])
     aggregating.check(match)
     table, posts = read_whole(data, reading, [*also, *filter(None, [aggregating.group])])
-    filling = fill_posts(posts, also, by_author=by_author, seed=seed, must_learn=save is not None)
-    if save is not None and filling.model is not None:
-        filling.model.save(save)
+    filling = fill_posts(posts, also, by_author=by_author, seed=seed, always_learn=save is not None)
+    model = filling.model or Gazetteer()
     if aggregating.aggregate:
-        model = filling.model or Gazetteer()
         points = filling.located["pred_lat", "pred_lon"].drop_nulls().to_numpy()
         counting = aggregating.counting(model, match, near=points)
         counting.add_file(posts, filling.distributions(), by_author)
         aggregating.write(counting, output)
     else:
         write_table([with_columns(table, aggregating.with_regions(filling.located))], output)
+    if save is not None:
+        model.save(save)
+        if filling.model is None:
+            log.warning("There was too little to learn from, so %s is just the gazetteer.", save)
     if report is not None:
         from geolect.views.fill_report import fill_report
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from geolect.core.columns import as_strings, as_texts
 from geolect.geo.clusters import central_points
-from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.text.ragged import Ragged
 from geolect.text.tokenizer import Tokens, text_spans, tokenize
@@ -17,6 +17,7 @@ from geolect.text.tokenizer import Tokens, text_spans, tokenize
 TEXT, PROFILE, LANGUAGE = "text", "profile_location", "lang"
 USUAL_EVIDENCE = (PROFILE, LANGUAGE)  # read wherever the posts have them
 MAX_ALSO = 12
+_RESERVED = ("<", "places in ")  # how the names begin of the sources that are not a column's words
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,8 @@ class Posts:
             raise GeolectError(f"at most {MAX_ALSO} other columns can be evidence: {len(names)}")
         if TEXT in names or not all(isinstance(name, str) for name in names):
             raise GeolectError("also must be a dict or a table of named columns besides text")
+        if taken := [name for name in names if name.startswith(_RESERVED)]:
+            raise GeolectError(f"a column named {taken[0]!r} cannot be evidence: rename it")
         columns = {name: as_strings(also[name], f"values of {name}", len(texts)) for name in names}
         return cls(texts, {name: [v or "" for v in values] for name, values in columns.items()})
 
@@ -99,6 +102,15 @@ class FilePosts(Posts):
         return int(self.authors.max(initial=-1)) + 1
 
     @cached_property
+    def has_point(self) -> Bools:
+        return ~np.isnan(self.points[:, 0])
+
+    @cached_property
+    def has_home(self) -> Bools:
+        """Which posts are by an author who has a point."""
+        return ~np.isnan(self.homes[self.authors, 0])
+
+    @cached_property
     def by_author(self) -> Ragged:
         """Each author's posts."""
         return Ragged.grouping(self.authors, self.author_count)
@@ -106,6 +118,6 @@ class FilePosts(Posts):
     @cached_property
     def homes(self) -> Floats:
         """Each author's most central point, or NaN."""
-        known = np.flatnonzero(~np.isnan(self.points[:, 0]))
+        known = np.flatnonzero(self.has_point)
         weights = np.ones(len(known))
         return central_points(self.points[known], weights, self.authors[known], self.author_count)

@@ -6,6 +6,7 @@ import polars as pl
 
 from geolect.core.posts import USUAL_EVIDENCE
 from geolect.io.columns import POST_COLUMNS
+from geolect.io.values import as_text
 from geolect.runtime.errors import GeolectError
 
 
@@ -20,9 +21,10 @@ def evidence_in(posts: pl.DataFrame, also: Sequence[str] = ()) -> list[str]:
     check_evidence(also)
     if missing := [name for name in also if name not in posts.columns]:
         raise GeolectError(f"the posts have no column {missing[0]!r} to take as evidence")
-    chosen: list[str] = []
+    chosen: dict[str, pl.Series] = {}
     for name in [*filter(posts.columns.__contains__, USUAL_EVIDENCE), *also]:
         # A user may name the very column that was read as `profile_location` anyway.
-        if posts[name].count() and not any(posts[name].equals(posts[known]) for known in chosen):
-            chosen.append(name)
-    return chosen
+        values = as_text(posts[name]).str.strip_chars().replace("", None)
+        if values.count() and not any(map(values.equals, chosen.values())):
+            chosen[name] = values
+    return list(chosen)

@@ -7,16 +7,26 @@ import polars as pl
 
 from geolect.core.columns import is_frame, is_pandas
 from geolect.io.options import ReadOptions
-from geolect.io.posts import read_posts
+from geolect.io.posts import read_batches, read_posts, stacked
 from geolect.io.shapes import free_name
 from geolect.runtime.errors import GeolectError
 
 
 def posts_of(frame: Any, extra: Sequence[str] = (), **options: Any) -> pl.DataFrame:
     """A frame's posts row for row, as `read` gives a file's, with its `extra` columns."""
+    return read_posts(_checked(frame), ReadOptions(**options), extra)
+
+
+def posts_to_locate(frame: Any, optional: Sequence[str], **options: Any) -> pl.DataFrame:
+    """Likewise, with the `optional` columns that it has. Its points are not checked."""
+    batches = read_batches(_checked(frame), ReadOptions(**options), optional=optional)
+    return stacked(list(batches))
+
+
+def _checked(frame: Any) -> Any:
     if not is_frame(frame):
         raise GeolectError(f"give a polars, pandas or GeoPandas frame, not {type(frame).__name__}")
-    return read_posts(frame, ReadOptions(**options), extra)
+    return frame
 
 
 def with_columns(frame: Any, added: pl.DataFrame) -> Any:

@@ -7,21 +7,21 @@ from geolect.views import charts
 from geolect.views.maps import prediction_map
 from geolect.views.pages import render
 from geolect.views.report import HtmlReport
-from geolect.workflows.fill import Filling
+from geolect.workflows.filling.result import Filling
 
 _DRAWS = 20_000
 
 
 def fill_report(filling: Filling) -> HtmlReport:
-    """It holds no post's text or author."""
+    """It holds no post's text, author or point."""
     inferred = filling.located.filter(located_by="inferred")
     within = filling.expected["within_km"]
     # The distance at which the expected share is nearest to a half tells the methods apart best.
     telling_km = min(within, key=lambda km: abs(within[km] - 0.5), default=None)
     drawn, gains, coverage, held_out = {}, filling.gains(), None, filling.held_out
     if filling.located["pred_lat"].count():
-        drawn["map"] = prediction_map(filling.located)
-    if held_out is not None and len(held_out):
+        drawn["map"] = prediction_map(filling.public_places())
+    if len(held_out):
         weights = held_out["weight"].to_numpy()
         held_out = held_out.with_columns(in_radius=pl.col("error_km") <= pl.col("radius_km"))
         coverage = np.average(held_out["in_radius"], weights=weights)
@@ -40,7 +40,7 @@ def fill_report(filling: Filling) -> HtmlReport:
         narrow={km: (inferred["radius_km"] <= float(km)).sum() for km in within},
         median_radius_km=inferred["radius_km"].median(),
         coverage=coverage,
-        held_out=0 if held_out is None else len(held_out),
+        held_out=len(held_out),
         gains=gains.to_dicts(),
         charts={name: chart._repr_html_() for name, chart in drawn.items()},
     )

@@ -8,7 +8,7 @@ import polars as pl
 from geolect.core.distribution import ELSEWHERE
 from geolect.core.pooling import AuthorPool
 from geolect.core.results import Query
-from geolect.io.frames import posts_of, with_columns
+from geolect.io.frames import posts_to_locate, with_columns
 from geolect.io.posts import SCHEMA
 from geolect.methods.base import Geolocator
 from geolect.runtime.arrays import Ints
@@ -33,7 +33,7 @@ def locate(
 
     options: those of `geolect.read`, such as `text_column="body"`.
     """
-    posts = posts_of(frame, [name for name in model.also_ if name in frame.columns], **options)
+    posts = posts_to_locate(frame, model.also_, **options)
     query = Query.of(top, within, max_radius_km)
     return with_columns(frame, model.locate(posts["text"], also=posts, **vars(query)))
 

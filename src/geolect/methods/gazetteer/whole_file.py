@@ -187,16 +187,22 @@ def error_features(located: pl.DataFrame) -> Floats:
     return columns.cast(pl.Float64).to_numpy()
 
 
+def error_curve(placed: pl.DataFrame) -> tuple[Floats, Floats]:
+    """Distances in km, and the share of these located rows that is expected within each."""
+    fitted = json.loads(ERRORS_FILE.read_bytes())
+    scores = error_features(placed.gather_every(len(placed) // 20_000 + 1)) @ fitted["weights"]
+    shares = (1 / (1 + np.exp(-np.add.outer(scores, fitted["offsets"])))).mean(axis=0)
+    return np.array(fitted["km"]), shares
+
+
 def expected_errors(located: pl.DataFrame) -> dict[str, Any]:
     """See `Gazetteer.expected_errors`."""
     placed = located.drop_nulls("pred_lat")
     if placed.is_empty():
         return {"median_km": None, "within_km": {f"{km:g}": 0.0 for km in RADII_KM}}
-    fitted = json.loads(ERRORS_FILE.read_bytes())
-    scores = error_features(placed.gather_every(len(placed) // 20_000 + 1)) @ fitted["weights"]
-    shares = (1 / (1 + np.exp(-np.add.outer(scores, fitted["offsets"])))).mean(axis=0)
-    within = np.interp(np.log(RADII_KM), np.log(fitted["km"]), shares) * len(placed) / len(located)
+    steps_km, shares = error_curve(placed)
+    within = np.interp(np.log(RADII_KM), np.log(steps_km), shares) * len(placed) / len(located)
     return {
-        "median_km": float(np.exp(np.interp(0.5, shares, np.log(fitted["km"])))),
+        "median_km": float(np.exp(np.interp(0.5, shares, np.log(steps_km)))),
         "within_km": {f"{km:g}": float(share) for km, share in zip(RADII_KM, within, strict=True)},
     }

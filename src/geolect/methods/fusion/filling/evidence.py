@@ -20,7 +20,7 @@ from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import progress
 from geolect.text.ragged import Counts
 
-_OTHER_TEXTS = "author's texts"
+_OTHER_TEXTS = "<author's texts>"
 _KINDS = {
     PROFILE: "profile location",
     LANGUAGE: "language",
@@ -38,9 +38,12 @@ def kind_of(source: Source) -> str:
 
 
 def file_sources(
-    folded: FoldedFile, table: pl.DataFrame, model: Fusion, by_author: bool
+    folded: FoldedFile, table: pl.DataFrame, model: Fusion, by_author: bool, *, own_points: bool
 ) -> Sequence[Source]:
-    """Authors are first placed by their texts alone, for their own posts and for their friends."""
+    """Authors are first placed by their texts alone, for their own posts and for their friends.
+
+    own_points: whether the points of an author's other posts are a source.
+    """
     file = folded.file
     network = links.Links.of(table, file.authors, file.author_count)
     has_several = (file.by_author.lengths > 1) & (not by_author)
@@ -68,7 +71,7 @@ def file_sources(
         weights = Counts(offsets, ids.ravel().astype(np.int32), shares.ravel(), len(likely))
         weights = weights.where((shares > 1e-3).ravel() & has_several.repeat(LIKELIEST))
         sources.append(AuthorPoints(_OTHER_TEXTS, _OTHER_TEXTS, likely, weights))
-        sources += known_point_sources(file)
+        sources += known_point_sources(file) if own_points else ()
     return [*sources, *network.sources(file.homes, guesses, sureness)]
 
 

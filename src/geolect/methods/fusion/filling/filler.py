@@ -109,11 +109,11 @@ class Filler:
 
         def work_on(gatherer: Gatherer, features: Features, which: Ints) -> R:
             distribution = infer(gatherer, (self.network, self.network), features, self.objective)
-            reach = None if area is None else area.judge(features, distribution).reach
-            if reach is not None:
-                file = self.folded.file
-                homes = file.homes[file.authors[groups.ids[groups.offsets[which[reach.rows]]]]]
-                reach = Reach(*(values[np.isnan(homes[:, 0])] for values in reach))
+            if area is not None:
+                distribution = area.judge(features, distribution)
+            if (reach := distribution.reach) is not None:
+                has_home = self.folded.file.has_home[groups.ids[groups.offsets[which[reach.rows]]]]
+                reach = Reach(*(values[~has_home] for values in reach))
             return work(replace(distribution, reach=reach), which)
 
         return replace(self.folded, area=area).map(groups, work_on)
@@ -156,7 +156,7 @@ def _draw(
         authors = rng.permutation(np.flatnonzero(is_learned))[:EXAMPLES]
         drawn = np.tile(authors, _TIMES_EACH_AUTHOR)[:EXAMPLES]
         return folded.pooled(drawn), file.homes[drawn], np.arange(len(drawn)) < len(authors)
-    rows = np.flatnonzero(is_learned[file.authors] & ~np.isnan(file.points[:, 0]))
+    rows = np.flatnonzero(is_learned[file.authors] & file.has_point)
     people = np.unique(folded.people[file.authors[rows]], return_inverse=True)[1]
     # The more an author has posted, the less often each post is drawn.
     chances = np.minimum(POSTS_PER_AUTHOR / np.bincount(people)[people], 1) ** 0.5

@@ -29,7 +29,7 @@ from geolect.runtime.records import check_array, require, stored
 from geolect.text.ragged import Counts
 
 CONSTANTS_FILE = Path(__file__).with_name("constants.json")
-FEATURES = "area"  # its part of a model's `Features`
+FEATURES = "<area>"  # its part of a model's `Features`
 # A row's words are weighed twice, and each sum is divided by the number of words plus one of these.
 # The first is sure after a few words, as of a language. The second grows over an author's posts.
 DAMPING = (1, 25)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from geolect.core.posts import FilePosts, Posts
 from geolect.geo.clusters import distinct_points
@@ -34,13 +35,14 @@ class KnownPosts:
         in_order = np.arange(len(file)) * _SPELLS / len(file)
         self.hours = file.times / _HOUR if is_mostly_timed else in_order
         by_time = np.lexsort((self.hours, file.authors))
-        is_known = ~np.isnan(file.points[by_time, 0])
+        is_known = file.has_point[by_time]
         self.rows = by_time[is_known]
         self.position = np.empty(len(file), np.int64)  # of each row, were it among them
         self.position[by_time] = is_known.cumsum() - is_known
         self.starts = offsets_of(np.bincount(file.authors[self.rows], minlength=file.author_count))
         points, which = distinct_points(file.points[self.rows])
         self.spots, self.spot_of = Spots.at(points), which.astype(np.int32)
+        self._original = _originals(file)
 
     def near(self, rows: Ints) -> Ragged:
         """For each row of the file, positions in `self.rows` of its author's other posts."""
@@ -57,7 +59,8 @@ class KnownPosts:
         spread_out = first + (steps - nearest) * (count - nearest) // np.maximum(further, 1)
         spread_out += np.where(spread_out >= start, nearest, 0)
         others = Ragged(offsets_of(lengths), np.where(steps < nearest, start + steps, spread_out))
-        return others.where(self.rows[others.ids] != rows.repeat(lengths))
+        own = self._original[rows].repeat(lengths)
+        return others.where(self._original[self.rows[others.ids]] != own)
 
     def at_spots(self, others: Ragged, weights: Floats) -> Counts:
         """The weights of some of these posts, summed by point."""
@@ -71,8 +74,8 @@ class KnownPosts:
 class KnownPoints(PointSource):
     known: KnownPosts
 
-    name = "own points"
-    column = "points"
+    name = "<own points>"
+    column = "<points>"
     proposals = ((0, 0), (0, NARROW), (0, WIDE), (1, 0), (1, NARROW), (2, 0), (3, 0), (4, 0))
 
     @property
@@ -89,7 +92,7 @@ class KnownPoints(PointSource):
 
 
 class RecentPoints(KnownPoints):
-    name = "recent points"
+    name = "<recent points>"
     proposals = ((0, 0), (0, NARROW), (1, 0))
 
     def _weights(self, posts: FilePosts, others: Ragged) -> Floats:
@@ -102,7 +105,7 @@ class RecentPoints(KnownPoints):
 
 
 class PointsOfLikeTexts(KnownPoints):
-    name = "points of like texts"
+    name = "<points of like texts>"
     proposals = ((0, 0), (0, NARROW), (0, WIDE), (1, 0))
 
     def _weights(self, posts: FilePosts, others: Ragged) -> Floats:
@@ -126,6 +129,21 @@ class PointsOfLikeTexts(KnownPoints):
 def known_point_sources(file: FilePosts) -> Sequence[PointSource]:
     known = KnownPosts(file)
     return [KnownPoints(known), RecentPoints(known), PointsOfLikeTexts(known)]
+
+
+def _originals(file: FilePosts) -> Ints:
+    """Each row, or the first of its copies. Overlapping exports hold a post twice, and a copy would
+    give a held-out post its own point."""
+    originals, rows = np.arange(len(file)), np.flatnonzero(file.has_point)
+    texts = pl.Series([file.texts[row] for row in rows.tolist()], dtype=pl.String)
+    posts = pl.DataFrame({"author": file.authors[rows], "time": file.times[rows], "text": texts})
+    posts = posts.with_columns(row=rows, lat=file.points[rows, 0], lon=file.points[rows, 1])
+    same = ["author", "time", "text", "lat", "lon"]
+    firsts = posts.select(pl.col("row").first().over(same)).to_series().to_numpy()
+    # Without a time, a repeat is a second check-in, unless repeats are the rule.
+    is_copy = ~np.isnan(file.times[rows]) | (len(np.unique(firsts)) < 2 / 3 * len(rows))
+    originals[rows[is_copy]] = firsts[is_copy]
+    return originals
 
 
 def _unit_rows(tokens: Tokens, keys: Ints, rarity: Floats) -> Counts:

@@ -17,7 +17,7 @@ from geolect.methods.fusion.sources.by_author import AuthorPoints
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.text.ragged import Counts, offsets_of
 
-COLUMN = "links"
+COLUMN = "<links>"
 _CROWD = 10  # an account that more are linked to says little of where they are
 _MOST_LINKS = 24
 _MENTION = r"(?:^|[^\w@])(?:@|/?u/)(\w+(?:[.-]\w+)*(?:@\w+(?:[.-]\w+)+)?)"
@@ -61,12 +61,12 @@ class Links:
         is_known = ~np.isnan(homes[:, 0])
         known, everyone = Spots.at(np.nan_to_num(homes)), self.friends + self.acquaintances / 2
         return [
-            AuthorPoints("friends' points", COLUMN, known, _strongest(self.friends, is_known)),
+            AuthorPoints("<friends' points>", COLUMN, known, _strongest(self.friends, is_known)),
             AuthorPoints(
-                "acquaintances' points", COLUMN, known, _strongest(self.acquaintances, is_known)
+                "<acquaintances' points>", COLUMN, known, _strongest(self.acquaintances, is_known)
             ),
             AuthorPoints(
-                "friends' texts", COLUMN, guesses, _strongest(everyone, sureness * ~is_known)
+                "<friends' texts>", COLUMN, guesses, _strongest(everyone, sureness * ~is_known)
             ),
         ]
 

@@ -1,0 +1,1 @@
+"""The steps of `geolect.fill` besides the network, and what it gives."""
