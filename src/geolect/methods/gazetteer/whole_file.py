@@ -31,7 +31,8 @@ _ROWS_PER_TASK = 16_384
 _BUSIEST = 500  # points tried as the middle of an area's posts
 _CROWD_KM = 30
 _SURE = 0.6
-_AREA_ODDS = 2  # a name yields to the area below these odds, times the share at the middle
+_AREA_ODDS = 2  # a name yields to the area below these odds, times those of the middle
+_LEAST_ELSEWHERE = 0.1  # of any file's posts
 _PULL = 0.5  # the power of the posts around a place that its probability is multiplied by
 _FEWEST_POSTS = 3
 # A file is about one area if this share of its places lies this near their middle.
@@ -87,7 +88,8 @@ def locate_file(table: pl.DataFrame, by_author: bool) -> pl.DataFrame:
         if is_sure.any():  # the area is known no more finely than the places that show it
             radius = max(radius, np.median(answers["radius_km"][is_sure]))
         is_outside = distance_km(answers["points"], middle) > _CROWD_KM
-        is_doubtful = answers["p_named"] < (1 - answers["p_named"]) * share * _AREA_ODDS
+        odds = _AREA_ODDS * share / max(1 - share, _LEAST_ELSEWHERE)
+        is_doubtful = answers["p_named"] < (1 - answers["p_named"]) * odds
         rows = np.isnan(answers["points"][:, 0]) | (is_outside & is_doubtful)
         fallback = {"points": middle, "radius_km": radius, "p_named": np.nan, "evidence": "file"}
         for name, values in answers.items():
