@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import geolect
+from geolect.geo.gazetteer import find_places_in_file
 from geolect.geo.sphere import distance_km
 
 OREGON = ["Fire near Eugene, Oregon", "Smoke in Eugene", "Eugene, OR", "Smoke over Corvallis"]
@@ -38,7 +39,7 @@ def test_a_location_is_told_from_a_post_by_its_form(model):
 def test_the_radius_is_as_wide_as_the_place_and_the_doubt(model):
     texts = ["Asheville, NC", "Mozambique", "Floods in Brazil", "Springfield"]
     town, country, large_country, ambiguous = model.locate(texts)["radius_km"]
-    assert town < 60 and 1000 < country < large_country < 4000 and ambiguous > 1000
+    assert town < 80 and 1000 < country < large_country < 4000 and ambiguous > 1000
     assert model.locate(["Sunny in Paris, TX"])["radius_km"][0] < 100
     assert model.locate(texts, max_radius_km=100)["pred_lat"].count() == 1
 
@@ -91,6 +92,20 @@ def test_in_a_file_of_one_city_a_far_city_stands_and_a_far_namesake_does_not(mod
     texts = ["Earthquake in Lisbon", "Sunny room, Camden", *near]
     located = model.locate_file(pl.DataFrame({"text": texts}))
     assert located["nearest_country"][:2].to_list() == ["Portugal", "United Kingdom"]
+
+
+def test_in_a_file_a_town_comes_before_a_country_that_does_not_hold_it(model):
+    texts = ["Supplies from Toronto sent to Haiti", "Floods in Jacmel, Haiti", *["Help Haiti"] * 9]
+    located = model.locate_file(pl.DataFrame({"text": texts}))
+    assert located["named_place"][:3].to_list() == ["Toronto", "Jacmel", "Haiti"]
+
+
+def test_a_name_that_the_file_mostly_uses_for_no_place_is_doubted(model):
+    def chance(others):
+        return find_places_in_file(["Thinking of you all #Harvey", *others]).totals[0]
+
+    assert chance(["Pictures of Hurricane Harvey"] * 30) < chance([]) / 2
+    assert chance(["Floods in Harvey"] * 30) == pytest.approx(chance([]), abs=0.05)
 
 
 def test_a_file_that_names_only_a_country_is_as_wide_as_it(model):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from geolect.core.decision import radii_km
-from geolect.core.distribution import RADIUS_LEVEL, Distribution, with_areas
+from geolect.core.distribution import Distribution, with_areas
 from geolect.geo.gazetteer import TOWN, index
 from geolect.geo.places import Places, Spots
 from geolect.geo.sphere import EARTH_RADIUS_KM
@@ -21,8 +21,11 @@ _SUPPORT_KM = 50  # places this near speak for each other
 _COARSE_KM = 1000  # a place this wide counts half against a town
 # From the training splits: nine in ten of a place's posts lie within these km plus this many times
 # its spread, and words that may well be no name put a post little nearer than chance does.
-_REACH_KM, _REACH_SPREADS = 40, 2.5
+_REACH_KM, _REACH_SPREADS = 60, 3
 _DOUBTFUL, _DOUBTFUL_KM = (0.3, 0.45, 0.5), (10_000, 4_000, 0)
+# Some posts lie at none of their places, so a radius must hold more than 90% of the probability
+# to hold 90% of the posts of a new event. A file's vote leaves still less to the runners-up.
+_LEVEL, LEVEL_IN_A_FILE = 0.96, 0.995
 
 
 @functools.cache
@@ -40,7 +43,7 @@ def spots_of(places: Ints) -> Spots:
     return Spots(world.points[places], world.spread_km[places], world.kind[places].astype(np.int8))
 
 
-def distribute(counts: Counts, spots: Spots) -> tuple[Distribution, Ints]:
+def distribute(counts: Counts, spots: Spots, level: float = _LEVEL) -> tuple[Distribution, Ints]:
     """Each row's distribution over its places, which is all zeros if it has none; and the entry
     of `counts` that is its answer, or -1. `spots` has one for each entry."""
     places = largest_towns()
@@ -57,7 +60,7 @@ def distribute(counts: Counts, spots: Spots) -> tuple[Distribution, Ints]:
     distribution = Distribution(places, candidates, probabilities, spots, chosen=points)
 
     reaching = replace(spots, spread_km=_REACH_KM + _REACH_SPREADS * spots.spread_km)
-    radii = radii_km(replace(distribution, spots=reaching), points, RADIUS_LEVEL)
+    radii = radii_km(replace(distribution, spots=reaching), points, level)
     columns = {
         "radius_km": np.maximum(radii, np.interp(totals, _DOUBTFUL, _DOUBTFUL_KM)),
         "p_named": np.where(best < 0, np.nan, totals.astype(np.float64).clip(max=1).round(3)),

@@ -18,7 +18,7 @@ from geolect.geo.clusters import central_points, distinct_points
 from geolect.geo.gazetteer import find_places_in_file, index
 from geolect.geo.sphere import distance_km
 from geolect.geo.towns import nearest_town_rows
-from geolect.methods.gazetteer.answers import distribute, spots_of
+from geolect.methods.gazetteer.answers import LEVEL_IN_A_FILE, distribute, spots_of
 from geolect.methods.gazetteer.reading import read
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.threads import parallel_map, spans
@@ -32,7 +32,7 @@ _BUSIEST = 500  # points tried as the middle of an area's posts
 _CROWD_KM = 30
 _SURE = 0.6
 _AREA_ODDS = 2  # a name yields to the area below these odds, times those of the middle
-_LEAST_ELSEWHERE = 0.1  # of any file's posts
+_LEAST_ELSEWHERE = 0.3  # of any file's posts, so that a far city's name still stands
 _PULL = 0.5  # the power of the posts around a place that its probability is multiplied by
 _FEWEST_POSTS = 3
 # A file is about one area if this share of its places lies this near their middle.
@@ -87,10 +87,12 @@ def locate_file(table: pl.DataFrame, by_author: bool) -> pl.DataFrame:
         middle, radius, share = area
         if is_sure.any():  # the area is known no more finely than the places that show it
             radius = max(radius, np.median(answers["radius_km"][is_sure]))
-        is_outside = distance_km(answers["points"], middle) > _CROWD_KM
+        km = distance_km(answers["points"], middle)
         odds = _AREA_ODDS * share / max(1 - share, _LEAST_ELSEWHERE)
         is_doubtful = answers["p_named"] < (1 - answers["p_named"]) * odds
-        rows = np.isnan(answers["points"][:, 0]) | (is_outside & is_doubtful)
+        rows = np.isnan(answers["points"][:, 0]) | ((km > _CROWD_KM) & is_doubtful)
+        reaching = np.maximum(answers["radius_km"], km + _LEAST_RADIUS_KM)
+        np.copyto(answers["radius_km"], reaching, where=answers["p_named"] < RADIUS_LEVEL)
         fallback = {"points": middle, "radius_km": radius, "p_named": np.nan, "evidence": "file"}
         for name, values in answers.items():
             values[rows] = fallback.get(name)
@@ -103,7 +105,7 @@ def _answer(counts: Counts) -> tuple[Answers, Ints]:
 
     def answer(span: slice) -> Answers:
         part = counts[span]
-        found, best = distribute(part, spots_of(part.ids))
+        found, best = distribute(part, spots_of(part.ids), LEVEL_IN_A_FILE)
         assert found.chosen is not None
         best = np.where(best < 0, -1, best + counts.offsets[span.start])
         return {"points": found.chosen, **found.columns, "best": best}
