@@ -39,7 +39,7 @@ def test_a_location_is_told_from_a_post_by_its_form(model):
 def test_the_radius_is_as_wide_as_the_place_and_the_doubt(model):
     texts = ["Asheville, NC", "Mozambique", "Floods in Brazil", "Springfield"]
     town, country, large_country, ambiguous = model.locate(texts)["radius_km"]
-    assert town < 80 and 1000 < country < large_country < 4000 and ambiguous > 1000
+    assert town < 80 and 1000 < country < large_country < 5000 and ambiguous > 1000
     assert model.locate(["Sunny in Paris, TX"])["radius_km"][0] < 100
     assert model.locate(texts, max_radius_km=100)["pred_lat"].count() == 1
 
@@ -111,6 +111,9 @@ def test_a_name_that_the_file_mostly_uses_for_no_place_is_doubted(model):
 def test_a_file_that_names_only_a_country_is_as_wide_as_it(model):
     located = model.locate_file(pl.DataFrame({"text": ["Help Peru"] * 4 + ["so sad"]}))
     assert located["nearest_country"][4] == "Peru" and located["radius_km"][4] > 500
+    towns = model.locate_file(pl.DataFrame({"text": ["Help Arequipa"] * 4 + ["so sad"]}))
+    wide, fine = (model.expected_errors(rows)["within_km"]["30"] for rows in (located, towns))
+    assert wide < 0.4 and fine > 0.6
 
 
 def test_a_worldwide_file_leaves_rows_that_say_nothing_empty(model):

@@ -28,8 +28,8 @@ _STRAY = 2.0  # fewer votes than this in a cell count for little
 _STRENGTH = 0.55  # the power of a gain, as the names that make it are not independent
 _SPARSEST = 2e-3  # the least share of the world's people that an area is taken to have
 _DAMPING = 0.5  # a name used n times has n to this power votes
-# A name is in doubt if its other uses are places with less than the low chance. A few usual uses
-# are counted with them, so that a rare name is not.
+# A mention is in doubt if its name's other uses are less likely places than it is, and than the
+# low chance. A few usual uses are counted with them, so that a rare name is not.
 _LOW_CHANCE, _DOUBT_POWER = 0.7, 3
 _USUAL_USES, _USUAL_CHANCE = 4, 0.8
 _FINE_KM = 50  # the spread of towns and most counties is less
@@ -73,7 +73,7 @@ def _doubts(names: Ints, chances: Floats) -> Floats:
     names = np.unique(names, return_inverse=True)[1]
     others = np.bincount(names, chances)[names] - chances + _USUAL_USES * _USUAL_CHANCE
     others /= np.bincount(names)[names] - 1 + _USUAL_USES
-    doubts: Floats = _DOUBT_POWER * np.log(np.minimum(others / _LOW_CHANCE, 1))
+    doubts: Floats = _DOUBT_POWER * np.log(np.minimum(others / chances.clip(1e-9, _LOW_CHANCE), 1))
     return doubts
 
 

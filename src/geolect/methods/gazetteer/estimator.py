@@ -75,7 +75,8 @@ class Gazetteer(ProbabilisticGeolocator):
 
         `posts` has `text`, and may have `profile_location`, `author`, `lat` and `lon`. The added
         column `evidence` says what placed a row: its `text` or `profile`, its `author`'s other
-        rows, or the one area that the `file` is about. With `by_author`, an author's rows agree.
+        rows, or the one area that the `file` is about; `spread_km` is how wide that place is.
+        With `by_author`, an author's rows agree.
         """
         return whole_file.locate_file(posts, by_author)
 

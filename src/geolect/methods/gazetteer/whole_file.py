@@ -38,6 +38,7 @@ _FEWEST_POSTS = 3
 # A file is about one area if this share of its places lies this near their middle.
 _ONE_AREA_SHARE, _ONE_AREA_KM = 0.4, 1000
 _LEAST_RADIUS_KM = 50
+_FINEST_KM = 5  # a narrower place brings its posts no nearer
 
 
 def locate_file(table: pl.DataFrame, by_author: bool) -> pl.DataFrame:
@@ -54,10 +55,9 @@ def locate_file(table: pl.DataFrame, by_author: bool) -> pl.DataFrame:
     reading = read(posts, functools.partial(find_places_in_file, known_points=known))
     counts = reading.counts
     answers, best = _answer(counts)
-    spreads = np.append(index().spread_km[counts.ids], np.nan)[best]
-    is_sure = answers["p_named"] >= _SURE
-    if (is_sure & (spreads < _CROWD_KM)).sum() >= _FEWEST_POSTS:
-        is_sure &= spreads < _CROWD_KM
+    is_sure, is_fine = answers["p_named"] >= _SURE, answers["spread_km"] < _CROWD_KM
+    if (is_sure & is_fine).sum() >= _FEWEST_POSTS:
+        is_sure &= is_fine
     crowd = _Crowd(np.concatenate([answers["points"][is_sure], known[~np.isnan(known[:, 0])]]))
     counts = crowd.reweighed(counts)
     answers, best = _answer(counts)
@@ -84,8 +84,9 @@ def locate_file(table: pl.DataFrame, by_author: bool) -> pl.DataFrame:
 
     # 3. The file's own area, where a post is likelier to lie than at the place that it may name.
     if area := crowd.area():
-        middle, radius, share = area
+        middle, spread, radius, share = area
         if is_sure.any():  # the area is known no more finely than the places that show it
+            spread = max(spread, np.median(answers["spread_km"][is_sure]))
             radius = max(radius, np.median(answers["radius_km"][is_sure]))
         km = distance_km(answers["points"], middle)
         odds = _AREA_ODDS * share / max(1 - share, _LEAST_ELSEWHERE)
@@ -93,15 +94,16 @@ def locate_file(table: pl.DataFrame, by_author: bool) -> pl.DataFrame:
         rows = np.isnan(answers["points"][:, 0]) | ((km > _CROWD_KM) & is_doubtful)
         reaching = np.maximum(answers["radius_km"], km + _LEAST_RADIUS_KM)
         np.copyto(answers["radius_km"], reaching, where=answers["p_named"] < RADIUS_LEVEL)
-        fallback = {"points": middle, "radius_km": radius, "p_named": np.nan, "evidence": "file"}
+        fallback = {"points": middle, "radius_km": radius, "spread_km": spread, "evidence": "file"}
+        fallback["p_named"] = np.nan
         for name, values in answers.items():
             values[rows] = fallback.get(name)
-    order = ("points", "radius_km", "named_place", "p_named", "evidence")
+    order = ("points", "radius_km", "named_place", "p_named", "spread_km", "evidence")
     return tabulate([{name: answers[name] for name in order}], Query(), [])
 
 
 def _answer(counts: Counts) -> tuple[Answers, Ints]:
-    """points, radius_km and p_named; and the entry that each row's answer is, or -1."""
+    """points, radius_km, p_named and spread_km; and the entry that each row's answer is, or -1."""
 
     def answer(span: slice) -> Answers:
         part = counts[span]
@@ -112,7 +114,9 @@ def _answer(counts: Counts) -> tuple[Answers, Ints]:
 
     parts = list(parallel_map(answer, spans(len(counts), _ROWS_PER_TASK)))
     answers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return answers, answers.pop("best")
+    best = answers.pop("best")
+    answers["spread_km"] = np.append(index().spread_km[counts.ids], np.nan)[best].round(1)
+    return answers, best
 
 
 def _prefer_known(homes: Answers, known: Floats, authors: Ints) -> None:
@@ -127,6 +131,7 @@ def _prefer_known(homes: Answers, known: Floats, authors: Ints) -> None:
     rows = np.unique(owners)
     homes["points"][rows] = centres[rows]
     homes["radius_km"][rows] = farthest[rows] + _LEAST_RADIUS_KM
+    homes["spread_km"][rows] = farthest[rows].round(1)
     homes["p_named"][rows], homes["named_place"][rows] = np.nan, None
 
 
@@ -141,9 +146,9 @@ class _Crowd:
         self.towns = index().traits[nearest_town_rows(self.points)[0]]
         self.around = self._around(self.points)
 
-    def area(self) -> tuple[Floats, float, float] | None:
-        """If the file is about one area: its middle, its 90% radius, and the share of the posts
-        that lie close to the middle."""
+    def area(self) -> tuple[Floats, float, float, float] | None:
+        """If the file is about one area: its middle, its posts' median distance from that, its
+        90% radius, and the share of the posts that lie close to the middle."""
         if len(self.all_points) < _FEWEST_POSTS:
             return None
         middle = self.points[self.around.argmax()]
@@ -151,7 +156,7 @@ class _Crowd:
         if np.mean(km <= _ONE_AREA_KM) < _ONE_AREA_SHARE:
             return None
         radius = max(float(np.quantile(km, RADIUS_LEVEL)), _LEAST_RADIUS_KM)
-        return middle, radius, float(np.mean(km <= _CROWD_KM))
+        return middle, round(float(np.median(km)), 1), radius, float(np.mean(km <= _CROWD_KM))
 
     def reweighed(self, counts: Counts) -> Counts:
         """Of a post's places, those where the file's posts crowd gain from the others."""
@@ -185,6 +190,7 @@ def error_features(located: pl.DataFrame) -> Floats:
     """What the error of each located row is foretold from."""
     columns = located.select(
         pl.col("radius_km").log(),
+        pl.col("spread_km").clip(_FINEST_KM).log(),
         pl.col("p_named").fill_null(1),
         *((pl.col("evidence") == name).alias(name) for name in EVIDENCE),
     )
