@@ -197,6 +197,17 @@ def test_where_each_author_has_one_known_point_the_usual_errors_are_expected(by_
     assert filling.held_out.is_empty()
 
 
+def test_by_author_gives_one_who_roams_a_wider_radius_than_those_who_stay_put():
+    roaming = world.posts(600, 1).with_columns(author=pl.lit("traveller"))
+    truth = world.posts(100, 6).vstack(roaming)
+    filling = fill_posts(posts_of(world.hidden(truth, EVERY_OTHER_ROW)), by_author=True)
+    km = distance_km(filling.located["pred_lat", "pred_lon"], truth["lat", "lon"])[::2]
+    radii_km = filling.located["radius_km"].to_numpy()[::2]
+    assert np.median(radii_km[:300]) < 1
+    assert 0.82 < np.mean(km[300:] <= radii_km[300:]) < 0.97
+    assert filling.expected["within_km"]["30"] == pytest.approx(np.mean(km <= 30), abs=0.05)
+
+
 def test_one_authors_error_is_measured_on_their_own_points():
     truth = world.posts(100, 4).with_columns(author=pl.lit("traveller"))
     filling = fill_posts(posts_of(world.hidden(truth, EVERY_OTHER_ROW)))

@@ -8,7 +8,7 @@ import polars as pl
 from geolect.core.distribution import RADIUS_LEVEL
 from geolect.core.posts import FilePosts
 from geolect.geo.sphere import distance_km
-from geolect.runtime.arrays import Floats
+from geolect.runtime.arrays import Floats, Ints
 from geolect.workflows.filling.errors import errors_of
 
 _ENOUGH_HELD_OUT = 200
@@ -47,5 +47,28 @@ class HomeErrors:
         reach = np.quantile(self.errors_km, RADIUS_LEVEL, method="higher")
         return max(float(reach), _LEAST_RADIUS_KM)
 
-    def for_rows(self, rows: int) -> pl.DataFrame:
-        return errors_of(rows, self.errors_km, self.radius_km if self.is_measured else None)
+    def of_rows(self, file: FilePosts, rows: Ints) -> tuple[Floats, pl.DataFrame]:
+        """The radii of rows that are put at their homes, and the errors to expect of them.
+
+        An author with enough points is judged by those alone, since some roam and some stay put.
+        """
+        known = np.flatnonzero(file.has_point)
+        km = distance_km(file.homes[file.authors[known]], file.points[known])
+        own = pl.DataFrame({"author": file.authors[known], "error_km": km})
+        own = own.filter(pl.len().over("author") >= _FEWEST_HELD_OUT).with_columns(
+            radius_km=pl.col("error_km").quantile(RADIUS_LEVEL, "higher").over("author")
+        )
+        authors, reach = own["author"].to_numpy(), np.full(file.author_count, np.nan)
+        reach[authors] = own["radius_km"].to_numpy().clip(min=_LEAST_RADIUS_KM)
+        radii_km = reach[file.authors[rows]]
+        is_usual = np.isnan(radii_km)
+
+        filled = np.bincount(file.authors[rows], minlength=file.author_count)
+        weights = filled[authors] / np.bincount(authors)[authors]
+        usual_km = self.radius_km if self.is_measured else None
+        errors = [
+            errors_of(is_usual.sum(), self.errors_km, usual_km),
+            errors_of((~is_usual).sum(), own["error_km"].to_numpy(), reach[authors], weights),
+        ]
+        radii_km[is_usual] = self.radius_km
+        return radii_km, pl.concat(errors).filter(pl.col("weight") > 0)

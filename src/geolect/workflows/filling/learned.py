@@ -50,8 +50,8 @@ def fill_by_network(
     sure_km = min(homes.radius_km, model.places_.scale_km) / _SURER
     is_at_home = has_home & (not homes.is_measured) & (radii_km > sure_km)
     points[is_at_home] = file.homes[file.authors[firsts[is_at_home]]]
-    radii_km[is_at_home] = homes.radius_km
-    errors = [homes.for_rows(int(is_at_home.sum()))]
+    radii_km[is_at_home], at_homes = homes.of_rows(file, firsts[is_at_home])
+    errors = [at_homes]
 
     # 3. The rows to fill may be from elsewhere more often than a model assumes.
     strangers, p_outside = np.flatnonzero(~has_home), np.zeros(len(groups))

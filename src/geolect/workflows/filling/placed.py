@@ -20,13 +20,15 @@ class Placed:
     def is_left(self) -> Bools:
         return np.isnan(self.radii_km)
 
-    def put(self, rows: Ints | Bools, points: Floats, radii_km: Floats | float) -> None:
+    def put(self, rows: Ints, points: Floats, radii_km: Floats) -> None:
         self.points[rows], self.radii_km[rows] = points, radii_km
 
     def put_at_homes(self, is_put: Bools, errors: HomeErrors) -> pl.DataFrame:
         """Returns the errors to expect of these rows."""
-        self.put(is_put, self._file.homes[self._file.authors[is_put]], errors.radius_km)
-        return errors.for_rows(int(is_put.sum()))
+        file, rows = self._file, np.flatnonzero(is_put)
+        radii_km, expected = errors.of_rows(file, rows)
+        self.put(rows, file.homes[file.authors[rows]], radii_km)
+        return expected
 
     def table(self) -> pl.DataFrame:
         """The columns that `fill` adds."""
