@@ -195,6 +195,7 @@ def test_where_each_author_has_one_known_point_the_usual_errors_are_expected(by_
     assert 5 < filling.located.filter(located_by="inferred")["radius_km"].median() < 30
     assert filling.expected["within_km"]["30"] > 0.85
     assert filling.held_out.is_empty()
+    assert "the author's known points" in filling.summary["evidence"]
 
 
 def test_by_author_gives_one_who_roams_a_wider_radius_than_those_who_stay_put():

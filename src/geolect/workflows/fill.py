@@ -86,10 +86,11 @@ def fill_posts(
     if by_author:
         errors = placed.put_at_homes(placed.is_left & file.has_home, HomeErrors.of(file))
     if not placed.is_left.any():
-        return Filling(placed.table(), posts["author"], errors, model)
+        return Filling(placed.table(), posts["author"], errors, model, at_homes=len(errors) > 0)
     folded = FoldedFile.of(file, corpus, rows, training, seed)
     filling = fill_by_network(posts, folded, model, placed, by_author)
-    return replace(filling, errors=pl.concat([errors, filling.errors]))
+    at_homes = filling.at_homes or len(errors) > 0
+    return replace(filling, errors=pl.concat([errors, filling.errors]), at_homes=at_homes)
 
 
 def _as_file(posts: pl.DataFrame, also: Sequence[str]) -> FilePosts:
@@ -132,4 +133,4 @@ def _fill_by_names(posts: pl.DataFrame, file: FilePosts, by_author: bool) -> Fil
 
     errors = pl.concat([at_homes, errors_of_names(named.drop_nulls("pred_lat"))])
     located = placed.table().hstack(words)
-    return Filling(located, posts["author"], errors, distributions=distributions)
+    return Filling(located, posts["author"], errors, None, None, distributions, len(at_homes) > 0)

@@ -36,7 +36,6 @@ def expected(errors: pl.DataFrame, unplaced: int = 0) -> dict[str, Any]:
     rows, median = weights.sum() + unplaced, None
     if len(errors):
         median = float(np.quantile(errors_km, 0.5, weights=weights, method="inverted_cdf"))
-    within = {
-        f"{km:g}": round(float(weights[errors_km <= km].sum() / rows), 4) for km in RADII_KM if rows
-    }
+    shares = {km: weights[errors_km <= km].sum() / rows for km in RADII_KM if rows}
+    within = {f"{km:g}": round(float(share), 4) for km, share in shares.items()}
     return {"median_km": median, "within_km": within}

@@ -90,7 +90,9 @@ def fill_by_network(
             own = members.take(others[span])
             yield own.ids, own.rows, _certain(points[others[span]], model.places_)
 
-    return Filling(placed.table(), posts["author"], pl.concat(errors), model, filler, distributions)
+    located, writers = placed.table(), posts["author"]
+    expected = pl.concat(errors)
+    return Filling(located, writers, expected, model, filler, distributions, len(at_homes) > 0)
 
 
 def _guess(filler: Filler, groups: Ragged, model: Fusion) -> tuple[Guesses, Floats, Floats]:

@@ -13,6 +13,7 @@ from geolect.core.distribution import Distribution
 from geolect.geo.clusters import distinct_points
 from geolect.geo.privacy import Whereabouts
 from geolect.methods.fusion.estimator import Fusion
+from geolect.methods.fusion.filling.evidence import NAMES, OWN_POINTS
 from geolect.methods.fusion.filling.filler import Filler
 from geolect.runtime.arrays import Ints
 from geolect.text.ragged import Ragged
@@ -29,6 +30,7 @@ class Filling:
     model, filler: what was learned, or None where there was too little to learn from.
     distributions: gives them in batches. Rows that have a point, or that `by_author` put at their
         author's, may be left out.
+    at_homes: whether some rows were simply put at their author's known point.
     """
 
     located: pl.DataFrame
@@ -37,6 +39,7 @@ class Filling:
     model: Fusion | None = None
     filler: Filler | None = None
     distributions: Callable[[], Iterable[Batch]] = list
+    at_homes: bool = False
 
     @cached_property
     def expected(self) -> dict[str, Any]:
@@ -53,12 +56,15 @@ class Filling:
         """What `fill --json` prints."""
         given = int((self.located["located_by"] == "given").sum())
         rests_on = "gazetteer" if self.model is None else "fusion"
+        evidence = [] if self.filler is None else self.filler.kinds
+        if self.model is None and "named_place" in self.located.columns:
+            evidence = [NAMES]
         return {
             "given": given,
             "inferred": len(self.located) - given,
             "unplaced": self.located["pred_lat"].null_count(),
             "rests_on": rests_on if given < len(self.located) else None,
-            "evidence": [] if self.filler is None else self.filler.kinds,
+            "evidence": [*evidence, OWN_POINTS] if self.at_homes else evidence,
             "expected": self.expected,
         }
 

@@ -21,11 +21,12 @@ from geolect.runtime.feedback import progress
 from geolect.text.ragged import Counts
 
 _OTHER_TEXTS = "<author's texts>"
+NAMES, OWN_POINTS = "place names", "the author's known points"
 _KINDS = {
     PROFILE: "profile location",
     LANGUAGE: "language",
     _OTHER_TEXTS: "the author's other texts",
-    KnownPoints.column: "the author's known points",
+    KnownPoints.column: OWN_POINTS,
     links.COLUMN: "mentions and replies",
 }
 
@@ -33,7 +34,7 @@ _KINDS = {
 def kind_of(source: Source) -> str:
     """In words. Sources of one kind are present or absent together, as a rule."""
     if source.column == TEXT:
-        return TEXT if source.name == TEXT else "place names"
+        return TEXT if source.name == TEXT else NAMES
     return _KINDS.get(source.column, f"the column {source.column}")
 
 
