@@ -77,7 +77,7 @@ def test_a_column_that_only_geotagged_rows_have_spoils_nothing():
     truth = world.posts(words=0.3, venues=True)
     km, coverage = errors(truth, NEWCOMERS, also="venue")
     assert np.mean(km < 15) > 0.75
-    assert coverage > 0.84
+    assert coverage > 0.87
 
 
 def test_the_expected_error_is_that_of_the_rows_to_fill():

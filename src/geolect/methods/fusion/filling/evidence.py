@@ -7,7 +7,7 @@ import polars as pl
 
 from geolect.core.decision import best_points, radii_km
 from geolect.core.features import Features
-from geolect.core.posts import LANGUAGE, PROFILE, TEXT
+from geolect.core.posts import LANGUAGE, PROFILE, TEXT, FilePosts
 from geolect.geo.places import Spots
 from geolect.methods.fusion.estimator import Fusion
 from geolect.methods.fusion.evidence import Gatherer, Source
@@ -55,7 +55,11 @@ def file_sources(
     shares = np.zeros((file.author_count, LIKELIEST), np.float32)
     guesses, sureness = Spots.at(np.zeros((file.author_count, 2))), np.zeros(file.author_count)
 
+    tagged = _go_with_points(file)
+
     def place(gatherer: Gatherer, features: Features, which: Ints) -> None:
+        blanked = [source.name for source in gatherer.sources if source.column in tagged]
+        features = features.only(dict.fromkeys(blanked, np.zeros(len(which), np.bool_)))
         distribution = infer(gatherer, model.networks_, features, model.objective)
         at = (which[:, None] * LIKELIEST + np.arange(LIKELIEST)).ravel()
         spots, shares[placed[which]] = likeliest_places(distribution)
@@ -74,6 +78,17 @@ def file_sources(
         sources.append(AuthorPoints(_OTHER_TEXTS, _OTHER_TEXTS, likely, weights))
         sources += known_point_sources(file) if own_points else ()
     return [*sources, *network.sources(file.homes, guesses, sureness)]
+
+
+def _go_with_points(file: FilePosts) -> list[str]:
+    """Columns that the rows to fill mostly lack, such as a venue's name. Through its author's
+    place, one would give a held-out row's point away."""
+    columns = []
+    for name, values in file.also.items():
+        is_filled = np.fromiter(map(bool, values), np.bool_, len(values))
+        if is_filled[~file.has_point].mean() < is_filled[file.has_point].mean() / 2:
+            columns.append(name)
+    return columns
 
 
 def _sureness(half_within_km: Floats, scale_km: float) -> Floats:
