@@ -16,7 +16,7 @@ from geolect.io.evidence import evidence_in
 def fit(posts, method="fusion", label=None, **parameters):
     labels = posts[label] if label else None
     model = geolect.create(method, **parameters)
-    known = {"authors": posts["author"], "labels": labels, "also": posts[evidence_in(posts)]}
+    known = {"authors": posts["author"], "labels": labels, "also": posts.select(evidence_in(posts))}
     return model.fit(posts["text"], posts["lat", "lon"], **known)
 
 
