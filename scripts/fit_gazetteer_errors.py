@@ -1,4 +1,4 @@
-"""Fit what `Gazetteer.expected_errors` foretells errors by: fit_gazetteer_errors.py CORPORA
+"""Fit what `fill` foretells the gazetteer's errors by: fit_gazetteer_errors.py CORPORA
 
 Run it after fit_gazetteer.py. Each event of crisis.train is located as one file, and so are the
 training splits of stream, barcelona and bcms, with some points given and with none. The chance

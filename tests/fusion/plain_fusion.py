@@ -7,7 +7,7 @@ from geolect.methods.fusion.sources import points
 from geolect.methods.fusion.sources.text.features import POST, family_of
 
 LEVELS, AREA_LEVEL = 4, 2
-MOST_ENTRIES, SMALLEST_RATIO = (64, 64, 20), 0.6
+MOST_ENTRIES, SMALLEST_RATIO = (128, 128, 28), 0.6
 
 
 def nodes_of(sites, level):

@@ -11,6 +11,8 @@ import pytest
 import geolect
 from geolect.geo.gazetteer import find_places_in_file
 from geolect.geo.sphere import distance_km
+from geolect.workflows.fill import fill_posts
+from geolect.workflows.filling.names import errors_of_names
 
 OREGON = ["Fire near Eugene, Oregon", "Smoke in Eugene", "Eugene, OR", "Smoke over Corvallis"]
 
@@ -28,6 +30,13 @@ def test_a_text_gets_the_finest_place_that_it_names(model):
     assert set(located.row(2)) == {None}
     assert model.locate([]).schema == located.schema == model.locate([""]).schema
     assert located.equals(pl.concat(model.locate([text]) for text in texts))
+
+
+def expected_of(located):
+    km = errors_of_names(located.drop_nulls("pred_lat"))["error_km"]
+    share_placed = located["pred_lat"].is_not_null().mean()
+    within = {str(limit): (km <= limit).mean() * share_placed for limit in (5, 30, 161)}
+    return {"median_km": km.median(), "within_km": within}
 
 
 def test_a_location_is_told_from_a_post_by_its_form(model):
@@ -82,7 +91,7 @@ def test_rows_of_a_file_help_each_other(model):
         ("Corvallis", "author"),
     ]
     assert located["radius_km"][6] > 200  # it is still only Oregon
-    expected = model.expected_errors(located)
+    expected = expected_of(located)
     assert 1 < expected["median_km"] < 100
     assert 0 < expected["within_km"]["5"] < expected["within_km"]["161"] < 1
 
@@ -112,7 +121,7 @@ def test_a_file_that_names_only_a_country_is_as_wide_as_it(model):
     located = model.locate_file(pl.DataFrame({"text": ["Help Peru"] * 4 + ["so sad"]}))
     assert located["nearest_country"][4] == "Peru" and located["radius_km"][4] > 500
     towns = model.locate_file(pl.DataFrame({"text": ["Help Arequipa"] * 4 + ["so sad"]}))
-    wide, fine = (model.expected_errors(rows)["within_km"]["30"] for rows in (located, towns))
+    wide, fine = (expected_of(rows)["within_km"]["30"] for rows in (located, towns))
     assert wide < 0.4 and fine > 0.6
 
 
@@ -123,7 +132,7 @@ def test_a_worldwide_file_leaves_rows_that_say_nothing_empty(model):
     assert model.locate_file(posts)["pred_lat"].count() == 5
     assert model.locate_file(known)["nearest_town"][5:7].to_list() == [None, "Vienna"]
     assert model.locate_file(posts[:0]).is_empty()
-    assert model.expected_errors(model.locate_file(posts[5:]))["median_km"] is None
+    assert fill_posts(geolect.read(posts[5:])).expected["median_km"] is None
 
 
 def test_by_author_a_file_gives_an_author_one_place(model):

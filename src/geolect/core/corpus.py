@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from geolect.core import people
-from geolect.core.columns import as_points, as_strings
 from geolect.core.posts import TEXT, Posts
 from geolect.geo.clusters import best_of_each, central_points, distinct_points
+from geolect.geo.columns import as_points, as_strings
 from geolect.geo.privacy import PEOPLE_TO_KEEP, PEOPLE_TO_SHOW, Headcount, Squares, Whereabouts
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from geolect.core.columns import AuthorCodes, as_strings
 from geolect.core.features import Features
 from geolect.core.posts import Posts
+from geolect.geo.columns import AuthorCodes, as_strings
 from geolect.runtime.arrays import Ints
 from geolect.runtime.threads import parallel_map, spans
 from geolect.text.ragged import Counts

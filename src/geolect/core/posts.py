@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from geolect.core.columns import as_strings, as_texts
 from geolect.geo.clusters import central_points
+from geolect.geo.columns import as_strings, as_texts
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.text.ragged import Ragged
@@ -108,7 +108,7 @@ class FilePosts(Posts):
     @cached_property
     def has_home(self) -> Bools:
         """Which posts are by an author who has a point."""
-        return ~np.isnan(self.homes[self.authors, 0])
+        return np.isfinite(self.homes[:, 0]).take(self.authors)
 
     @cached_property
     def by_author(self) -> Ragged:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geolect.core.columns import as_texts
 from geolect.evaluation.outcomes import judge
 from geolect.geo.clusters import typical_distance_km
+from geolect.geo.columns import as_texts
 from geolect.geo.sphere import distance_km, parse_point
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log

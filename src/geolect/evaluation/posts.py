@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geolect.core.columns import as_floats, as_points, as_strings, is_frame
 from geolect.core.corpus import homes_and_labels
 from geolect.core.posts import USUAL_EVIDENCE
+from geolect.geo.columns import as_floats, as_points, as_strings, is_frame
 from geolect.io.columns import POST_COLUMNS, USUAL_NAMES, plain
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError

@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geolect.core.columns import as_points
 from geolect.core.estimator import Estimator
 from geolect.core.settings import split_setting
 from geolect.evaluation.outcomes import judge, outcomes
 from geolect.evaluation.posts import author_truth
 from geolect.evaluation.splits import Splits, author_groups
+from geolect.geo.columns import as_points
 from geolect.methods.base import Geolocator
 from geolect.methods.registry import METHODS, method_class
 from geolect.runtime.arrays import Floats

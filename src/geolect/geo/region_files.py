@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 import shapely
 
-from geolect.core.columns import as_polars, is_frame
+from geolect.geo.columns import as_polars, is_frame
 from geolect.geo.geometry import in_degrees, is_geometry, shapes_of
 from geolect.geo.layers import GeoParquet, gdal_path, is_gis_file, layers_in, read_layer
 from geolect.runtime.errors import GeolectError

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from scipy.sparse import diags_array
 
-from geolect.core.columns import AuthorCodes, is_frame
 from geolect.core.distribution import Distribution
 from geolect.core.people import as_names
 from geolect.core.usable import HAS_POINT
 from geolect.geo.clusters import central_points
+from geolect.geo.columns import AuthorCodes, is_frame
 from geolect.geo.sphere import Bounds
 from geolect.insight.count_table import count_table
 from geolect.insight.counter import AreaCounter

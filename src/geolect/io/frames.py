@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from geolect.core.columns import is_frame, is_pandas
+from geolect.geo.columns import is_frame, is_pandas
 from geolect.io.options import ReadOptions
 from geolect.io.posts import read_batches, read_posts, stacked
 from geolect.io.shapes import free_name

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any
 
-from geolect.core.columns import is_frame
+from geolect.geo.columns import is_frame
 from geolect.geo.layers import SHAPEFILE_PARTS, gdal_path
 from geolect.runtime.errors import GeolectError
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from geolect.core.columns import as_strings
+from geolect.geo.columns import as_strings
 from geolect.geo.geometry import as_geometry, in_degrees, is_geometry, lat_lon_of, shapes_of
 from geolect.runtime.arrays import Ints
 

@@ -13,7 +13,6 @@ import numpy as np
 import polars as pl
 
 from geolect.core import model_file
-from geolect.core.columns import as_points, as_strings
 from geolect.core.corpus import Corpus
 from geolect.core.distribution import Distribution
 from geolect.core.estimator import Estimator
@@ -28,6 +27,7 @@ from geolect.core.results import Answers, Guess, Query, decide, tabulate
 from geolect.core.settings import Seed
 from geolect.core.sketch import Sketch, fingerprints
 from geolect.geo.clusters import distinct_points
+from geolect.geo.columns import as_points, as_strings
 from geolect.geo.sphere import distance_km
 from geolect.geo.swaps import check_not_swapped
 from geolect.runtime.arrays import Floats, Ints

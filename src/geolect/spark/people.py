@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from geolect.geo.privacy import Squares
 
 
-def with_duplicates_marked(posts: DataFrame) -> DataFrame:
+def with_duplicates_marked(posts: DataFrame, partitions: int) -> DataFrame:
     """The posts with `wording`, `square`, and `is_duplicate` as `find_duplicates` decides it."""
     from geolect.geo.privacy import PEOPLE_TO_SHOW
 
     schema = StructType(posts.schema.fields[:])
     schema.add("wording", "long").add("is_retweet", "boolean").add("square", "long")
-    posts = posts.mapInArrow(_describe, schema)
+    # Left to itself, the window would make 200 partitions, and a Python task of each.
+    posts = posts.mapInArrow(_describe, schema).repartition(partitions, "wording")
     copies = Window.partitionBy("wording", "lat", "lon")
     in_order = copies.orderBy("is_retweet", functions.asc_nulls_last("author"), *posts.columns)
     writer = functions.when(~posts["is_retweet"], posts["author"])
@@ -54,8 +55,8 @@ def keyed_by_person(distinct: DataFrame) -> tuple[DataFrame, "Squares"]:
 
 def _describe(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     keep_to_own_cores()
-    from geolect.core.columns import as_texts
     from geolect.core.people import wordings
+    from geolect.geo.columns import as_texts
     from geolect.geo.squares import squares_of
     from geolect.text.tokenizer import tokenize
 

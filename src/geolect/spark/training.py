@@ -78,7 +78,7 @@ def fit(
             cleanup.callback(table.unpersist)
             return table.persist(StorageLevel.DISK_ONLY)
 
-        marked = kept(with_duplicates_marked(usable))
+        marked = kept(with_duplicates_marked(usable, partitions))
         report_duplicates(marked.where("is_duplicate").count())
         keyed, squares = keyed_by_person(marked.where(~marked["is_duplicate"]))
         # Sorted, so that the result does not depend on the order in which a shuffle delivers rows.

@@ -13,7 +13,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, PowerNorm
 from matplotlib.patches import PathPatch
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from geolect.core.columns import as_polars
+from geolect.geo.columns import as_polars
 from geolect.geo.regions import Regions
 from geolect.geo.towns import nearest_towns
 from geolect.insight.areas import NamedAreas

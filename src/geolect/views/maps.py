@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from geolect.core.columns import as_polars
+from geolect.geo.columns import as_polars
 from geolect.geo.regions import Regions
 from geolect.insight.nearby import needing_probabilities
 from geolect.methods.base import Geolocator

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geolect.core.columns import AuthorCodes
 from geolect.core.corpus import Corpus
 from geolect.core.people import as_names
 from geolect.core.posts import FilePosts, Posts
 from geolect.core.sketch import Sketch, fingerprints
 from geolect.core.usable import HAS_POINT
+from geolect.geo.columns import AuthorCodes
 from geolect.io.evidence import evidence_in
 from geolect.io.frames import posts_of, with_columns
 from geolect.methods.fusion.estimator import Fusion

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from geolect.core.columns import as_polars
+from geolect.geo.columns import as_polars
 from geolect.geo.geometry import is_geometry
 from geolect.geo.layers import GeoParquet, is_gis_file, layers_in, read_layer
 from geolect.io.columns import Layout

@@ -15,7 +15,8 @@ from geolect.text.ragged import offsets_of
 
 FEWEST_SITES, MOST_SITES = 2048, 4096  # where there are as many distinct points
 LEVELS, AREA_LEVEL = 4, 2  # sites are level 0
-FEWEST_AREAS, _SITES_PER_AREA = 64, 32
+FEWEST_AREAS, _SITES_PER_AREA = 64, 21
+_AREAS_STEP = 16  # so that loops over the candidates fill the processor's vectors
 SHORTLIST = 28
 SHARED_AMONG = 3
 _MOST_POINTS = 100_000  # a sample of this many places the sites as well as all would
@@ -190,8 +191,9 @@ def _sites(points: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _level_sizes(mass: Floats) -> tuple[int, int, int]:
     """Clusters at each level above the sites. Each area costs time for every post."""
-    areas = max(len(mass) // _SITES_PER_AREA, FEWEST_AREAS)
-    return 7 * areas, areas, areas // 5
+    wanted = min(len(mass) / _SITES_PER_AREA, np.sqrt(mass.sum()) / 2)
+    areas = max(_AREAS_STEP * round(wanted / _AREAS_STEP), FEWEST_AREAS)
+    return 9 * areas, areas, areas // 5
 
 
 def _soft_assignment(centres: Floats, sites: Floats) -> tuple[Ints, Floats]:

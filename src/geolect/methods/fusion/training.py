@@ -29,7 +29,7 @@ from geolect.text.ragged import Ragged, offsets_of, positions_of
 from geolect.text.tokenizer import Tokens
 
 FOLDS = 6
-EXAMPLES = 24_000  # of posts, and of authors. More add nothing
+EXAMPLES = 40_000  # of posts, and of authors. More add nothing
 POSTS_PER_AUTHOR = 20
 POSTS_PER_SNIPPET = 8
 FEWEST_AUTHORS = 50  # with fewer, the network for posts also serves for authors

@@ -89,11 +89,6 @@ class Gazetteer(ProbabilisticGeolocator):
         pooled = counts.pooled(groups, int(groups.max(initial=-1)) + 1)
         return parallel_map(lambda span: _distribution(pooled[span]), spans(len(pooled), 16_384))
 
-    def expected_errors(self, located: pl.DataFrame) -> dict[str, Any]:
-        """What to expect of some rows of `locate_file`: the `median_km` of those that have a
-        place, None if none has, and `within_km` as shares of them all."""
-        return whole_file.expected_errors(located)
-
     def _decide(self, features: Features, query: Query, labels: LabelMap | None) -> list[Answers]:
         counts = features.text
         if query.within is not None:

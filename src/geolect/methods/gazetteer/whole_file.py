@@ -4,17 +4,15 @@ import functools
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from geolect.core.columns import AuthorCodes, as_points, as_strings
 from geolect.core.distribution import RADIUS_LEVEL
-from geolect.core.held_out import RADII_KM
 from geolect.core.posts import PROFILE, Posts
 from geolect.core.results import Answers, Query, tabulate
 from geolect.geo.clusters import central_points, distinct_points
+from geolect.geo.columns import AuthorCodes, as_points, as_strings
 from geolect.geo.gazetteer import find_places_in_file, index
 from geolect.geo.sphere import distance_km
 from geolect.geo.towns import nearest_town_rows
@@ -203,16 +201,3 @@ def error_curve(placed: pl.DataFrame) -> tuple[Floats, Floats]:
     scores = error_features(placed.gather_every(len(placed) // 20_000 + 1)) @ fitted["weights"]
     shares = (1 / (1 + np.exp(-np.add.outer(scores, fitted["offsets"])))).mean(axis=0)
     return np.array(fitted["km"]), shares
-
-
-def expected_errors(located: pl.DataFrame) -> dict[str, Any]:
-    """See `Gazetteer.expected_errors`."""
-    placed = located.drop_nulls("pred_lat")
-    if placed.is_empty():
-        return {"median_km": None, "within_km": {f"{km:g}": 0.0 for km in RADII_KM}}
-    steps_km, shares = error_curve(placed)
-    within = np.interp(np.log(RADII_KM), np.log(steps_km), shares) * len(placed) / len(located)
-    return {
-        "median_km": float(np.exp(np.interp(0.5, shares, np.log(steps_km)))),
-        "within_km": {f"{km:g}": float(share) for km, share in zip(RADII_KM, within, strict=True)},
-    }

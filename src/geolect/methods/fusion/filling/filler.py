@@ -20,7 +20,7 @@ from geolect.methods.fusion.inference import CalibratedNetwork, infer
 from geolect.methods.fusion.network import Network
 from geolect.methods.fusion.outside.area import Area
 from geolect.methods.fusion.sources.text.features import posts_in
-from geolect.methods.fusion.training import EXAMPLES, LEFT_BLANK, POSTS_PER_AUTHOR
+from geolect.methods.fusion.training import LEFT_BLANK, POSTS_PER_AUTHOR
 from geolect.methods.fusion.validation import Validation, fit_and_validate
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.feedback import progress
@@ -28,6 +28,7 @@ from geolect.text.ragged import Ragged
 
 R = TypeVar("R")
 
+EXAMPLES = 24_000  # fewer than a model has, since each has several times the inputs
 _TARGETS_SAMPLED = 10_000
 _TIMES_EACH_AUTHOR = 3  # at most, with other sources missing each time
 
@@ -113,7 +114,9 @@ class Filler:
                 distribution = area.judge(features, distribution)
             if (reach := distribution.reach) is not None:
                 has_home = self.folded.file.has_home[groups.ids[groups.offsets[which[reach.rows]]]]
-                reach = Reach(*(values[~has_home] for values in reach))
+                reach = Reach(
+                    reach.rows[~has_home], reach.centres[~has_home], reach.radii_km[~has_home]
+                )
             return work(replace(distribution, reach=reach), which)
 
         return replace(self.folded, area=area).map(groups, work_on)
@@ -166,7 +169,9 @@ def _draw(
 
 def _amounts(folded: FoldedFile, groups: Ragged) -> dict[str, Floats]:
     """How much each source finds in each group."""
-    amounts = {source.name: np.zeros(len(groups)) for source in folded.gatherers[0].sources}
+    amounts: dict[str, Floats] = {
+        source.name: np.zeros(len(groups)) for source in folded.gatherers[0].sources
+    }
 
     def measure(gatherer: Gatherer, features: Features, which: Ints) -> None:
         for source in gatherer.sources:
@@ -186,7 +191,7 @@ def _blanks(
     rng: np.random.Generator,
 ) -> dict[str, Bools]:
     """Which examples keep each source: no greater share than the rows to fill have."""
-    kept = {}
+    kept: dict[str, Bools] = {}
     for column in dict.fromkeys(s.column for s in sources if s.column != TEXT):
         names = [source.name for source in sources if source.column == column]
         our_share, their_share = (

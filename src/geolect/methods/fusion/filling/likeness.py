@@ -47,7 +47,8 @@ def matched(weights: Floats, radii_km: Floats, of_targets: Floats) -> Floats:
     found = np.bincount(ours, weights, len(cuts) + 1) / weights.sum()
     doubt = 2 / len(weights)  # so that one example cannot stand for a whole bin
     mended: Floats = weights * ((wanted + doubt) / (found + doubt))[ours]
-    return mended * (len(of_targets) / mended.sum())
+    mended *= len(of_targets) / mended.sum()
+    return mended
 
 
 def _bins(values: Floats, is_target: np.ndarray, edges: Floats) -> Ints:

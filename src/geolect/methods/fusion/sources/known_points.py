@@ -6,6 +6,7 @@ They are weighed in three ways: all alike, by nearness in time, and by likeness 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -53,12 +54,13 @@ class KnownPosts:
         further = np.minimum(count - nearest, _SPREAD_OUT)
         lengths = nearest + further
         steps = positions_of(np.zeros(len(rows), np.int64), lengths)
-        first, count, nearest, start, further = (
-            values.repeat(lengths) for values in (first, count, nearest, start, further)
+        of = np.arange(len(rows)).repeat(lengths)  # whose each step is
+        stride = (count - nearest)[of] * (steps - nearest[of]) // np.maximum(further, 1)[of]
+        spread_out = first[of] + stride
+        spread_out += np.where(spread_out >= start[of], nearest[of], 0)
+        others = Ragged(
+            offsets_of(lengths), np.where(steps < nearest[of], start[of] + steps, spread_out)
         )
-        spread_out = first + (steps - nearest) * (count - nearest) // np.maximum(further, 1)
-        spread_out += np.where(spread_out >= start, nearest, 0)
-        others = Ragged(offsets_of(lengths), np.where(steps < nearest, start + steps, spread_out))
         own = self._original[rows].repeat(lengths)
         return others.where(self._original[self.rows[others.ids]] != own)
 
@@ -76,7 +78,16 @@ class KnownPoints(PointSource):
 
     name = "<own points>"
     column = "<points>"
-    proposals = ((0, 0), (0, NARROW), (0, WIDE), (1, 0), (1, NARROW), (2, 0), (3, 0), (4, 0))
+    proposals: ClassVar[Sequence[tuple[int, float]]] = (
+        (0, 0),
+        (0, NARROW),
+        (0, WIDE),
+        (1, 0),
+        (1, NARROW),
+        (2, 0),
+        (3, 0),
+        (4, 0),
+    )
 
     @property
     def points(self) -> Spots:
@@ -126,7 +137,7 @@ class PointsOfLikeTexts(KnownPoints):
         return keys, rarity, _unit_rows(tokens, keys, rarity)
 
 
-def known_point_sources(file: FilePosts) -> Sequence[PointSource]:
+def known_point_sources(file: FilePosts) -> Sequence[KnownPoints]:
     known = KnownPosts(file)
     return [KnownPoints(known), RecentPoints(known), PointsOfLikeTexts(known)]
 

@@ -26,7 +26,7 @@ SHARES = ((np.arange(256) / 255) ** 3).astype(np.float32)
 
 _TRUSTING, _DOUBTING = 0.3, 1.0  # the prior on trust, in authors
 _SMALLEST_RATIO = 0.6  # weaker entries cost time and space, and add nothing
-_MOST_ENTRIES = np.array([64, 64, 20])  # at one level, by family. N-grams are many and vague
+_MOST_ENTRIES = np.array([128, 128, 28])  # at one level, by family. N-grams are many and vague
 _USES_PER_TASK = 200_000
 
 # Rows of the scratch array, whose columns are the nodes that a feature touches at one level:
