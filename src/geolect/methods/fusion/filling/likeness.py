@@ -37,8 +37,8 @@ def likeness(texts: list[str], traits: Floats, people: Ints, examples: int) -> F
 
 
 def matched(weights: Floats, radii_km: Floats, of_targets: Floats) -> Floats:
-    """The weights of held-out examples, mended so that as many are sure or unsure as among the
-    rows to fill. Their sum is the number of those rows."""
+    """The weights of held-out examples, moved halfway to where as many are sure or unsure as among
+    the rows to fill: the whole way is too gloomy. Their sum is the number of those rows."""
     if not len(weights):
         return weights
     cuts = np.unique(np.quantile(of_targets, np.linspace(0, 1, _BINS + 1)[1:-1]))
@@ -46,7 +46,7 @@ def matched(weights: Floats, radii_km: Floats, of_targets: Floats) -> Floats:
     wanted = np.bincount(theirs, minlength=len(cuts) + 1) / len(theirs)
     found = np.bincount(ours, weights, len(cuts) + 1) / weights.sum()
     doubt = 2 / len(weights)  # so that one example cannot stand for a whole bin
-    mended: Floats = weights * ((wanted + doubt) / (found + doubt))[ours]
+    mended: Floats = weights * np.sqrt((wanted + doubt) / (found + doubt))[ours]
     mended *= len(of_targets) / mended.sum()
     return mended
 
