@@ -146,7 +146,10 @@ def commands(budget):
 
         def measure(count, arguments=arguments):
             if count != 10:
-                return harness.geolect(*arguments, "--", file_of("short-latin", count)).seconds
+                posts = file_of("short-latin", count)
+                if "--aggregate" in arguments:  # which would count a point where it lies
+                    pl.read_csv(posts).drop("lat", "lon").write_csv(posts)
+                return harness.geolect(*arguments, "--", posts).seconds
 
         row(name, on_each_size(measure, budget, MILLION if name == "convert" else 60_000)[0])
 
