@@ -41,6 +41,7 @@ def fill_report(filling: Filling) -> HtmlReport:
         median_radius_km=inferred["radius_km"].median(),
         coverage=coverage,
         held_out=len(held_out),
+        partly_foretold=len(held_out) < len(filling.errors),
         gains=gains.to_dicts(),
         charts={name: chart._repr_html_() for name, chart in drawn.items()},
     )
