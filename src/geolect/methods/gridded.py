@@ -8,7 +8,6 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 from geolect.core.corpus import Corpus
-from geolect.core.distribution import dense_rows
 from geolect.core.settings import limits
 from geolect.geo.grid import Grid, study_area
 from geolect.geo.sphere import Bounds
@@ -17,8 +16,6 @@ from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.runtime.records import require
-from geolect.runtime.threads import spans
-from geolect.text.ragged import Counts
 
 MAX_GRID = 500
 
@@ -68,14 +65,6 @@ class GridGeolocator(ProbabilisticGeolocator):
             corpus = corpus.take(inside)
         self.places_ = grid.places(corpus.points)
         self._fit_cells(corpus, grid.cell_of(corpus.points))
-
-    def _predict(self, counts: Counts) -> Floats:
-        return self.places_.points[self._best_cells(counts)]
-
-    def _best_cells(self, counts: Counts) -> Ints:
-        """Each row's likeliest cell. A method overrides this where it knows a quicker way."""
-        pieces = spans(len(counts), dense_rows(self.places_))
-        return np.concatenate([self._probabilities(counts[span]).argmax(axis=1) for span in pieces])
 
     def _check_learned(self) -> None:
         super()._check_learned()

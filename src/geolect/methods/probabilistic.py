@@ -17,7 +17,7 @@ from geolect.core.posts import Posts
 from geolect.core.results import Guess
 from geolect.geo.places import Places
 from geolect.methods.base import Geolocator
-from geolect.runtime.arrays import Floats
+from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.records import require
 from geolect.runtime.threads import parallel_map, spans
@@ -70,9 +70,12 @@ class ProbabilisticGeolocator(Geolocator):
         return LabelMap.fit(corpus, self.places_.points)
 
     def _predict(self, counts: Counts) -> Floats:
+        return self.places_.points[self._likeliest(counts)]
+
+    def _likeliest(self, counts: Counts) -> Ints:
+        """Each row's likeliest place. A method overrides this where it knows a quicker way."""
         pieces = spans(len(counts), dense_rows(self.places_))
-        likeliest = [self._probabilities(counts[span]).argmax(axis=1) for span in pieces]
-        return self.places_.points.take(np.concatenate(likeliest), axis=0)
+        return np.concatenate([self._probabilities(counts[span]).argmax(axis=1) for span in pieces])
 
     def _infer(self, features: Features, in_full: bool) -> Iterator[Distribution | Guess]:
         if not in_full:

@@ -192,7 +192,7 @@ class FastText(GridGeolocator):
         scores: Floats = hidden.astype(np.float64) @ self.cell_vectors_.T
         return scores
 
-    def _best_cells(self, counts: Counts) -> Ints:
+    def _likeliest(self, counts: Counts) -> Ints:
         pieces = spans(len(counts), 256)
         best: Ints = np.concatenate([self._scores(counts[span]).argmax(axis=1) for span in pieces])
         return self.cells_[best]

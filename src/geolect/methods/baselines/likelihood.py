@@ -62,7 +62,7 @@ class LikelihoodGeolocator(TermGeolocator):
     def _cell_models(self, counts: Counts, cells: Ints) -> CellModels:
         return CellModels.fit(counts, cells, self._alpha, with_prior=self.uses_prior)
 
-    def _best_cells(self, counts: Counts) -> Ints:
+    def _likeliest(self, counts: Counts) -> Ints:
         return self.models_.best_cells(counts)
 
     def _probabilities(self, counts: Counts) -> Floats:

@@ -24,7 +24,7 @@ class Prior(GridGeolocator):
     def _count(self, tokens: Tokens) -> Counts:
         return Counts.empty(len(tokens.posts))
 
-    def _best_cells(self, counts: Counts) -> Ints:
+    def _likeliest(self, counts: Counts) -> Ints:
         return np.full(len(counts), self.places_.prior.argmax())
 
     def _probabilities(self, counts: Counts) -> Floats:

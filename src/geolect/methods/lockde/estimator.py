@@ -53,7 +53,7 @@ class LocKDE(TermGeolocator):
         self.densities_ = Densities.fit(holders, sites, bandwidths, self.grid_)
         self.weights_ = (igr if self.weights == "igr" else np.ones_like(igr)).astype(np.float32)
 
-    def _best_cells(self, counts: Counts) -> Ints:
+    def _likeliest(self, counts: Counts) -> Ints:
         cells = self.densities_.best_cells(self._weighted(counts))
         return np.where(cells < 0, self.places_.prior.argmax(), cells)
 

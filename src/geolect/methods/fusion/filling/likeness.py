@@ -10,6 +10,7 @@ from geolect.runtime.arrays import Floats, Ints
 from geolect.text.tokenizer import tokenize
 
 _BINS = 8
+_EDGES = np.linspace(0, 1, _BINS + 1)[1:-1]
 _HEAVIEST = 25  # times the mean weight
 
 
@@ -25,8 +26,7 @@ def likeness(texts: list[str], traits: Floats, people: Ints, examples: int) -> F
     if is_target.all() or not is_target.any():
         return np.ones(examples)
     columns = [_wording(texts, is_target, people), *traits.T]
-    edges = np.linspace(0, 1, _BINS + 1)[1:-1]
-    bins = np.column_stack([_bins(column, is_target, edges) for column in columns])
+    bins = np.column_stack([_bins(column, is_target) for column in columns])
     ids = (bins + 2 * _BINS * np.arange(len(columns))).ravel()
     one_hot = csr_array((np.ones(len(ids)), ids, np.arange(0, len(ids) + 1, len(columns))))
     classifier = LogisticRegression(C=0.1, class_weight="balanced", max_iter=300)
@@ -41,7 +41,7 @@ def matched(weights: Floats, radii_km: Floats, of_targets: Floats) -> Floats:
     the rows to fill: the whole way is too gloomy. Their sum is the number of those rows."""
     if not len(weights):
         return weights
-    cuts = np.unique(np.quantile(of_targets, np.linspace(0, 1, _BINS + 1)[1:-1]))
+    cuts = np.unique(np.quantile(of_targets, _EDGES))
     ours, theirs = np.searchsorted(cuts, radii_km), np.searchsorted(cuts, of_targets)
     wanted = np.bincount(theirs, minlength=len(cuts) + 1) / len(theirs)
     found = np.bincount(ours, weights, len(cuts) + 1) / weights.sum()
@@ -51,9 +51,9 @@ def matched(weights: Floats, radii_km: Floats, of_targets: Floats) -> Floats:
     return mended
 
 
-def _bins(values: Floats, is_target: np.ndarray, edges: Floats) -> Ints:
+def _bins(values: Floats, is_target: np.ndarray) -> Ints:
     """Cut at the quantiles of both groups, since they may hardly overlap."""
-    cuts = np.unique([np.quantile(values[group], edges) for group in (is_target, ~is_target)])
+    cuts = np.unique([np.quantile(values[group], _EDGES) for group in (is_target, ~is_target)])
     return np.searchsorted(cuts, values)
 
 
