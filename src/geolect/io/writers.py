@@ -6,11 +6,10 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 import polars.selectors as cs
@@ -26,8 +25,7 @@ from geolect.io.values import as_text
 from geolect.runtime.atomic import atomic_write
 from geolect.runtime.errors import GeolectError, import_extra
 
-Writer = Callable[[Iterator[pl.DataFrame], IO[bytes]], None]
-
+_BINARY_FORMATS = (".parquet", ".gpkg")
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 
 
@@ -38,17 +36,28 @@ def write_table(batches: Iterable[pl.DataFrame], path: PathLike | None) -> None:
     one such as `.gz` compresses the text formats. None or `-` is CSV on standard output. The last
     three have the shapes that `Shapes` describes.
     """
+    batches = iter(batches)
     if path is None or str(path) == "-":
-        for chunk in _csv_chunks(iter(batches), ","):
+        for chunk in _csv(batches):
             # Only a terminal needs protecting, and a pipe must get the text as it is.
             sys.stdout.buffer.write(
                 printable(chunk.decode()).encode() if sys.stdout.isatty() else chunk
             )
             sys.stdout.buffer.flush()
         return
-    write, compression = _writer_for(Path(path))
-    with atomic_write(path) as file, _compressing(file, compression) as stream:
-        write(iter(batches), stream)
+    ending, compression = _format_of(Path(path))
+    with atomic_write(path) as file:
+        if ending == ".parquet":
+            _write_parquet(batches, file)
+        elif ending == ".gpkg":
+            _write_geopackage(batches, file, Path(path).stem)
+        elif compression:
+            from xopen import xopen
+
+            with xopen(file, "wb", threads=0, format=compression) as stream:
+                stream.writelines(_TEXT_FORMATS[ending](batches))
+        else:
+            file.writelines(_TEXT_FORMATS[ending](batches))
 
 
 def check_output(
@@ -65,20 +74,26 @@ def check_output(
         raise GeolectError(f"cannot write {output}: it is a folder")
     if output.exists() and not output.is_file():
         return
+    if output.exists() and _is_among(output, inputs):
+        raise GeolectError(f"the output {output} would overwrite an input. Choose another name")
     target = output.resolve()
-    for given in chain.from_iterable(map(matches, filter(None, inputs))):
-        source = Path("/dev/stdin" if str(given) == "-" else given).expanduser()
-        files = files_within(source) if source.is_dir() else [source]
-        if not output.exists() or (source.is_dir() and is_model(output)):
-            continue
-        if any(file.exists() and file.samefile(output) for file in files):
-            raise GeolectError(f"the output {output} would overwrite an input. Choose another name")
     if not target.parent.is_dir():
         raise GeolectError(f"cannot write {output}: there is no folder {target.parent}")
     if not all(os.access(each, os.W_OK) for each in (target.parent, target) if each.exists()):
         raise GeolectError(f"cannot write {output}: permission denied")
     if table:
-        _writer_for(output)
+        _format_of(output)
+
+
+def _is_among(output: Path, inputs: Iterable[PathLike | None]) -> bool:
+    files: list[Path] = []
+    for given in chain.from_iterable(map(matches, filter(None, inputs))):
+        path = Path("/dev/stdin" if given == "-" else given).expanduser()
+        if not path.is_dir():
+            files.append(path)
+        elif not is_model(output):  # a model in a folder of posts is not read
+            files += files_within(path)
+    return any(file.exists() and file.samefile(output) for file in files)
 
 
 def holds_shapes(path: PathLike | None) -> bool:
@@ -87,30 +102,23 @@ def holds_shapes(path: PathLike | None) -> bool:
     return not {".geojson", ".parquet", ".gpkg"}.isdisjoint(endings)
 
 
-def _writer_for(path: Path) -> tuple[Writer, str | None]:
+def _format_of(path: Path) -> tuple[str, str | None]:
+    """The ending that names the format, such as ".csv", and any compression, such as "gz"."""
     name = Path(path.name.lower())
     compression = name.suffix[1:] if name.suffix in _COMPRESSIONS else None
     ending = (Path(name.stem) if compression else name).suffix
     if not ending and path.exists() and not path.is_file():  # a device or a named pipe
         ending = ".csv"
-    if ending not in _WRITERS:
-        raise GeolectError(f"cannot tell what to write to {path}: end it in {', '.join(_WRITERS)}")
-    if ending in (".parquet", ".gpkg") and compression:
+    known = [*_TEXT_FORMATS, *_BINARY_FORMATS]
+    if ending not in known:
+        raise GeolectError(f"cannot tell what to write to {path}: end it in {', '.join(known)}")
+    if ending in _BINARY_FORMATS and compression:
         raise GeolectError(
             f"cannot write {path}: it is binary, or compressed already. End it in {ending}"
         )
     if ending == ".gpkg":
         import_extra("pyogrio", "gis")
-        return partial(_write_geopackage, layer=path.stem), None
-    return _WRITERS[ending], compression
-
-
-def _compressing(file: IO[bytes], compression: str | None) -> Any:
-    if compression is None:
-        return nullcontext(file)
-    from xopen import xopen
-
-    return xopen(file, "wb", threads=0, format=compression)
+    return ending, compression
 
 
 def _with_text_for(batch: pl.DataFrame, kinds: cs.Selector) -> pl.DataFrame:
@@ -124,7 +132,7 @@ def _with_text_for(batch: pl.DataFrame, kinds: cs.Selector) -> pl.DataFrame:
     )
 
 
-def _csv_chunks(batches: Iterator[pl.DataFrame], separator: str) -> Iterator[bytes]:
+def _csv(batches: Iterator[pl.DataFrame], separator: str = ",") -> Iterator[bytes]:
     for number, batch in enumerate(batches):
         buffer = io.BytesIO()
         if number == 0:
@@ -136,35 +144,19 @@ def _csv_chunks(batches: Iterator[pl.DataFrame], separator: str) -> Iterator[byt
         yield buffer.getvalue()
 
 
-def _write_csv(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
-    file.writelines(_csv_chunks(batches, ","))
+def _json_lines(batches: Iterator[pl.DataFrame]) -> Iterator[bytes]:
+    for batch in batches:
+        buffer = io.BytesIO()
+        _with_text_for(batch, cs.duration()).write_ndjson(buffer)
+        yield buffer.getvalue()
 
 
-def _write_tsv(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
-    file.writelines(_csv_chunks(batches, "\t"))
-
-
-def _json_lines(batch: pl.DataFrame) -> bytes:
-    buffer = io.BytesIO()
-    _with_text_for(batch, cs.duration()).write_ndjson(buffer)
-    return buffer.getvalue()
-
-
-def _write_json_lines(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
-    file.writelines(map(_json_lines, batches))
-
-
-def _write_array(chunks: Iterable[bytes], file: IO[bytes]) -> None:
-    """Join chunks of JSON Lines into one array."""
-    file.write(b"[")
+def _array(chunks: Iterable[bytes], before: bytes = b"", after: bytes = b"") -> Iterator[bytes]:
+    """Chunks of JSON Lines as one array, in a document that has `before` and `after` around it."""
+    yield before + b"["
     for number, lines in enumerate(filter(None, chunks)):
-        file.write((b",\n" if number else b"\n") + lines.rstrip().replace(b"\n", b",\n"))
-    file.write(b"\n]")
-
-
-def _write_json(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
-    _write_array(map(_json_lines, batches), file)
-    file.write(b"\n")
+        yield (b",\n" if number else b"\n") + lines.rstrip().replace(b"\n", b",\n")
+    yield b"\n]" + after + b"\n"
 
 
 def _features(batch: pl.DataFrame, shapes: Shapes) -> bytes:
@@ -178,15 +170,24 @@ def _features(batch: pl.DataFrame, shapes: Shapes) -> bytes:
     return "\n".join(features.to_list()).encode()
 
 
-def _write_geojson(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+def _geojson(batches: Iterator[pl.DataFrame]) -> Iterator[bytes]:
     first = next(batches, pl.DataFrame())
     shapes = Shapes.required(first, "GeoJSON")
-    file.write(b'{"type":"FeatureCollection","features":')
-    _write_array((_features(batch, shapes) for batch in chain([first], batches)), file)
-    file.write(b"}\n")
+    features = (_features(batch, shapes) for batch in chain([first], batches))
+    return _array(features, b'{"type":"FeatureCollection","features":', b"}")
 
 
-def _write_geopackage(batches: Iterator[pl.DataFrame], file: IO[bytes], layer: str = "") -> None:
+_TEXT_FORMATS: dict[str, Callable[[Iterator[pl.DataFrame]], Iterator[bytes]]] = {
+    ".csv": _csv,
+    ".tsv": partial(_csv, separator="\t"),
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+    ".json": lambda batches: _array(_json_lines(batches)),
+    ".geojson": _geojson,
+}
+
+
+def _write_geopackage(batches: Iterator[pl.DataFrame], file: IO[bytes], layer: str) -> None:
     table = pl.concat(list(batches) or [pl.DataFrame()])
     shapes = Shapes.required(table, "a GeoPackage")
     attributes = shapes.attributes(table)
@@ -239,15 +240,3 @@ def _write_parquet(batches: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
             spooled.sink_parquet(file, metadata=metadata)
         except pl.exceptions.ComputeError as error:
             raise GeolectError(f"cannot write the Parquet file: {error}") from None
-
-
-_WRITERS: dict[str, Writer] = {
-    ".csv": _write_csv,
-    ".tsv": _write_tsv,
-    ".jsonl": _write_json_lines,
-    ".ndjson": _write_json_lines,
-    ".json": _write_json,
-    ".parquet": _write_parquet,
-    ".geojson": _write_geojson,
-    ".gpkg": _write_geopackage,
-}
