@@ -1,7 +1,7 @@
 """What happened to rows, gathered by cause and told once at the end."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -21,50 +21,38 @@ def listed(names: Sequence[str], most: int = 100, longest: int = 80) -> str:
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-@dataclass
-class _Tally:
-    count: int = 0
-    firsts: list[tuple[str, str]] = field(default_factory=list)
-
-
 class RowReport:
     """Counts of rows by cause, each with the first few places where it occurred."""
 
     def __init__(self) -> None:
-        self._causes: dict[str, _Tally] = {}
+        self._counts: Counter[str] = Counter()
+        self._places: dict[str, list[str]] = defaultdict(list)
+        self._latest_file: dict[str, str] = {}  # a cause's places name each file once
         self._remarks: dict[str, None] = {}
 
-    def add(self, cause: str, file: str, places: Sequence[str], count: int) -> None:
+    def add(
+        self, cause: str, file: str, unit: str, lines: pl.Series, values: pl.Series | None
+    ) -> None:
         """Count rows under `cause`, a sentence in which `{rows}` stands for their number."""
-        tally = self._causes.setdefault(cause, _Tally())
-        tally.count += count
-        tally.firsts += [(file, place) for place in places[: SHOWN - len(tally.firsts)]]
+        self._counts[cause] += len(lines)
+        places = self._places[cause]
+        for at in range(min(len(lines), SHOWN - len(places))):
+            place = f"{unit} {lines[at]}"
+            if values is not None:
+                value = values[at]
+                place += f" ({value[:40] if isinstance(value, str) else value!r})"
+            places.append(place if file == self._latest_file.get(cause) else f"{file} {place}")
+            self._latest_file[cause] = file
 
     def remark(self, sentence: str) -> None:
         """Note something that concerns no row in particular."""
         self._remarks[sentence] = None
 
     def tell(self) -> None:
-        """Log everything gathered so far, and forget it."""
+        """Log everything that was gathered."""
         for sentence in self._remarks:
             log.warning("%s", sentence)
-        for cause, tally in self._causes.items():
-            files = ["", *(file for file, _ in tally.firsts)]
-            places = [
-                place if file == previous else f"{file} {place}"
-                for (file, place), previous in zip(tally.firsts, files, strict=False)
-            ]
-            more = ", ..." if tally.count > len(places) else ""
-            sentence = cause.replace("{rows}", counted(tally.count, "row"))
-            log.warning("%s: %s%s", sentence, ", ".join(places), more)
-        self._causes.clear()
-        self._remarks.clear()
-
-
-def describe_rows(unit: str, lines: pl.Series, values: pl.Series | None) -> list[str]:
-    """The first few rows, as in `line 7 (123.0)`."""
-    places = [f"{unit} {line}" for line in lines.head(SHOWN)]
-    if values is None:
-        return places
-    shown = (repr(value[:40] if isinstance(value, str) else value) for value in values.head(SHOWN))
-    return [f"{place} ({value})" for place, value in zip(places, shown, strict=True)]
+        for cause, count in self._counts.items():
+            sentence = cause.replace("{rows}", counted(count, "row"))
+            more = ", ..." if count > SHOWN else ""
+            log.warning("%s: %s%s", sentence, ", ".join(self._places[cause]), more)

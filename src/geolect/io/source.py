@@ -21,7 +21,7 @@ from xopen import xopen
 
 from geolect.io.inputs import Input
 from geolect.io.options import ReadOptions
-from geolect.io.report import RowReport, describe_rows, listed
+from geolect.io.report import RowReport, listed
 from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.errors import GeolectError
 
@@ -102,8 +102,7 @@ class Source:
         """Report the rows on `lines`. In `cause`, `{rows}` stands for their number."""
         self.flawed_rows += len(lines)
         if len(lines):
-            places = describe_rows(self.unit, self.true_lines(pl.Series(lines)), values)
-            self.report.add(cause, self.name, places, len(lines))
+            self.report.add(cause, self.name, self.unit, self.true_lines(pl.Series(lines)), values)
 
     def too_long(self, line: int, what: str = "line", limit: int = MAX_LINE_BYTES) -> GeolectError:
         """The refusal of input past a limit."""
