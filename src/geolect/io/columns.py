@@ -104,7 +104,7 @@ class Layout:
 
         With `keeps_cells`, the reader of a table adds all its columns, untouched, under `CELLS`.
         """
-        self.keeps_cells, self._guesses_text, self._options = keeps_cells, guesses_text, options
+        self.keeps_cells, self._guesses_text, self.options = keeps_cells, guesses_text, options
         self.crs: Any = None  # of the coordinates, where the file declares one beside them
         self.remarks: list[str] = []  # on the columns that were guessed
         self._has_guessed = False
@@ -155,7 +155,7 @@ class Layout:
         """Names with those of `--keep` spelled out: `*` is all columns, and `a,b` is two."""
         found: list[str] = []
         for name in names:
-            if name in self.names or name not in self._options.keep:
+            if name in self.names or name not in self.options.keep:
                 found.append(name)
             elif name == "*":
                 found += [
@@ -287,14 +287,14 @@ class Layout:
             if role == "text":
                 raise NotPostsError(f"{self.file} {question}")
             self.remarks.append(f"Read no {role}s: {self.file} {question}")
-        elif guess.point_order == "either" and not self._options.swap_coordinates:
+        elif guess.point_order == "either" and not self.options.swap_coordinates:
             self.remarks.append(
                 f"Read no points: those in {shown} could be [lon, lat] or [lat, lon]. Give "
                 f"{option} for the first, and --swap-coordinates too for the second"
             )
         else:
             self.roles.update(zip(("lat", "lon") if are_two else (role,), first, strict=True))
-            if role == "point" and not self._options.swap_coordinates:
+            if role == "point" and not self.options.swap_coordinates:
                 self.point_order = guess.point_order
             order = f", {self.point_order} first" if role == "point" and self.point_order else ""
             self.remarks.append(f"Took the {role} from {shown}{order}. To choose, give {option}")

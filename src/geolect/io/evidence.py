@@ -6,7 +6,7 @@ import polars as pl
 
 from geolect.core.posts import USUAL_EVIDENCE
 from geolect.io.columns import POST_COLUMNS
-from geolect.io.values import as_text
+from geolect.io.values import as_trimmed
 from geolect.runtime.errors import GeolectError
 
 
@@ -24,7 +24,7 @@ def evidence_in(posts: pl.DataFrame, also: Sequence[str] = ()) -> list[str]:
     chosen: dict[str, pl.Series] = {}
     for name in [*filter(posts.columns.__contains__, USUAL_EVIDENCE), *also]:
         # A user may name the very column that was read as `profile_location` anyway.
-        values = as_text(posts[name]).str.strip_chars().replace("", None)
+        values = as_trimmed(posts[name])
         if values.count() and not any(map(values.equals, chosen.values())):
             chosen[name] = values
     return list(chosen)

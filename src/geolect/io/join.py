@@ -31,7 +31,7 @@ class Join:
         for given in find_inputs(self._name):
             names = [table_key, *carried]
             layout = Layout(given.name, own, roles, names, optional=(*roles, *names))
-            for batch in read_file(given, layout, own, report, whole=True):
+            for batch in read_file(given, layout, report, whole=True):
                 frames.append(
                     batch.frame.with_columns(
                         _keys(batch, table_key), batch.source.true_lines(batch.frame[LINE])

@@ -222,7 +222,7 @@ class Scan:
                 found += POST_COLUMNS
                 continue
             layout = self._layout(given)
-            batches = read_file(given, layout, self.options, RowReport(), whole=False)
+            batches = read_file(given, layout, RowReport())
             with closing(batches), suppress(NotPostsError):
                 found += (name for name in next(batches).frame.columns if name in self._roles)
                 found += map(carried_as, self._carried_by(layout))
@@ -251,7 +251,7 @@ class Scan:
     def _file(self, given: Input) -> Generator[FileBatch]:
         """A file's batches with every column in place, and their points as the options ask."""
         layout, blank = self._layout(given), SCHEMA.to_frame()
-        for batch in read_file(given, layout, self.options, self.report, whole=self._whole):
+        for batch in read_file(given, layout, self.report, whole=self._whole):
             absent = [name for name in SCHEMA if name not in batch.frame.columns]
             if len(blank) < len(batch.frame):  # batches share their empty columns
                 blank = blank.clear(len(batch.frame))

@@ -40,10 +40,10 @@ class _ResultsLayout(Layout):
 
 def read_results(source: str, value: str = "count") -> pl.DataFrame:
     """The columns that a map needs: of predictions, or else of counts with their `value`."""
-    options, report, frames = ReadOptions(), RowReport(), []
+    report, frames = RowReport(), []
     for given in find_inputs(source):
         layout = _ResultsLayout(given.name, value)
-        for batch in read_file(given, layout, options, report, whole=False):
+        for batch in read_file(given, layout, report):
             are_predictions = {"pred_lat", "pred_lon"} <= layout.carried.keys()
             if not (are_predictions or {"lat", "lon", value} <= layout.carried.keys()):
                 wanted = f"predictions (pred_lat, pred_lon) and no counts (lat, lon, {value})"

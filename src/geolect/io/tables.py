@@ -1,32 +1,38 @@
 """One file, in any format, as batches whose columns are named and typed by their roles."""
 
-from collections.abc import Generator
-from typing import Any, NamedTuple
+from collections.abc import Generator, Mapping
+from typing import NamedTuple
 
 import polars as pl
 
 from geolect.geo.geometry import in_degrees, lat_lon_of
+from geolect.io import values
 from geolect.io.columns import BOX_ROLES, Layout
 from geolect.io.formats import FORMATS, choose_format
 from geolect.io.formats.platforms import html_text, reddit_text
 from geolect.io.inputs import Input
-from geolect.io.options import ReadOptions
 from geolect.io.report import RowReport
 from geolect.io.source import CELLS, LINE, MAX_POST_BYTES, NotPostsError, Source
 from geolect.io.times import TimeParser
-from geolect.io.values import (
-    as_accounts,
-    as_degrees,
-    as_ids,
-    as_key,
-    as_text,
-    split_points,
-    unreadable,
-)
+from geolect.io.values import as_text
 
 CARRIED = "#carried "
 
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
+# How the roles that need no other column are read.
+_CONVERSIONS = {
+    **dict.fromkeys(("id", "author"), values.as_ids),
+    **dict.fromkeys(("author_handle", "reply_to"), values.as_reference),
+    **dict.fromkeys(("app", "profile_location", "lang"), values.as_trimmed),
+    **dict.fromkeys(("lat", "lon", "friends", "followers", *BOX_ROLES), values.as_degrees),
+}
+# The roles whose unreadable values are reported, and what is said of such a value.
+_FLAWS = {
+    **dict.fromkeys(("id", "author"), "has been rounded, and so names nothing"),
+    **dict.fromkeys(("lat", "lon"), "is not a number"),
+    "time": "is ambiguous or no time (--time-format says how to read it)",
+    "point": "is not a point",
+}
 
 
 class FileBatch(NamedTuple):
@@ -43,9 +49,10 @@ def carried_as(name: str) -> str:
 
 
 def read_file(
-    given: Input, layout: Layout, options: ReadOptions, report: RowReport, *, whole: bool
+    given: Input, layout: Layout, report: RowReport, *, whole: bool = False
 ) -> Generator[FileBatch]:
     """At least one batch. `whole` says that the caller keeps them all."""
+    options = layout.options
     with given.open() as raw:
         source = Source(given, raw, options, report, whole)
         if source.ended and not source.head.strip() and given.frame is None:
@@ -55,78 +62,60 @@ def read_file(
             raise NotPostsError(f"{source.name} is plain text. To read it, give --format text")
         parse_times = TimeParser(options.time_format)
         for frame in FORMATS[name].read(source, layout):
-            columns = [frame[LINE].cast(pl.Int64)]
-            for role in layout.roles:
-                columns += _typed(source, layout, frame, role, parse_times)
+            columns = {LINE: frame[LINE].cast(pl.Int64)}
+            columns |= _by_role(source, layout, frame, parse_times)
             for remark in layout.remarks:
                 report.remark(remark)
-            for wanted, column in layout.carried.items():
-                values = frame[column] if FORMATS[name].has_types else as_text(frame[column])
-                columns.append(values.alias(carried_as(wanted)))
+            for wanted, own in layout.carried.items():
+                column = frame[own]
+                columns[carried_as(wanted)] = column if FORMATS[name].has_types else as_text(column)
             if CELLS in frame.columns:
-                columns.append(frame[CELLS])
-            typed = pl.DataFrame({column.name: column for column in columns})
-            yield FileBatch(_projected(typed, layout.crs), source, layout)
+                columns[CELLS] = frame[CELLS]
+            yield FileBatch(pl.DataFrame(columns), source, layout)
 
 
-def _projected(frame: pl.DataFrame, crs: Any) -> pl.DataFrame:
-    """The batch with its coordinates turned from `crs` into degrees."""
-    if crs is None or not {"lat", "lon"} <= set(frame.columns):
-        return frame
-    import shapely
+def _by_role(
+    source: Source, layout: Layout, frame: pl.DataFrame, parse_times: TimeParser
+) -> dict[str, pl.Series]:
+    """The columns that the roles yield. Values that cannot be read are null, and are reported."""
+    given = {role: frame[name] for role, name in layout.roles.items()}
+    typed = {role: _CONVERSIONS[role](given[role]) for role in given if role in _CONVERSIONS}
+    if "time" in given:
+        typed["time"] = parse_times(given["time"])
+    if "text" in given:
+        typed["text"] = _checked_text(source, _whole_text(given), frame[LINE])
+    if accounts := [given[role] for role in ("mentions", "replied_author") if role in given]:
+        typed["mentions"] = values.as_accounts(*accounts)
+    if "point" in given:
+        typed["point"], lon = values.split_points(given["point"], layout.order_hint())
 
-    lat, lon = lat_lon_of(in_degrees(shapely.points(frame["lon", "lat"].to_numpy()), crs))
-    return frame.with_columns(lat=lat, lon=lon)
+    for role, column in given.items():
+        if role in _FLAWS and (lost := values.unreadable(column, typed[role])) is not None:
+            cause = f"Left {column.name!r} empty in {{rows}} where it {_FLAWS[role]}"
+            source.note(cause, frame[LINE].filter(lost), as_text(column.filter(lost)))
+
+    if "point" in given:
+        typed["lat"], typed["lon"] = typed.pop("point"), lon
+    if layout.crs is not None and layout.has_points:
+        import shapely
+
+        points = shapely.points(typed["lon"].to_numpy(), typed["lat"].to_numpy())
+        typed["lat"], typed["lon"] = lat_lon_of(in_degrees(points, layout.crs))
+    return typed
 
 
-def _typed(
-    source: Source, layout: Layout, frame: pl.DataFrame, role: str, parse_times: TimeParser
-) -> list[pl.Series]:
-    """The columns that a role yields. Values that cannot be read are null, and are reported."""
-    name = layout.roles[role]
-    given, others = frame[name], []
-    if role in ("full_text", "title"):
-        return []
-    if role == "text":
-        text = as_text(given)
-        if "full_text" in layout.roles:  # beside it, `text` is cut short
-            text = as_text(frame[layout.roles["full_text"]]).replace("", None).fill_null(text)
-        if "title" in layout.roles:
-            parts = zip(as_text(frame[layout.roles["title"]]), text, strict=True)
-            text = pl.Series([reddit_text(*each) for each in parts], dtype=pl.String)
-        if name == "content" and (is_html := text.str.starts_with("<p>")).any():  # Mastodon's
-            pairs = zip(text, is_html, strict=True)
-            text = pl.Series([html_text(t) if html else t for t, html in pairs], dtype=pl.String)
-        return [_checked_text(source, text, frame[LINE]).alias(role)]
-    if role in ("mentions", "replied_author"):
-        lists = (
-            frame[layout.roles[r]] for r in ("mentions", "replied_author") if r in layout.roles
-        )
-        return [as_accounts(*lists).alias("mentions")]
-    if role in ("app", "profile_location", "lang"):
-        return [as_text(given).str.strip_chars().replace("", None).alias(role)]
-    if role in ("author_handle", "reply_to"):
-        keys = as_key(given)  # twint's reply_to is a list of accounts
-        return [keys.set(keys.str.starts_with("[").fill_null(False), None).alias(role)]
-    if role in ("friends", "followers", *BOX_ROLES):
-        return [as_degrees(given).alias(role)]
-
-    if role in ("id", "author"):
-        typed, flaw = as_ids(given), "has been rounded, and so names nothing"
-    elif role == "time":
-        typed, flaw = (
-            parse_times(given),
-            "is ambiguous or no time (--time-format says how to read it)",
-        )
-    elif role == "point":
-        (typed, lon), flaw = split_points(given, layout.order_hint()), "is not a point"
-        role, others = "lat", [lon.alias("lon")]
-    else:
-        typed, flaw = as_degrees(given), "is not a number"
-    if (lost := unreadable(given, typed)) is not None:
-        cause = f"Left {name!r} empty in {{rows}} where it {flaw}"
-        source.note(cause, frame[LINE].filter(lost), as_text(given.filter(lost)))
-    return [typed.alias(role), *others]
+def _whole_text(given: Mapping[str, pl.Series]) -> pl.Series:
+    """The text from the columns of all roles that hold a part of it, without markup."""
+    text = as_text(given["text"])
+    if "full_text" in given:  # beside it, `text` is cut short
+        text = as_text(given["full_text"]).replace("", None).fill_null(text)
+    if "title" in given:
+        parts = zip(as_text(given["title"]), text, strict=True)
+        text = pl.Series([reddit_text(*each) for each in parts], dtype=pl.String)
+    if given["text"].name == "content" and (is_html := text.str.starts_with("<p>")).any():
+        pairs = zip(text, is_html, strict=True)  # as Mastodon writes it
+        text = pl.Series([html_text(t) if html else t for t, html in pairs], dtype=pl.String)
+    return text
 
 
 def _checked_text(source: Source, text: pl.Series, lines: pl.Series) -> pl.Series:

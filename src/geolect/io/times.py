@@ -59,7 +59,7 @@ class TimeParser:
                 shapes = left.str.replace_all(r"\w+", "0")
                 if shapes.n_unique() > 20:
                     break
-                left = left.set((shapes == shapes.first(ignore_nulls=True)).fill_null(False), None)
+                left = left.set(shapes == shapes.first(ignore_nulls=True), None)
                 continue
             times = parsed if left is text else times.fill_null(parsed)
             if times.null_count() == text.null_count():
@@ -73,20 +73,26 @@ class TimeParser:
         if _from_numbers(one)[0] is not None:
             return _from_numbers(text.str.strip_chars())
         if one.str.contains(_SLASHED)[0] and not self._slashed:
-            day_first, month_first = (
-                (text.str.extract(_SLASHED, group).cast(pl.Int8, strict=False) > 12).any()
-                for group in (1, 2)
-            )
-            if day_first != month_first:
-                day = "%d/%m/" if day_first else "%m/%d/"
-                days = [day + "%Y", day + "%y", day.replace("/", "-") + "%Y"]
-                self._slashed = [day + clock for day in days for clock in _CLOCKS]
+            self._slashed = _slashed_formats(text)
         for time_format in (*_FORMATS, *self._slashed):
             found = _parse(one, time_format).dt.year()[0]
             if found is not None and found > 1000:  # %Y would take the 01 of 01/02/03 too
                 self._latest = time_format
                 return _parse(text if example == one[0] else text.str.strip_chars(), time_format)
         return None
+
+
+def _slashed_formats(text: pl.Series) -> list[str]:
+    """The formats of dates such as 01/02/2024, if a day above 12 shows their order."""
+    day_first, month_first = (
+        (text.str.extract(_SLASHED, group).cast(pl.Int8, strict=False) > 12).any()
+        for group in (1, 2)
+    )
+    if day_first == month_first:
+        return []
+    order = "%d/%m/" if day_first else "%m/%d/"
+    days = (order + "%Y", order + "%y", order.replace("/", "-") + "%Y")
+    return [day + clock for day in days for clock in _CLOCKS]
 
 
 def _parse(text: pl.Series, time_format: str) -> pl.Series:

@@ -10,7 +10,8 @@ from geolect.geo.columns import as_strings
 from geolect.geo.geometry import as_geometry, in_degrees, is_geometry, lat_lon_of, shapes_of
 from geolect.runtime.arrays import Ints
 
-# What people and programs write where they have no value.
+# What R, pandas and JSON write where they have no value, and then all that people write too.
+MISSING = ("", "NA", "nan", "None", "null")
 _NOTHING = r"(?i)^[\s\[\](){},]*((n/?a|nan|null|none|point\s+empty|-)[\s\[\](){},]*)*$"
 _NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
 _TWO = rf"[\s'\"]*{_NUMBER}[\s'\",;|]+{_NUMBER}"
@@ -54,6 +55,11 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.dt.to_string() if column.dtype == pl.Duration else column.cast(pl.String)
 
 
+def as_trimmed(column: pl.Series) -> pl.Series:
+    """Strings without space around them. A blank one is null."""
+    return as_text(column).str.strip_chars().replace("", None)
+
+
 def _spelled_bytes(column: pl.Series) -> pl.Series:
     """Bytes that are text as that text. Others are UUIDs if all have 16, or else hexadecimal."""
     try:
@@ -74,20 +80,25 @@ def as_ids(column: pl.Series) -> pl.Series:
         exact = column.abs() < (2**53 if column.dtype == pl.Float64 else 2**24)
         whole = column.cast(pl.Int64, strict=False).cast(pl.String)
         written = whole.zip_with(column == column.floor(), column.cast(pl.String))
-        return written.set(~exact.fill_null(True), None)
+        return written.set(~exact, None)
     ids = as_text(column)
     if column.dtype.is_integer():
         return ids
     if not ids.str.contains("+", literal=True).any() and not (ids == "").any():
         return ids
-    useless = ids.str.contains(r"^(\d([.,]\d+)?[eE]\+\d\d)?$")
-    return ids.set(useless.fill_null(False), None)
+    return ids.set(ids.str.contains(r"^(\d([.,]\d+)?[eE]\+\d\d)?$"), None)
 
 
 def as_key(column: pl.Series) -> pl.Series:
     """Ids that refer to others. pandas writes whole numbers as 7.0 once their column has a gap."""
     keys = as_ids(column).str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")
-    return keys.replace(["", "NA", "nan", "None", "null"], None)
+    return keys.replace(MISSING, None)
+
+
+def as_reference(column: pl.Series) -> pl.Series:
+    """The key of one account or post. twint's `reply_to` is a list of accounts, which is none."""
+    keys = as_key(column)
+    return keys.set(keys.str.starts_with("["), None)
 
 
 def as_accounts(*columns: pl.Series) -> pl.Series:
@@ -105,11 +116,8 @@ def as_accounts(*columns: pl.Series) -> pl.Series:
         found.append(keys.replace("", None))
     if len(found) == 1:
         return found[0]
-    return (
-        pl.select(pl.concat_str(found, separator=" ", ignore_nulls=True))
-        .to_series()
-        .replace("", None)
-    )
+    joined = pl.concat_str(found, separator=" ", ignore_nulls=True)
+    return pl.select(joined).to_series().replace("", None)
 
 
 def as_degrees(column: pl.Series) -> pl.Series:
@@ -139,7 +147,7 @@ def as_degrees(column: pl.Series) -> pl.Series:
 def _finite(numbers: pl.Series) -> pl.Series:
     if math.isfinite(numbers.sum()):
         return numbers
-    return numbers.set(~numbers.is_finite().fill_null(False), None)
+    return numbers.set(~numbers.is_finite(), None)
 
 
 def split_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
@@ -168,7 +176,7 @@ def split_points(column: pl.Series, name: str) -> tuple[pl.Series, pl.Series]:
     if lat.null_count() == text.null_count():
         return lat, lon
     # As in {'latitude': 51.5, 'longitude': -0.1}
-    text = text.set((text.str.count_matches(r"(?i)\blat") != 1).fill_null(False), None)
+    text = text.set(text.str.count_matches(r"(?i)\blat") != 1, None)
     named_lat, named_lon = (
         text.str.extract(rf"(?i)\b(?:{word})['\"]?\s*[:=]\s*['\"]?{_NUMBER}").cast(
             pl.Float64, strict=False
@@ -190,9 +198,8 @@ def _from_wkt(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
     prefix = r"(?i)^SRID=(\d{1,6});"
     shapes = shapely.from_wkt(text.str.replace(prefix, "").to_numpy(), on_invalid="ignore")
-    return _by_srid(
-        shapes, text.str.extract(prefix).cast(pl.Int32, strict=False).fill_null(0).to_numpy()
-    )
+    numbers = text.str.extract(prefix).cast(pl.Int32, strict=False).fill_null(0)
+    return _by_srid(shapes, numbers.to_numpy())
 
 
 def _by_srid(shapes: Any, numbers: Ints) -> tuple[pl.Series, pl.Series]:
