@@ -1,8 +1,12 @@
 """The cleaning of Ozdikis, Ramampiaro and Nørvåg's LocKDE paper (section 5.1)."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
+from geolect.io.columns import CLEANING_ROLES
 from geolect.io.report import counted
+from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 
 MAX_CONTACTS = 1_000
@@ -12,10 +16,17 @@ _CHECK_IN_APP = r"(?i)foursquare|\bswarm\b"
 _CHECK_IN_TEXT = r"(?s)\b(4sq\.com|swarmapp\.com|foursquare\.com)/|(^I['’]m at |\(@ ).*https?://"
 
 
+def inputs(frame: pl.DataFrame) -> Iterator[pl.Expr]:
+    """The columns that `clean` needs besides a post's, from a batch's roles. Null where unknown."""
+    for role in CLEANING_ROLES:
+        column = pl.lit(frame.get_column(role, default=None))
+        yield column.cast(pl.String if role == "app" else pl.Float64).alias(f"#{role}")
+
+
 def clean(posts: pl.DataFrame) -> pl.DataFrame:
     """Apply the four rules in turn, and log what each removed or why it could not apply.
 
-    `posts` also has the columns `#friends`, `#followers` and `#app`, null where unknown.
+    `posts` also has the columns of `inputs`, which the result does not.
     """
     known = {name for name in posts.columns if posts[name].null_count() < len(posts)}
     author, has_author = pl.col("author"), pl.col("author").is_not_null()
@@ -50,4 +61,6 @@ def clean(posts: pl.DataFrame) -> pl.DataFrame:
             continue
         before, posts = len(posts), posts.filter(~is_removed.fill_null(False))
         log.info("Cleaning, %s: removed %s", rule, counted(before - len(posts), "post"))
-    return posts
+    if not posts["lat"].count():
+        raise GeolectError("cleaning removed every post. Leave out --clean")
+    return posts.drop(f"#{role}" for role in CLEANING_ROLES)

@@ -32,25 +32,19 @@ class Join:
             names = [table_key, *carried]
             layout = Layout(given.name, own, roles, names, optional=(*roles, *names))
             for batch in read_file(given, layout, report, whole=True):
-                frames.append(
-                    batch.frame.with_columns(
-                        _keys(batch, table_key), batch.source.true_lines(batch.frame[LINE])
-                    )
-                )
+                lines = batch.source.true_lines(batch.frame[LINE])
+                frames.append(batch.frame.with_columns(_keys(batch, table_key), lines))
         self.has_points = layout.has_points
         self.columns = [
             n for n in layout.expanded(carried) if n in layout.carried and n not in POST_COLUMNS
         ]
-        self._brought = [*map(carried_as, self.columns), *(("lat", "lon") * self.has_points)]
+        brought = [*map(carried_as, self.columns), *(("lat", "lon") if self.has_points else ())]
 
         rows = pl.concat(frames, how="diagonal_relaxed").drop_nulls(_KEY)
         repeats = rows.filter(~pl.col(_KEY).is_first_distinct())
         cause = "Passed over {rows} with a repeated key, and used the first of each"
         batch.source.note(cause, repeats[LINE], repeats[_KEY])
-        self._rows = rows.unique(_KEY, keep="first", maintain_order=True).select(
-            _KEY, *self._brought
-        )
-        self._rows = self._rows.sort(_KEY)
+        self._rows = rows.select(_KEY, *brought).unique(_KEY, keep="first").sort(_KEY)
         self._used = pl.repeat(False, len(self._rows), eager=True)
 
     def apply(self, batch: FileBatch) -> pl.DataFrame:
@@ -73,12 +67,9 @@ class Join:
 
     def finish(self) -> None:
         """Report the table's keys that no post had."""
-        unused = self._rows[_KEY].filter(~self._used)
-        if len(unused):
-            self._report.remark(
-                f"Found no post for {counted(len(unused), 'key')} of {self._name}: "
-                f"{listed(unused.head(3).to_list())}{', ...' * (len(unused) > 3)}"
-            )
+        if unused := self._rows[_KEY].filter(~self._used).to_list():
+            keys = counted(len(unused), "key")
+            self._report.remark(f"Found no post for {keys} of {self._name}: {listed(unused, 3)}")
 
     def _positions(self, keys: pl.Series) -> pl.Series:
         """Each key's row, or null. Unlike a hash join, a search builds nothing per batch."""
@@ -91,12 +82,13 @@ class Join:
 
 def _keys(batch: FileBatch, name: str) -> pl.Series:
     """The column of that name, or else the one that has that role."""
-    role = next(
-        (r for r, c in batch.layout.roles.items() if c == batch.layout.carried.get(name)), None
-    )
-    for column in (role if role in _KEY_ROLES else carried_as(name), name.casefold()):
-        if column in (*map(carried_as, batch.layout.carried), *batch.layout.roles):
-            return as_key(batch.frame[column]).alias(_KEY)
+    roles, carried = batch.layout.roles, batch.layout.carried
+    if name in carried:
+        # As an id or an author, it has been tidied as its format requires.
+        role = next((role for role in _KEY_ROLES if roles.get(role) == carried[name]), None)
+        return as_key(batch.frame[role or carried_as(name)]).alias(_KEY)
+    if name.casefold() in roles:
+        return as_key(batch.frame[name.casefold()]).alias(_KEY)
     if batch.frame.is_empty():
         return pl.Series(_KEY, dtype=pl.String)
     advice = "Check --on, which also takes POSTS_COLUMN=TABLE_COLUMN"

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import polars as pl
 
 from geolect.core.usable import POINT_FAULTS, post_faults, usable
 from geolect.io import cleaning
-from geolect.io.columns import CLEANING_ROLES
+from geolect.io.columns import CLEANING_ROLES, Layout
 from geolect.io.inputs import Sources
 from geolect.io.options import ReadOptions
-from geolect.io.points import BoxTally
+from geolect.io.points import advise_on_boxes, count_boxes
 from geolect.io.posts import SCHEMA, Scan, stacked
+from geolect.io.report import listed
 from geolect.io.source import LINE
 from geolect.io.tables import FileBatch
-from geolect.io.values import as_text
+from geolect.io.values import as_trimmed
 from geolect.runtime.errors import GeolectError
-from geolect.runtime.feedback import log
 
 _FAULT = "#fault"
 
@@ -37,15 +38,9 @@ def read_located(
     `optional` columns, which a file may lack.
     """
     roles = CLEANING_ROLES if clean else ()
-    scan = Scan(
-        sources, options, check_points=True, whole=True, extra=extra, optional=optional, roles=roles
-    )
-    posts = stacked(list(_usable_batches(scan, by_author, [*extra, *optional], roles)))
-    if clean:
-        posts = cleaning.clean(posts).drop(f"#{role}" for role in roles)
-        if posts["lat"].null_count() == len(posts):
-            raise GeolectError("cleaning removed every post. Leave out --clean")
-    return posts
+    scan = Scan(sources, options, whole=True, extra=extra, optional=optional, roles=roles)
+    posts = stacked(list(_usable_batches(scan, by_author, [*extra, *optional], clean)))
+    return cleaning.clean(posts) if clean else posts
 
 
 def located_batches(
@@ -63,47 +58,39 @@ def located_batches(
             sources, options, by_author=by_author, clean=True, extra=extra, optional=optional
         )
         return posts.iter_slices()
-    scan = Scan(sources, options, check_points=True, extra=extra, optional=optional)
-    return _usable_batches(scan, by_author, [*extra, *optional], ())
+    scan = Scan(sources, options, extra=extra, optional=optional)
+    return _usable_batches(scan, by_author, [*extra, *optional], clean)
 
 
 def _usable_batches(
-    scan: Scan, by_author: bool, extra: Sequence[str], roles: Sequence[str]
+    scan: Scan, by_author: bool, extra: Sequence[str], clean: bool
 ) -> Iterator[pl.DataFrame]:
-    boxes, located = BoxTally(), 0
+    boxes, located = [], 0
     for batch in scan:
-        if batch.source.ended or not batch.source.format.startswith("json"):
-            _require_columns(scan, batch, by_author)
-        boxes.add(batch.frame)
+        if batch.source.ended or batch.source.format != "json":  # whose keys may turn up later
+            _require_columns(scan, batch.layout, by_author)
+        boxes.append(count_boxes(batch.frame))
         frame = _screened(batch, by_author)
-        located += len(frame) - frame["lat"].null_count()
+        located += frame["lat"].count()
         posts = scan.posts(frame)
-        labels = (_as_label(c) for c in posts if c.name in extra and c.name not in SCHEMA)
-        for_cleaning = (
-            (pl.lit(frame[role]) if role in frame.columns else pl.lit(None))
-            .cast(pl.String if role == "app" else pl.Float64)
-            .alias(f"#{role}")
-            for role in roles
-        )
+        labels = [_as_label(c) for c in posts if c.name in extra and c.name not in SCHEMA]
         if len(frame):
-            yield posts.with_columns(*labels, *for_cleaning)
-    if advice := boxes.advice():
-        log.warning("%s", advice)
+            yield posts.with_columns(*labels, *(cleaning.inputs(frame) if clean else ()))
+    advise_on_boxes(np.sum(boxes, axis=0))
     if not located:
         needs = "a text, an author and a point" if by_author else "both a text and a point"
-        names = ", ".join(given.name for given in scan.inputs[:3])
-        raise GeolectError(f"no post in {names}{', ...' * (len(scan.inputs) > 3)} has {needs}")
+        names = listed([given.name for given in scan.inputs], 3, 1000)
+        raise GeolectError(f"no post in {names} has {needs}")
 
 
-def _require_columns(scan: Scan, batch: FileBatch, by_author: bool) -> None:
+def _require_columns(scan: Scan, layout: Layout, by_author: bool) -> None:
     """Refuse a file that lacks a column outright. In a folder, its rows are skipped instead."""
-    layout = batch.layout
-    if len(scan.inputs) > 1 and any(given.folder for given in scan.inputs):
+    if not layout.names or (scan.has_folder and len(scan.inputs) > 1):
         return
-    if layout.names and not (layout.has_points or (scan.join and scan.join.has_points)):
+    if not (layout.has_points or (scan.join and scan.join.has_points)):
         advice = "Name them with --lat-column and --lon-column, or --point-column, or use --join"
         raise GeolectError(layout.lacks("latitude and longitude", advice))
-    if layout.names and by_author and "author" not in layout.roles:
+    if by_author and "author" not in layout.roles:
         raise GeolectError(layout.lacks("author column", "Name it with --author-column"))
 
 
@@ -127,4 +114,4 @@ def _screened(batch: FileBatch, by_author: bool) -> pl.DataFrame:
 
 def _as_label(column: pl.Series) -> pl.Series:
     """Values that look alike become equal, and a blank one is null."""
-    return as_text(column).str.strip_chars().str.normalize("NFC").replace("", None)
+    return as_trimmed(column).str.normalize("NFC")

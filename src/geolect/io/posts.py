@@ -6,21 +6,18 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from geolect.geo.swaps import SAMPLE
-from geolect.io import points
 from geolect.io.columns import BOX_ROLES, CONTEXT_COLUMNS, POINT_ROLES, POST_COLUMNS, Layout
 from geolect.io.inputs import Input, Sources, find_inputs
 from geolect.io.join import Join
 from geolect.io.options import ReadOptions
+from geolect.io.points import with_box_centres, with_checked_points
 from geolect.io.report import RowReport, counted, listed
 from geolect.io.source import CELLS, LINE, NotPostsError
 from geolect.io.tables import CARRIED, FileBatch, carried_as, read_file
 from geolect.io.times import TIME
 from geolect.io.values import as_text
-from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 
@@ -43,7 +40,7 @@ def read(sources: Sources, **options: Any) -> pl.DataFrame:
 
 def read_posts(sources: Sources, options: ReadOptions, extra: Sequence[str] = ()) -> pl.DataFrame:
     """The posts that `read` gives, with the `extra` columns."""
-    scan = Scan(sources, options, check_points=True, whole=True, extra=extra)
+    scan = Scan(sources, options, whole=True, extra=extra)
     return stacked([scan.posts(batch.frame) for batch in scan])
 
 
@@ -54,7 +51,7 @@ def read_whole(
 
     A table keeps all its columns, with their names and values. Other input gives those of `read`.
     """
-    scan = Scan(sources, options, check_points=True, whole=True, extra=extra, keeps_cells=True)
+    scan = Scan(sources, options, whole=True, extra=extra, keeps_cells=True)
     tables, posts = [], []
     for frame, _, _ in scan:
         posts.append(scan.posts(frame))
@@ -72,11 +69,9 @@ def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
         found = types.setdefault(column.name, {column.dtype})
         if len(found) > 1:
             return as_text(column)
-        return (
-            column
-            if column.count()
-            else pl.Series(column.name, dtype=next(iter(found))).clear(len(column))
-        )
+        if column.count():
+            return column
+        return pl.Series(column.name, dtype=next(iter(found))).clear(len(column))
 
     return pl.concat([pl.DataFrame({c.name: agreed(c) for c in t}) for t in tables], how="diagonal")
 
@@ -137,7 +132,7 @@ class Scan:
         sources: Sources,
         options: ReadOptions,
         *,
-        check_points: bool,
+        check_points: bool = True,
         whole: bool = False,
         extra: Sequence[str] = (),
         optional: Sequence[str] = (),
@@ -149,7 +144,8 @@ class Scan:
         self._check_points, self._whole = check_points, whole
         self._keeps_cells = keeps_cells
         self._further: list[str] | None = None
-        self._guesses_text = not any(given.folder for given in self.inputs)
+        self.has_folder = any(given.folder for given in self.inputs)
+        self._guesses_text = not self.has_folder
         self._roles = [*POST_COLUMNS, "full_text", "title", "point", *BOX_ROLES, *roles]
         self._roles += [*CONTEXT_COLUMNS, "replied_author"]
         carried = dict.fromkeys([*options.keep, *extra, *optional])
@@ -168,35 +164,29 @@ class Scan:
                 except NotPostsError as error:
                     if not given.folder:
                         raise
-                    passed_over.append(
-                        given.name + str(error).removeprefix(given.name).split(". ")[0]
-                    )
-                    if len(passed_over) == len(self.inputs):
-                        yield from self._by_contents(
-                            f"{given.folder} holds no file of posts. {error}"
-                        )
-                        return
-                    continue
+                    reason = str(error).removeprefix(given.name).split(". ")[0]
+                    passed_over.append(given.name + reason)
+                    if len(passed_over) < len(self.inputs):
+                        continue
+                    if self._guesses_text:
+                        refusal = f"{given.folder} holds no file of posts. {error}"
+                        raise GeolectError(refusal) from None
+                    # Beside files of posts, one with a `description` is of something else.
+                    # Where there are none, it is worth a second pass.
+                    self._guesses_text = True
+                    yield from self
+                    return
                 used.append(given.name)
-                yield from self._checked(chain([first], batches))
-        if any(given.folder for given in self.inputs):
+                found = chain([first], batches)
+                yield from with_checked_points(found) if self._check_points else found
+        if self.has_folder:
             log.info("Read %s: %s", counted(len(used), "file"), listed(used, 30, 1000))
         if passed_over:
-            log.warning(
-                "Passed over %s: %s",
-                counted(len(passed_over), "file"),
-                listed(passed_over, 30, 1000),
-            )
+            files = counted(len(passed_over), "file")
+            log.warning("Passed over %s: %s", files, listed(passed_over, 30, 1000))
         if self.join:
             self.join.finish()
         self.report.tell()
-
-    def _by_contents(self, refusal: str) -> Iterator[FileBatch]:
-        """Beside files of posts, one with a `description` is of something else. Alone it is not."""
-        if self._guesses_text:
-            raise GeolectError(refusal) from None
-        self._guesses_text = True
-        yield from self
 
     def posts(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The columns that callers see. A stream keeps those of its files' first rows."""
@@ -264,7 +254,7 @@ class Scan:
             if self.options.swap_coordinates:
                 frame = frame.with_columns(lat="lon", lon="lat")
             if self.options.place_box_km is not None and BOX_ROLES[0] in frame.columns:
-                frame = points.with_box_centres(frame, self.options.place_box_km)
+                frame = with_box_centres(frame, self.options.place_box_km)
             yield batch._replace(frame=frame)
 
     def _with_carried(self, frame: pl.DataFrame, layout: Layout, blank: pl.Series) -> pl.DataFrame:
@@ -274,23 +264,3 @@ class Scan:
             stand_in = columns.get(name, blank) if name in CONTEXT_COLUMNS else blank
             columns[carried_as(name)] = frame.get_column(carried_as(name), default=stand_in)
         return pl.DataFrame(columns)
-
-    def _checked(self, batches: Iterator[FileBatch]) -> Iterator[FileBatch]:
-        """Check one file's points as soon as there are enough of them, or no more."""
-        seen, pending = np.empty((0, 2)), self._check_points
-        for batch in batches:
-            if pending:
-                given = batch.frame["lat", "lon"].drop_nulls()
-                some = given.gather_every(len(given) // 1000 + 1).to_numpy()
-                seen = np.vstack([seen, some[some.any(axis=1)]])
-                if len(seen) >= SAMPLE or (len(seen) and batch.source.ended):
-                    self._judge(seen, batch)
-                    pending = False
-            yield batch
-        if pending:
-            self._judge(seen, batch)
-
-    def _judge(self, seen: Floats, batch: FileBatch) -> None:
-        names = [batch.layout.roles[role] for role in POINT_ROLES if role in batch.layout.roles]
-        columns = ", ".join(names) or f"from {self.options.join}"
-        points.check_points(seen, batch.source.name, columns, self.options)
