@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from geolect.io.guessing import Contents, Guess, Sample, is_geojson_pair, is_prose, is_value
+from geolect.io.guessing import Choice, Contents, Sample, is_geojson_pair, is_prose, is_value
 from geolect.io.options import ReadOptions
 from geolect.io.report import listed
 from geolect.io.source import NotPostsError
@@ -19,6 +19,8 @@ BOX_ROLES = ("box_west", "box_south", "box_east", "box_north")
 # What else a post tells of its place. Posts have these columns only where their input does.
 CONTEXT_COLUMNS = ("profile_location", "lang", "author_handle", "mentions", "reply_to")
 CLEANING_ROLES = ("friends", "followers", "app")
+# Roles that count only beside a text column of this name. Only Reddit's titles are part of a post.
+_BESIDE_TEXT = {"full_text": "text", "title": "selftext"}
 
 
 def _within_place(names: str) -> str:
@@ -158,9 +160,8 @@ class Layout:
             if name in self.names or name not in self.options.keep:
                 found.append(name)
             elif name == "*":
-                found += [
-                    each for each in self.names if each not in (self._predicted, *BOX_ROLES)
-                ] or [name]
+                others = (self._predicted, *BOX_ROLES)
+                found += [each for each in self.names if each not in others] or [name]
             else:
                 found += filter(None, map(str.strip, name.split(",")))
         return list(dict.fromkeys(found))
@@ -168,10 +169,8 @@ class Layout:
     def header_score(self, cells: Iterable[str]) -> int:
         """How much a row looks like this file's header: the names in it that mean something."""
         found = set(map(plain, cells))
-        known = [USUAL_NAMES[role] for role in (*POST_COLUMNS, "point")]
-        return sum(not found.isdisjoint(names) for names in known) + len(
-            found.intersection(map(plain, self.named_by_user()))
-        )
+        usual = sum(not found.isdisjoint(USUAL_NAMES[role]) for role in (*POST_COLUMNS, "point"))
+        return usual + len(found.intersection(map(plain, self.named_by_user())))
 
     def names_its_text(self, cells: Iterable[str]) -> bool:
         """Whether one of a row's cells is a name for the text column."""
@@ -221,10 +220,10 @@ class Layout:
     def _find(self, role: str) -> str | None:
         if role in self._given:
             return find_column(self._given[role], self.names)
-        if role == "full_text" and (self.names_text or plain(self.roles.get("text", "")) != "text"):
+        if role in _BESIDE_TEXT and (
+            self.names_text or plain(self.roles.get("text", "")) != _BESIDE_TEXT[role]
+        ):
             return None
-        if role == "title" and (self.names_text or plain(self.roles.get("text", "")) != "selftext"):
-            return None  # only Reddit's titles are part of the post
         if role in POINT_ROLES:
             # One way of giving a point shuts out the other.
             rivals = {"lat", "lon"} if role == "point" else {"point"}
@@ -263,31 +262,30 @@ class Layout:
         taken = {name for role, name in self.roles.items() if role not in ("lat", "lon")}
         contents = Contents((name for name in self.names if name not in taken), sample)
         if lacks_text:
-            texts = contents.texts().choices
-            self._settle("text", Guess([each for each in texts if self._is_heading(each[0])]))
+            self._settle("text", [each for each in contents.texts() if self._is_heading(each[0])])
         if lacks_time:
             self._settle("time", contents.times())
         if lacks_point:
-            self._settle("point", contents.points())
+            self._settle("point", *contents.points())
 
     def _is_heading(self, name: str) -> bool:
         """Whether this is a column's name, and not the first post of a table that has no header."""
         is_wordy = is_prose(name) or (len(self.names) == 1 and " " in name)
         return bool(self.roles) or "?" in name or not is_wordy
 
-    def _settle(self, role: str, guess: Guess) -> None:
+    def _settle(self, role: str, choices: Sequence[Choice], point_order: str = "") -> None:
         """Take the one choice that fits, and say so. Where several fit, ask."""
-        if not guess.choices:
+        if not choices:
             return
-        first, are_two = guess.choices[0], len(guess.choices[0]) == 2
+        first, are_two = choices[0], len(choices[0]) == 2
         option = "--lat-column and --lon-column" if are_two else f"--{role}-column"
-        shown = " or ".join(", ".join(map(repr, choice)) for choice in guess.choices[:8])
-        if len(guess.choices) > 1:
+        shown = " or ".join(", ".join(map(repr, choice)) for choice in choices[:8])
+        if len(choices) > 1:
             question = f"could have its {role} in {shown}. Choose with {option}"
             if role == "text":
                 raise NotPostsError(f"{self.file} {question}")
             self.remarks.append(f"Read no {role}s: {self.file} {question}")
-        elif guess.point_order == "either" and not self.options.swap_coordinates:
+        elif point_order == "either" and not self.options.swap_coordinates:
             self.remarks.append(
                 f"Read no points: those in {shown} could be [lon, lat] or [lat, lon]. Give "
                 f"{option} for the first, and --swap-coordinates too for the second"
@@ -295,7 +293,7 @@ class Layout:
         else:
             self.roles.update(zip(("lat", "lon") if are_two else (role,), first, strict=True))
             if role == "point" and not self.options.swap_coordinates:
-                self.point_order = guess.point_order
+                self.point_order = point_order
             order = f", {self.point_order} first" if role == "point" and self.point_order else ""
             self.remarks.append(f"Took the {role} from {shown}{order}. To choose, give {option}")
 

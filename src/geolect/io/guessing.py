@@ -6,7 +6,6 @@ Contents say which columns could play a role, and the words in their names choos
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import combinations, permutations
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,13 +13,13 @@ import polars as pl
 from geolect.geo.geometry import is_geometry
 from geolect.geo.swaps import lie_near_towns, look_swapped
 from geolect.io.times import TimeParser
-from geolect.io.values import as_degrees, as_text, split_points
-from geolect.runtime.arrays import Floats
+from geolect.io.values import MISSING, as_degrees, as_text, split_points
 
 Sample = Callable[[str], pl.Series]  # a column's first values, by its name
+Choice = tuple[str, ...]  # for a role: one column, or a latitude and a longitude
 
-MAX_COLUMNS = 300
-_VALUES = 40
+_COLUMNS = 300  # that are looked at
+_VALUES = 40  # of each
 
 # Words in a name, best first.
 _TEXT = (
@@ -46,13 +45,6 @@ _PRECISE = re.compile(r"\s*[-+−]?\d{1,3}[.,]\d{3,}\s*$")
 _PAIR = re.compile(r"(?i).{0,50}?\d\.\d.{0,40}?\d\.\d|\W*point|0[01][0-9a-f]{40}")
 
 
-class Guess(NamedTuple):
-    """The columns that fit a role. Each choice is one column, or a latitude and a longitude."""
-
-    choices: Sequence[tuple[str, ...]]
-    point_order: str = ""  # "lat" or "lon", where towns have shown which comes first
-
-
 def is_value(cell: str) -> bool:
     """Whether a cell is a number, a time or a point, and so neither a name nor a post."""
     is_numeric = re.fullmatch(r"(?i)\s*(?:point ?|c)?[-+\d.,;\s()\[\]]*\d[\s)\]]*", cell[:200])
@@ -73,22 +65,19 @@ class Contents:
     """The first values in each of the columns that have no role yet."""
 
     def __init__(self, names: Iterable[str], sample: Sample) -> None:
-        self._columns = {name: sample(name).alias("cells") for name in list(names)[:MAX_COLUMNS]}
+        self._columns = {name: sample(name).alias("cells") for name in list(names)[:_COLUMNS]}
         self._cells = {name: _cells(column) for name, column in self._columns.items()}
 
-    def texts(self) -> Guess:
+    def texts(self) -> list[Choice]:
         """Columns of prose, or else of any words under a name that says text."""
         names = [name for name in self._cells if not _says(name, _NOT_TEXT)]
         worded = self._mostly(names, lambda cell: not is_value(cell))
         prose = self._mostly(worded, is_prose, share=0.4)
-        short = [
-            name
-            for name in worded
-            if _ends_in(name, _TEXT[0] if prose else _TEXT[0] + " description")
-        ]
+        endings = _TEXT[0] if prose else _TEXT[0] + " description"
+        short = [name for name in worded if _ends_in(name, endings)]
         return _best(list(dict.fromkeys([*prose, *short])), _TEXT)
 
-    def times(self) -> Guess:
+    def times(self) -> list[Choice]:
         """Columns of dates, and of Unix times or spreadsheets' days under a name that says time."""
         names = [name for name in self._cells if not _says(name, _NOT_TIME)]
         dates = self._mostly(names, lambda cell: bool(_DATE.match(cell)) and is_value(cell))
@@ -99,14 +88,17 @@ class Contents:
         timed = [name for name in numbers if TimeParser(None)(pl.Series(self._cells[name])).count()]
         return _best([*dates, *timed], _TIME)
 
-    def points(self) -> Guess:
-        """A latitude and a longitude by their names, else one column of points, else any pair."""
+    def points(self) -> tuple[list[Choice], str]:
+        """A latitude and a longitude by their names, else one column of points, else any pair.
+
+        With a lone column of points comes its order, as `_order` gives it.
+        """
         names = [name for name in self._cells if not _says(name, _OTHERS)]
         lats, lons = (
             [name for name in names if _says(name, own) and not _says(name, other)]
             for own, other in ((_LAT, _LON), (_LON, _LAT))
         )
-        named = [
+        named: list[Choice] = [
             (lat, lon)
             for lat in lats
             for lon in lons
@@ -117,15 +109,15 @@ class Contents:
             (y, x)
             for x, y in permutations(self._mostly(filter(_AXIS.search, names), is_value)[:8], 2)
             if x.lower().replace("x", "y") == y.lower() != x.lower()
-            and lie_near_towns(self._as_points(y, x))
+            and self._lie_near_towns((y, x))
         ]
         if named:
-            return Guess(named)
+            return named, ""
         orders = {name: self._order(name) for name in names}
-        whole = _best([name for name in names if orders[name] is not None], (_POINT,)).choices
+        whole = _best([name for name in names if orders[name] is not None], (_POINT,))
         if len(whole) == 1:
-            return Guess(whole, orders[whole[0][0]] or "")
-        return Guess(whole or self._pairs_near_towns(names))
+            return whole, orders[whole[0][0]] or ""
+        return whole or self._pairs_near_towns(names), ""
 
     def _are_degrees(self, name: str) -> bool:
         """Few posts may have a point, so a column whose first rows are empty will do."""
@@ -151,18 +143,16 @@ class Contents:
             return "lon"
         return "lat" if look_swapped(as_lon) or "[" not in cells[0] else "either"
 
-    def _pairs_near_towns(self, names: list[str]) -> list[tuple[str, ...]]:
+    def _pairs_near_towns(self, names: list[str]) -> list[Choice]:
         """Neighbouring columns of precise numbers, in each order that puts them near towns."""
-        pairs: list[tuple[str, ...]] = []
+        pairs: list[Choice] = []
         for first, second in combinations(self._mostly(names, _PRECISE.match)[:8], 2):
             if names.index(second) == names.index(first) + 1:
-                points = self._as_points(first, second)
-                pairs += [(first, second)] if lie_near_towns(points) else []
-                pairs += [(second, first)] if lie_near_towns(points[:, ::-1]) else []
+                pairs += filter(self._lie_near_towns, [(first, second), (second, first)])
         return pairs
 
-    def _as_points(self, lat: str, lon: str) -> Floats:
-        return np.column_stack([as_degrees(self._columns[name]) for name in (lat, lon)])
+    def _lie_near_towns(self, pair: Choice) -> bool:
+        return lie_near_towns(np.column_stack([as_degrees(self._columns[name]) for name in pair]))
 
     def _mostly(
         self, names: Iterable[str], test: Callable[[str], object], share: float = 0.8
@@ -175,7 +165,7 @@ class Contents:
 
 def _cells(column: pl.Series) -> list[str]:
     cells = as_text(column.drop_nulls().head(10 * _VALUES)).to_list()
-    return [cell for cell in cells if cell and cell not in ("NA", "nan", "null")][:_VALUES]
+    return [cell for cell in cells if cell is not None and cell not in MISSING][:_VALUES]
 
 
 def _words(name: str) -> list[str]:
@@ -197,11 +187,11 @@ def _ends_in(name: str, words: str) -> bool:
     return not set(_words(name)[-1:]).isdisjoint(words.split())
 
 
-def _best(names: Sequence[str], ranks: Sequence[str]) -> Guess:
+def _best(names: Sequence[str], ranks: Sequence[str]) -> list[Choice]:
     """Those of `names` that have words of the best rank, at best as their last, or else all."""
     hinted = (
         [name for name in names if test(name, words)]
         for words in ranks
         for test in (_ends_in, _says)
     )
-    return Guess([(name,) for name in next(filter(None, hinted), names)])
+    return [(name,) for name in next(filter(None, hinted), names)]
