@@ -262,3 +262,8 @@ def test_files_joined_end_to_end_lose_their_further_headers(file):
 
 def test_row_names_from_r(file):
     assert rows(file('"text"\t"lat"\t"lon"\n"1"\t"a"\t51.5\t-0.1\n')) == [("a", 51.5, -0.1)]
+
+
+def test_a_repeated_heading_keeps_its_column_whatever_the_others_are_called(file):
+    path = file("a_4,a_4_,a,a,text,lat,lon\n1,2,3,4,hello,51.5,-0.1\n")
+    assert rows(path) == [("hello", 51.5, -0.1)]

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from geolect.geo.columns import is_frame, is_pandas
+from geolect.geo.columns import as_polars, is_frame, is_pandas
 from geolect.io.options import ReadOptions
 from geolect.io.posts import read_batches, read_posts, stacked
 from geolect.io.shapes import free_name
@@ -32,7 +32,7 @@ def _checked(frame: Any) -> Any:
 def with_columns(frame: Any, added: pl.DataFrame) -> Any:
     """A copy of `frame` with the `added` columns. One of its own so named becomes input_NAME."""
     if not is_pandas(frame):
-        frame = frame.collect() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame)
+        frame = as_polars(frame)
         return frame.rename(_making_way(frame.columns, added.columns)).hstack(added)
     renamed = _making_way(list(frame.columns), added.columns)
     return frame.rename(columns=renamed).assign(**{c.name: _for_pandas(c) for c in added})
@@ -46,6 +46,7 @@ def _for_pandas(column: pl.Series) -> Any:
     """Values without an index, so that they are placed by position. This needs no pyarrow."""
     import pandas as pd
 
-    if column.dtype.is_float() or not (column.has_nulls() or column.dtype.is_temporal()):
-        return column.to_numpy()
-    return pd.array(column.to_list()) if column.dtype != pl.String else column.to_numpy()
+    has_own_missing_value = column.dtype.is_float() or column.dtype == pl.String
+    if column.dtype.is_temporal() or (column.has_nulls() and not has_own_missing_value):
+        return pd.array(column.to_list())
+    return column.to_numpy()

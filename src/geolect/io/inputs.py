@@ -29,9 +29,9 @@ class Input:
 
     name: str
     open: Callable[[], AbstractContextManager[IO[bytes]]]
-    is_pipe: bool = False
     folder: str | None = None  # where it was found, if the user did not name the file itself
     gdal_path: str | None = None
+    is_pipe: bool = False
     frame: Any = None  # a caller's table, which stands in for a file
 
 
@@ -46,7 +46,8 @@ def find_inputs(sources: Sources) -> list[Input]:
     for name in _without_companions([match for given in named for match in matches(given)]):
         path = Path(name).expanduser()
         if name == "-":
-            inputs.append(Input("standard input", lambda: nullcontext(sys.stdin.buffer), True))
+            opener = partial(nullcontext, sys.stdin.buffer)
+            inputs.append(Input("standard input", opener, is_pipe=True))
         elif not name or not path.exists():
             raise GeolectError(f"there is no file or folder {name!r}")
         elif path.is_dir():
@@ -101,25 +102,12 @@ def _file_inputs(path: Path, folder: str | None) -> list[Input]:
             return []
         raise GeolectError(f"{path} is a model, not a file of posts")
     if not members or _WORKBOOK_PARTS.intersection(members):
-        return [
-            Input(
-                str(path),
-                partial(_open_nameless, path),
-                not path.is_file(),
-                folder,
-                gdal_path(path),
-            )
-        ]
+        opener = partial(_open_nameless, path)
+        return [Input(str(path), opener, folder, gdal_path(path), is_pipe=not path.is_file())]
     within = folder or (str(path) if len(members) > 1 else None)
     return [
-        Input(
-            f"{path}/{member}",
-            partial(_open_member, path, member),
-            False,
-            within,
-            gdal_path(path, member),
-        )
-        for member in members
+        Input(f"{path}/{name}", partial(_open_member, path, name), within, gdal_path(path, name))
+        for name in members
     ]
 
 

@@ -49,7 +49,7 @@ class Block(NamedTuple):
     line_feeds: int
 
 
-def _matches(data: bytes, character: bytes) -> Iterator[tuple[int, Bools]]:
+def _masks(data: bytes, character: bytes) -> Iterator[tuple[int, Bools]]:
     """Which bytes are `character`, in pieces that fit the processor's cache."""
     codes, step = np.frombuffer(data, np.uint8), MEGABYTE // 4
     for start in range(0, len(codes), step) if character in data else ():
@@ -58,7 +58,7 @@ def _matches(data: bytes, character: bytes) -> Iterator[tuple[int, Bools]]:
 
 def positions(data: bytes, character: bytes) -> Ints:
     """Where one byte occurs."""
-    found = (matches.nonzero()[0] + start for start, matches in _matches(data, character))
+    found = (mask.nonzero()[0] + start for start, mask in _masks(data, character))
     return np.concatenate([np.empty(0, np.int64), *found])
 
 
@@ -169,11 +169,9 @@ class Source:
                 continue
             cut = len(chunk) if self.ended else chunk.rfind(b"\n") + 1
             data, rest = rest + chunk[:cut], chunk[cut:]
-            block = Block(
-                line, data, sum(int(np.count_nonzero(m)) for _, m in _matches(data, b"\n"))
-            )
-            yield block
-            line += block.line_feeds
+            line_feeds = sum(int(np.count_nonzero(mask)) for _, mask in _masks(data, b"\n"))
+            yield Block(line, data, line_feeds)
+            line += line_feeds
 
     def decode(self, block: bytes, first_line: int) -> str:
         """A block as text. Lines with invalid UTF-8 are reported, and get U+FFFD in its place."""

@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 from geolect.io.columns import Layout
-from geolect.io.formats.headers import as_cells, find_header, unique_names
+from geolect.io.formats.headers import SEPARATORS, as_cells, find_header, rough_cells, unique_names
 from geolect.io.formats.irregular_rows import Table, parse_irregular, unwrapped, with_whole_points
 from geolect.io.formats.spreadsheet_text import saved_blocks
 from geolect.io.formulas import has_bare_formula, restore, written_by_geolect
@@ -34,14 +34,13 @@ from geolect.io.source import (
 )
 from geolect.runtime.arrays import Ints
 
-SEPARATORS = ",\t;|"
 MAX_COLUMNS = 20_000
 
 _QUOTE, _LF, _CR = b'"\n\r'
 _SURPLUS = "#surplus"
 
 
-class _Rows:
+class _RegularRows:
     """Whole rows whose quotes are regular. Where each starts is worked out only on demand."""
 
     def __init__(self, block: Block, quotes: Ints) -> None:
@@ -75,7 +74,7 @@ def read_delimited(
     block = next(blocks)
     lines = block.data[:HEAD_BYTES].decode(errors="replace").split("\n")[:100]
     lines = [line.rstrip("\r") for line in lines]
-    header_line = find_header([re.split(f"[{SEPARATORS}]", x) for x in lines], layout, source)
+    header_line = find_header(list(map(rough_cells, lines)), layout, source)
     header, block = _split_header(block, header_line)
     table = _describe(source, header, lines[header_line:])
     table = _with_chosen(source, layout, table, derived or {}, block)
@@ -131,16 +130,13 @@ def _describe(source: Source, header: str, lines: list[str]) -> Table:
     below = lines[1:2]
     if below and below[0].startswith(f'"1"{separator}'):  # R names its rows, but not that column
         fields = next(csv.reader([below[0].replace("\r", "")], delimiter=separator))
-        cells = (
-            ["", *cells] if cells[0] and len(with_whole_points(fields)) == len(cells) + 1 else cells
-        )
+        if cells[0] and len(with_whole_points(fields)) == len(cells) + 1:
+            cells = ["", *cells]
     names = unique_names(cells)
     return Table(
         names=names,
         headings=cells,
         chosen=names,
-        text=None,
-        numbers=set(),
         separator=separator,
         escape=None if written_by_geolect(names) else escape,
         padded=header.count(f"{separator} ") >= max(len(names) - 1, 1),
@@ -176,12 +172,10 @@ def _with_chosen(
         return first_rows().get_column(name, default=pl.Series(dtype=pl.String))
 
     chosen = layout.choose([*table.names, *derived], sample=sample)
-    text, coordinates = (
-        layout.roles.get("text"),
-        {layout.roles.get(role) for role in ("lat", "lon")},
-    )
+    text = layout.roles.get("text")
     if layout.keeps_cells:
         return replace(table, text=text)
+    coordinates = {layout.roles[role] for role in ("lat", "lon") if role in layout.roles}
     return replace(
         table,
         chosen=list(dict.fromkeys(derived.get(name, name) for name in chosen)),
@@ -213,7 +207,7 @@ def _frames(
     source: Source, table: Table, block: Block | None, blocks: Iterator[Block]
 ) -> Iterator[pl.DataFrame]:
     """Polars parses each block on another thread, while this one reads and checks the next."""
-    waiting: list[tuple[_Rows, Future[pl.DataFrame | None]]] = []
+    waiting: list[tuple[_RegularRows, Future[pl.DataFrame | None]]] = []
 
     def finished(keep: int) -> Iterator[pl.DataFrame]:
         while len(waiting) > keep:
@@ -244,16 +238,11 @@ def _frames(
             block = next(blocks, None)
 
 
-def _regular_rows(table: Table, block: Block, is_last: bool) -> _Rows | None:
+def _regular_rows(table: Table, block: Block, is_last: bool) -> _RegularRows | None:
     """The block's whole rows, or None if it is not regular."""
     first, data, line_feeds = block
-    if (
-        not data
-        or table.escape
-        or table.padded
-        or table.is_rewrapped
-        or b"\r\r\n" in data[:HEAD_BYTES]
-    ):
+    needs_csv_module = table.escape or table.padded or table.is_rewrapped
+    if not data or needs_csv_module or b"\r\r\n" in data[:HEAD_BYTES]:
         return None
     if not data.endswith(b"\n"):
         data, line_feeds = data + b"\n", line_feeds + 1
@@ -271,7 +260,7 @@ def _regular_rows(table: Table, block: Block, is_last: bool) -> _Rows | None:
         if spans_lines and data.count(b"\t") == line_feeds * (len(table.names) - 1):
             return None
     whole = Block(first, data[:cut], line_feeds - data.count(b"\n", cut))
-    return _Rows(whole, quotes) if cut else None
+    return _RegularRows(whole, quotes) if cut else None
 
 
 def _are_regular(data: bytes, quotes: Ints, separator: str) -> bool:
@@ -284,7 +273,7 @@ def _are_regular(data: bytes, quotes: Ints, separator: str) -> bool:
     return bool(is_edge[codes[quotes[::2] - 1]].all() and is_edge[codes[after]].all())
 
 
-def _parse_regular(table: Table, rows: _Rows) -> pl.DataFrame | None:
+def _parse_regular(table: Table, rows: _RegularRows) -> pl.DataFrame | None:
     """The chosen columns, or None if a row is too long or rewrapped, or a byte is not UTF-8."""
     # One more column than the header has catches the fields of rows that are too long.
     names = [*table.names, _SURPLUS]
@@ -312,7 +301,7 @@ def _parse_regular(table: Table, rows: _Rows) -> pl.DataFrame | None:
     return None
 
 
-def _without_blank_rows(table: Table, rows: _Rows, frame: pl.DataFrame) -> pl.DataFrame:
+def _without_blank_rows(table: Table, rows: _RegularRows, frame: pl.DataFrame) -> pl.DataFrame:
     """A row of nothing but separators and spaces is no post."""
     data, starts, filler = rows.block.data, rows.bounds[0], f"{table.separator} \t\r\n".encode()
     suspects = np.isin(np.frombuffer(data, np.uint8)[starts[:-1]], list(filler))

@@ -1,5 +1,6 @@
 """Finding a table's header among titles and blank rows."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,6 +9,13 @@ import polars as pl
 from geolect.io.columns import Layout
 from geolect.io.report import counted
 from geolect.io.source import CELLS, Source
+
+SEPARATORS = ",\t;|"
+
+
+def rough_cells(line: str) -> list[str]:
+    """A line cut at every separator, before it is known which one the file uses."""
+    return re.split(f"[{SEPARATORS}]", line)
 
 
 def find_header(rows: Sequence[Sequence[str]], layout: Layout, source: Source) -> int:
@@ -37,7 +45,9 @@ def unique_names(cells: Sequence[str]) -> list[str]:
     names: dict[str, None] = {}
     for position, cell in enumerate(map(str.strip, cells), 1):
         name = cell if cell and cell not in names else f"{cell or 'column'}_{position}"
-        names[name + "_" * (name in names)] = None
+        while name in names:
+            name += "_"
+        names[name] = None
     return list(names)
 
 

@@ -18,12 +18,12 @@ class Table:
     names: list[str]
     headings: list[str]  # the names as the file spells them
     chosen: list[str]
-    text: str | None
-    numbers: Set[str | None]
     separator: str
     escape: str | None
     padded: bool  # a space follows each separator
     is_rewrapped: bool  # the header shows that a spreadsheet took each row for one cell
+    text: str | None = None  # the column that surplus separators belong to
+    numbers: Set[str] = frozenset()  # the columns that may be parsed straight to floats
 
     @property
     def may_lack_quoting(self) -> bool:
@@ -108,11 +108,10 @@ def unwrapped(line: str, separator: str) -> str | None:
     """
     own = "," if separator == ";" else ";"
     try:
-        return own.join(next(csv.reader([line.rstrip("\r\n")], delimiter=own, strict=True))).rstrip(
-            own
-        )
+        cells = next(csv.reader([line.rstrip("\r\n")], delimiter=own, strict=True))
     except csv.Error:
         return None
+    return own.join(cells).rstrip(own)
 
 
 def _are_rows(table: Table, lines: list[str]) -> bool:

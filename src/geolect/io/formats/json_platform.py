@@ -11,7 +11,7 @@ import polars as pl
 
 from geolect.io.columns import CONTEXT_COLUMNS, USUAL_NAMES, Layout, plain
 from geolect.io.formats.json_paths import KeyPath, Record, has_path, pick
-from geolect.io.formats.json_records import tabulate
+from geolect.io.formats.json_records import chosen_columns
 from geolect.io.formats.json_rules import Row, Rule, paths_of, row_reader, skimmer
 from geolect.io.formats.json_values import first_values, json_values
 from geolect.io.source import Source
@@ -76,7 +76,7 @@ class Platform:
             for kind, numbers in skipped.items():
                 source.note(f"Skipped {{rows}} of JSON with no post{kind}", numbers)
             ready = {name: cells[at :: len(rules)] for at, name in enumerate(rules)}
-            yield tabulate(source, layout, lines, posts, ready)
+            yield chosen_columns(source, layout, lines, posts, ready)
 
     @cached_property
     def _marks(self) -> list[tuple[set[str], list[KeyPath]]]:

@@ -66,7 +66,7 @@ def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         if source.ended and source.flawed_rows and not (records or layout.names):
             raise NotPostsError(f"{source.name} holds no valid JSON object")
         records = [_flattened(record, holder, named) for record in records]
-        frame = tabulate(source, layout, lines, records, {})
+        frame = chosen_columns(source, layout, lines, records, {})
         yield frame.with_columns(_cells(records)) if keeps_cells and records else frame
 
 
@@ -135,7 +135,7 @@ def _cells(records: list[Record]) -> pl.Series:
     return pl.DataFrame(columns).to_struct(CELLS)
 
 
-def tabulate(
+def chosen_columns(
     source: Source,
     layout: Layout,
     lines: list[int],
@@ -143,19 +143,6 @@ def tabulate(
     ready: Mapping[str, Sequence[Any]],
 ) -> pl.DataFrame:
     """The chosen columns, from those that are `ready` or else by their paths in `records`."""
-    try:
-        return _tabulate(source, layout, lines, records, ready)
-    except RecursionError:
-        raise too_deep(source, lines[0]) from None
-
-
-def _tabulate(
-    source: Source,
-    layout: Layout,
-    lines: list[int],
-    records: Sequence[Record],
-    ready: Mapping[str, Sequence[Any]],
-) -> pl.DataFrame:
     paths = {_valid(".".join(path)): path for path in _leaf_paths(records, (), layout)}
     for name in layout.named_by_user():  # a whole object, or what is in a list
         if name not in paths and has_path(records, path := tuple(name.split("."))):
@@ -170,17 +157,21 @@ def _tabulate(
         return _series(follow(first, paths[name]) if name in paths else [])
 
     names = [*ready, *paths]
-    for name in layout.choose(names, complete=source.ended, sample=None if ready else sample):
-        if name in ready:
-            columns[name] = _series(ready[name])
-            continue
-        values = follow(records, paths.get(name) or name.split("."))
-        for other in paths:  # some records may spell the key in another case
-            if other != name and other.casefold() == name.casefold():
-                pairs = zip(values, follow(records, paths[other]), strict=True)
-                values = [second if first is None else first for first, second in pairs]
-        columns[name] = _series(values)
+    try:
+        for name in layout.choose(names, complete=source.ended, sample=None if ready else sample):
+            columns[name] = _series(ready[name] if name in ready else _values(records, paths, name))
+    except RecursionError:
+        raise too_deep(source, lines[0]) from None
     return pl.DataFrame(columns)
+
+
+def _values(records: Sequence[Record], paths: Mapping[str, KeyPath], name: str) -> Sequence[Any]:
+    values = follow(records, paths.get(name) or name.split("."))
+    for other in paths:  # some records may spell the key in another case
+        if other != name and other.casefold() == name.casefold():
+            pairs = zip(values, follow(records, paths[other]), strict=True)
+            values = [second if first is None else first for first, second in pairs]
+    return values
 
 
 def _leaf_paths(records: Sequence[Record], prefix: KeyPath, layout: Layout) -> Iterator[KeyPath]:

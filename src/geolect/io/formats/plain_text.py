@@ -5,7 +5,7 @@ import re
 from pathlib import PurePath
 
 from geolect.io.columns import Layout
-from geolect.io.formats.delimited import SEPARATORS
+from geolect.io.formats.headers import SEPARATORS, rough_cells
 from geolect.io.guessing import is_value
 from geolect.io.source import NotPostsError, Source
 
@@ -32,7 +32,7 @@ def is_table(source: Source, layout: Layout) -> bool:
     if layout.names_text:
         return True
     lines = [line for line in source.lines if line.strip()]
-    rows = [re.split(f"[{SEPARATORS}]", line) for line in lines]
+    rows = list(map(rough_cells, lines))
     scores = [layout.header_score(row) for row in rows[:10]] or [0]
     if max(scores) >= 2 or (bool(lines) and lines[0].strip('" ').lower() == "text"):
         return True

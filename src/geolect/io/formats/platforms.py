@@ -20,12 +20,12 @@ _PLACE_FIELD = re.compile(
 )
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if type(value) is list else [] if value is None else [value]
 
 
 def _objects(value: Any) -> list[Record]:
-    return [item for item in _listed(value) if type(item) is dict]
+    return [item for item in _as_list(value) if type(item) is dict]
 
 
 def _accounts(*groups: Any) -> str | None:
@@ -123,7 +123,7 @@ def _telegram_text(kind: Any, text: Any) -> str | None:
     """Text with formatting is a list of pieces. Service messages tell who joined or called."""
     if kind == "service" or text is None:
         return None
-    return "".join(str(p.get("text", "") if type(p) is dict else p) for p in _listed(text))
+    return "".join(str(p.get("text", "") if type(p) is dict else p) for p in _as_list(text))
 
 
 def _telegram_mentions(text: Any) -> str | None:
@@ -135,7 +135,7 @@ def _telegram_mentions(text: Any) -> str | None:
 
 def _meta_text(*candidates: Any) -> str | None:
     """Meta's exports spell each byte of UTF-8 as one character."""
-    texts = [text for each in candidates for text in _listed(each) if type(text) is str]
+    texts = [text for each in candidates for text in _as_list(each) if type(text) is str]
     text = next(filter(None, texts), "" if texts else None)
     with suppress(UnicodeError):
         return text and text.encode("latin-1").decode()

@@ -1,32 +1,28 @@
 """Tweets that a collector has flattened to CSV: rtweet, twarc and Hydrator."""
 
-import re
 from collections.abc import Iterator
 
 import polars as pl
 
 from geolect.io.columns import BOX_ROLES, Layout, plain
-from geolect.io.formats.delimited import SEPARATORS, read_delimited
+from geolect.io.formats.delimited import read_delimited
+from geolect.io.formats.headers import rough_cells
 from geolect.io.source import Source
 
 _BOXES = {role: role for role in BOX_ROLES}
 
 
-def _headings(source: Source, *names: str) -> list[str]:
-    """How the header spells `names`, or nothing if it lacks one. A title may stand above it."""
+def _headings(source: Source, marks: str) -> dict[str, str]:
+    """The headings by their `plain` names, if they have all `marks`. A title may stand above."""
     for line in source.lines[:10]:
-        cells = {plain(cell): cell.strip('" ') for cell in re.split(f"[{SEPARATORS}]", line)[:500]}
-        if all(plain(name) in cells for name in names):
-            return [cells[plain(name)] for name in names]
-    return []
-
-
-def _has_columns(source: Source, *names: str) -> bool:
-    return bool(_headings(source, *names))
+        cells = {plain(cell): cell.strip('" ') for cell in rough_cells(line)[:500]}
+        if all(plain(name) in cells for name in marks.split()):
+            return cells
+    return {}
 
 
 def _heading(source: Source, name: str) -> str:
-    return (_headings(source, name) or [name])[0]
+    return _headings(source, name).get(plain(name), name)
 
 
 def _numbers_in(column: str) -> pl.Expr:
@@ -36,7 +32,7 @@ def _numbers_in(column: str) -> pl.Expr:
 
 def is_rtweet(source: Source) -> bool:
     """Whether the file is a CSV from rtweet 0.x."""
-    return _has_columns(source, "status_id", "geo_coords", "bbox_coords")
+    return bool(_headings(source, "status_id geo_coords bbox_coords"))
 
 
 def read_rtweet(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
@@ -59,7 +55,7 @@ def read_rtweet(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
 
 def is_twarc_v1(source: Source) -> bool:
     """Whether the file is a CSV of v1.1 tweets from twarc or Hydrator."""
-    return _has_columns(source, "coordinates", "tweet_url", "user_screen_name", "text")
+    return bool(_headings(source, "coordinates tweet_url user_screen_name text"))
 
 
 def read_twarc_v1(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
@@ -76,7 +72,7 @@ def read_twarc_v1(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
 
 def is_twarc_v2(source: Source) -> bool:
     """Whether the file is from `twarc2 csv`."""
-    return _has_columns(source, "author_id", "geo.coordinates.coordinates", "geo.geo.bbox")
+    return bool(_headings(source, "author_id geo.coordinates.coordinates geo.geo.bbox"))
 
 
 def read_twarc_v2(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
