@@ -47,7 +47,7 @@ FORMATS = {
     "geoloc": Format(corpora.is_geoloc, corpora.read_geoloc),
     "frame": Format(None, typed.read_frame, has_types=True),
     "csv": Format(None, read_delimited),
-    "text": Format(None, corpora.read_plain_text),
+    "text": Format(None, plain_text.read_plain_text),
 }
 _ALIASES = {"tsv": "csv", "xlsx": "excel", "txt": "text"}
 _ALIASES |= dict.fromkeys(("gpkg", "shp", "fgb"), "gis")

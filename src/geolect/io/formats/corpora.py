@@ -8,8 +8,8 @@ from urllib.parse import unquote
 import polars as pl
 
 from geolect.io.columns import Layout
-from geolect.io.formats.spreadsheet_text import saved_blocks
-from geolect.io.source import BLOCK_BYTES, LINE, MAX_POST_BYTES, Block, NotPostsError, Source
+from geolect.io.formats.plain_text import numbered_lines
+from geolect.io.source import BLOCK_BYTES, LINE, MAX_POST_BYTES, NotPostsError, Source
 
 POST_BREAK = " ||| "
 
@@ -34,7 +34,7 @@ class LineFormat:
     def read(self, source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         """All fields as strings."""
         layout.choose(self.fields)
-        for frame in _lines(source, source.blocks()):
+        for frame in numbered_lines(source, source.blocks()):
             parts = pl.col("text").str.splitn(self.separator, len(self.fields))
             filled = frame.filter(pl.col("text").str.contains(r"\S"))
             yield filled.select(LINE, parts.struct.rename_fields(self.fields).struct.unnest())
@@ -111,16 +111,3 @@ def _spell_out(source: Source, line: int, counts: str) -> str:
     if flawed:
         source.note("Left out entries that are not word:count in {rows}", [line])
     return "".join(runs).removesuffix(POST_BREAK)
-
-
-def read_plain_text(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
-    """A post a line. A blank line is an empty post, so that results line up with the file."""
-    layout.choose(["text"])
-    return _lines(source, saved_blocks(source))
-
-
-def _lines(source: Source, blocks: Iterator[Block]) -> Iterator[pl.DataFrame]:
-    for first, block, _ in blocks:
-        lines = source.decode(block, first).removesuffix("\n").split("\n") if block else []
-        text = pl.Series("text", lines, pl.String).str.strip_chars_end("\r")
-        yield text.to_frame().with_row_index(LINE, offset=first)

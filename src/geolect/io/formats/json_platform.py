@@ -12,7 +12,7 @@ import polars as pl
 from geolect.io.columns import CONTEXT_COLUMNS, USUAL_NAMES, Layout, plain
 from geolect.io.formats.json_paths import KeyPath, Record, has_path, pick
 from geolect.io.formats.json_records import chosen_columns
-from geolect.io.formats.json_rules import Row, Rule, paths_of, row_reader, skimmer
+from geolect.io.formats.json_rules import Rule, paths_of, row_reader, skimmer
 from geolect.io.formats.json_values import first_values, json_values
 from geolect.io.source import Source
 
@@ -134,7 +134,7 @@ class Platform:
         return lambda line: tuple(self._posts(skim(line))) or msgspec.json.decode(line)
 
 
-def _is_blank(value: Any, names: Iterable[str], row: Row) -> bool:
+def _is_blank(value: Any, names: Iterable[str], row: Iterable[Any]) -> bool:
     """Whether what has no text is a post all the same, and no notice, like or boost."""
     found = dict(zip(names, row, strict=True))
     return bool(found.get("id") and found.get("time")) and value.get("type") in _POST_TYPES

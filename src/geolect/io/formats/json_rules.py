@@ -10,8 +10,7 @@ from geolect.io.formats.json_paths import KeyPath, pick
 
 # Dotted paths, of which the first with a value counts. Or a function, and a path for each argument.
 Rule = str | tuple[Callable[..., Any], str]
-Row = tuple[Any, ...]
-Tree = dict[str, "Tree"]
+KeyTree = dict[str, "KeyTree"]
 
 
 def paths_of(rule: Rule) -> list[KeyPath]:
@@ -20,8 +19,8 @@ def paths_of(rule: Rule) -> list[KeyPath]:
     return [tuple(name.split(".")) for name in names.replace(",", " ").split()]
 
 
-def _tree(paths: Iterable[Iterable[str]]) -> Tree:
-    root: Tree = {}
+def _tree(paths: Iterable[Iterable[str]]) -> KeyTree:
+    root: KeyTree = {}
     for path in paths:
         node = root
         for key in path:
@@ -32,7 +31,7 @@ def _tree(paths: Iterable[Iterable[str]]) -> Tree:
 def skimmer(rules: Sequence[Rule]) -> Callable[[memoryview], Any]:
     """A JSON parser that skips the keys that no rule needs."""
 
-    def shape(tree: Tree) -> Any:
+    def shape(tree: KeyTree) -> Any:
         if not tree:
             return Any
         members = {key: shape(inner) for key, inner in tree.items()}
@@ -44,16 +43,27 @@ def skimmer(rules: Sequence[Rule]) -> Callable[[memoryview], Any]:
     return msgspec.json.Decoder(shape(_tree(keys))).decode
 
 
-def row_reader(rules: Sequence[Rule]) -> Callable[[Any], Row]:
+def row_reader(rules: Sequence[Rule]) -> Callable[[Any], tuple[Any, ...]]:
     """A function from a post to the value of each rule.
 
     It is written out as source, as `dataclasses` does: following the paths in a loop would make
-    reading tweets twice as slow. Each path has a variable, and `v0` is the post.
+    reading tweets twice as slow. Each path has a variable, and `v0` is the post. The rule
+    `"geo.0"` gives:
+
+        def row(v0):
+         v1 = v2 = None
+         if v0:
+          if type(v0) is dict: v1 = v0.get('geo')
+          elif type(v0) is list: v1 = pick(v0, 'geo')
+          if v1:
+           if type(v1) is dict: v2 = v1.get('0')
+           elif type(v1) is list: v2 = v1[0] if len(v1) > 0 else None
+         return (v2 if v2 is not None and type(v2) is not dict else None,)
     """
     variables: dict[KeyPath, str] = {(): "v0"}
     body: list[str] = []
 
-    def descend(tree: Tree, path: KeyPath) -> None:
+    def descend(tree: KeyTree, path: KeyPath) -> None:
         parent = variables[path]
         names = {key: variables.setdefault((*path, key), f"v{len(variables)}") for key in tree}
         gets = (f"{name} = {parent}.get({key!r})" for key, name in names.items())

@@ -148,6 +148,11 @@ def _odd_line(source: Source, line: str, number: int) -> Sequence[Any]:
 
 
 def _document_values(source: Source, path: KeyPath) -> Iterator[Values]:
+    """Step into the brackets that lead along `path`, and parse whole each value within them.
+
+    `text` is decoded but not yet parsed, and `done` is how far the whole values in it reach.
+    `line` is the number of the line at `counted`. What is unfinished waits for the next chunk.
+    """
     text, line, rest = "", 1, b""
     closers = ""  # of the arrays and objects that have been opened
     for number, chunk in enumerate(source.chunks()):
@@ -187,11 +192,8 @@ def _document_values(source: Source, path: KeyPath) -> Iterator[Values]:
                     continue
                 _require_cut_off(source, error, text, line, done)
                 break
-            if (
-                closers
-                and type(value) is not dict
-                and not (source.ended or _FOLLOWED.match(text, end))
-            ):
+            may_go_on = closers and type(value) is not dict and not source.ended
+            if may_go_on and not _FOLLOWED.match(text, end):
                 break  # a number may go on, and a string may prove to be a key
             if is_on_path or _OBJECTS.search(text, at, end):
                 values.append((line, keys, value))

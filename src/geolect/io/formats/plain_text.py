@@ -1,13 +1,17 @@
-"""Telling a post a line from a table, and from files that merely consist of lines."""
+"""A post a line, and telling that from a table or a file that merely consists of lines."""
 
 import csv
 import re
+from collections.abc import Iterator
 from pathlib import PurePath
+
+import polars as pl
 
 from geolect.io.columns import Layout
 from geolect.io.formats.headers import SEPARATORS, rough_cells
+from geolect.io.formats.spreadsheet_text import saved_blocks
 from geolect.io.guessing import is_value
-from geolect.io.source import NotPostsError, Source
+from geolect.io.source import LINE, Block, NotPostsError, Source
 
 _DOCUMENTS = {".md", ".rst", ".html", ".js", ".css", ".svg", ".py", ".r", ".log"}
 _OTHER_FORMATS = {".json", ".jsonl", ".ndjson", ".geojson", ".parquet", ".xlsx", ".xls", ".ods"}
@@ -20,6 +24,20 @@ _NOT_POSTS = {
     "YAML or a list of settings": r"^(?:- |  +)\w+: ",
     "a table with no header": r"^\W?-?\d+\.\d+\W{1,3}\d+\.\d+\W",
 }
+
+
+def read_plain_text(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+    """A post a line. A blank line is an empty post, so that results line up with the file."""
+    layout.choose(["text"])
+    return numbered_lines(source, saved_blocks(source))
+
+
+def numbered_lines(source: Source, blocks: Iterator[Block]) -> Iterator[pl.DataFrame]:
+    """Each block's lines, in the column `text`."""
+    for first, block, _ in blocks:
+        lines = source.decode(block, first).removesuffix("\n").split("\n") if block else []
+        text = pl.Series("text", lines, pl.String).str.strip_chars_end("\r")
+        yield text.to_frame().with_row_index(LINE, offset=first)
 
 
 def is_table(source: Source, layout: Layout) -> bool:

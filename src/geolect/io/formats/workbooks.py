@@ -55,16 +55,14 @@ def read_workbook(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
             f"Read the sheet {name} of {source.name}. --sheet reads another: {listed(others)}"
         )
 
-    header = find_header(_top_rows(sheet), layout, source)
-    headings = _top_rows(sheet)[header]
-    sheet.columns = unique_names(headings)
+    top = _top_rows(sheet)
+    header = find_header(top, layout, source)
+    sheet.columns = unique_names(top[header])
     filled = sheet.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
-    below = sheet.slice(header + 1, SAMPLE_ROWS)
-    chosen = sheet[layout.choose(sheet.columns, sample=below.get_column)].with_row_index(
-        LINE, offset=1
-    )
+    names = layout.choose(sheet.columns, sample=sheet.slice(header + 1, SAMPLE_ROWS).get_column)
+    chosen = sheet[names].with_row_index(LINE, offset=1)
     if layout.keeps_cells:
-        chosen = chosen.with_columns(as_cells(sheet, headings))
+        chosen = chosen.with_columns(as_cells(sheet, top[header]))
     for column in {layout.roles[role] for role in ("id", "author") if role in layout.roles}:
         if (is_long := chosen[column].str.contains(r"^\d{16,}$")).any():
             # A cell that holds a number keeps 15 digits. Only such a cell reads as a boolean.
