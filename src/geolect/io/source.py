@@ -69,7 +69,7 @@ def _unpacking(raw: IO[bytes]) -> io.BufferedIOBase:
     return cast(io.BufferedIOBase, xopen(raw, "rb", threads=0))
 
 
-class Source:
+class OpenFile:
     """One open input. `head` and `lines` show its start without using it up."""
 
     def __init__(

@@ -12,7 +12,7 @@ from geolect.io.formats import FORMATS, choose_format
 from geolect.io.formats.platforms import html_text, reddit_text
 from geolect.io.inputs import Input
 from geolect.io.report import RowReport
-from geolect.io.source import CELLS, LINE, MAX_POST_BYTES, NotPostsError, Source
+from geolect.io.source import CELLS, LINE, MAX_POST_BYTES, NotPostsError, OpenFile
 from geolect.io.times import TimeParser
 from geolect.io.values import as_text
 
@@ -39,7 +39,7 @@ class FileBatch(NamedTuple):
     """Rows of one file. `frame` has line numbers, roles, and carried columns under `carried_as`."""
 
     frame: pl.DataFrame
-    source: Source
+    source: OpenFile
     layout: Layout
 
 
@@ -54,7 +54,7 @@ def read_file(
     """At least one batch. `whole` says that the caller keeps them all."""
     options = layout.options
     with given.open() as raw:
-        source = Source(given, raw, options, report, whole)
+        source = OpenFile(given, raw, options, report, whole)
         if source.ended and not source.head.strip() and given.frame is None:
             raise NotPostsError(f"{source.name} is empty")
         name = source.format = choose_format(source, layout)
@@ -75,7 +75,7 @@ def read_file(
 
 
 def _by_role(
-    source: Source, layout: Layout, frame: pl.DataFrame, parse_times: TimeParser
+    source: OpenFile, layout: Layout, frame: pl.DataFrame, parse_times: TimeParser
 ) -> dict[str, pl.Series]:
     """The columns that the roles yield. Values that cannot be read are null, and are reported."""
     given = {role: frame[name] for role, name in layout.roles.items()}
@@ -118,7 +118,7 @@ def _whole_text(given: Mapping[str, pl.Series]) -> pl.Series:
     return text
 
 
-def _checked_text(source: Source, text: pl.Series, lines: pl.Series) -> pl.Series:
+def _checked_text(source: OpenFile, text: pl.Series, lines: pl.Series) -> pl.Series:
     if (
         text.estimated_size() > MAX_POST_BYTES
         and (too_long := text.str.len_bytes() > MAX_POST_BYTES).any()

@@ -11,15 +11,15 @@ from geolect.io.formats import corpora, json_records, plain_text, tweet_tables, 
 from geolect.io.formats.delimited import read_delimited
 from geolect.io.formats.json_values import looks_like_json
 from geolect.io.formats.platforms import PLATFORMS
-from geolect.io.source import NotPostsError, Source
+from geolect.io.source import NotPostsError, OpenFile
 from geolect.runtime.errors import GeolectError
 
 
 class Format(NamedTuple):
     """`read` yields at least one frame, with line numbers and the columns that a layout chooses."""
 
-    recognise: Callable[[Source], bool] | None
-    read: Callable[[Source, Layout], Iterator[pl.DataFrame]]
+    recognise: Callable[[OpenFile], bool] | None
+    read: Callable[[OpenFile, Layout], Iterator[pl.DataFrame]]
     has_entities: bool = False  # its texts spell &, < and > as HTML does
     has_types: bool = False  # and so carried columns need not be strings
 
@@ -54,7 +54,7 @@ _ALIASES |= dict.fromkeys(("gpkg", "shp", "fgb"), "gis")
 _ALIASES |= dict.fromkeys(("jsonl", "ndjson", "geojson"), "json")
 
 
-def choose_format(source: Source, layout: Layout) -> str:
+def choose_format(source: OpenFile, layout: Layout) -> str:
     """The name of the format that `--format` gives, or else that the file's start shows."""
     if source.given.frame is not None:
         return "frame"

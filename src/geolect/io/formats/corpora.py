@@ -9,7 +9,7 @@ import polars as pl
 
 from geolect.io.columns import Layout
 from geolect.io.formats.plain_text import numbered_lines
-from geolect.io.source import BLOCK_BYTES, LINE, MAX_POST_BYTES, NotPostsError, Source
+from geolect.io.source import BLOCK_BYTES, LINE, MAX_POST_BYTES, NotPostsError, OpenFile
 
 POST_BREAK = " ||| "
 
@@ -25,13 +25,13 @@ class LineFormat:
     fields: tuple[str, ...]
     separator: str = "\t"
 
-    def recognise(self, source: Source) -> bool:
+    def recognise(self, source: OpenFile) -> bool:
         """Whether the file has this format. One with a header does not."""
         lines = [line[:2000] for line in source.lines if line.strip()][:20]
         matches = [re.match(self.pattern, line) is not None for line in lines]
         return bool(matches) and matches[0] and 2 * sum(matches) >= len(matches)
 
-    def read(self, source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+    def read(self, source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
         """All fields as strings."""
         layout.choose(self.fields)
         for frame in numbered_lines(source, source.blocks()):
@@ -54,12 +54,12 @@ WORD_COUNTS = LineFormat(
 )
 
 
-def is_lockde(source: Source) -> bool:
+def is_lockde(source: OpenFile) -> bool:
     """Whether lines start with a grid cell's number, and not a user's id before many posts."""
     return LOCKDE.recognise(source) and b" ||| " not in source.head
 
 
-def refuse_lockde_grid(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+def refuse_lockde_grid(source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
     """A grid holds no posts. Say which parameters give the same one."""
     cells = pl.concat(LOCKDE_GRID.read(source, Layout(source.name, source.options, (), ())))
     edges = cells.select(pl.exclude(LINE, "cell").cast(pl.Float64, strict=False))
@@ -70,18 +70,18 @@ def refuse_lockde_grid(source: Source, layout: Layout) -> Iterator[pl.DataFrame]
     )
 
 
-def is_geoloc(source: Source) -> bool:
+def is_geoloc(source: OpenFile) -> bool:
     """Whether lines start with two coordinates. Whole numbers may as well be ids."""
     return GEOLOC.recognise(source) and re.search(rb"(?m)^-?\d+\.\d", source.head) is not None
 
 
-def read_geoloc(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+def read_geoloc(source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
     """geoloc's features, joined by spaces."""
     for frame in GEOLOC.read(source, layout):
         yield frame.with_columns(pl.col("text").str.replace_all(",", " ", literal=True))
 
 
-def read_word_counts(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+def read_word_counts(source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
     """Wing and Baldridge's `word:count` lists, as text in which no two words are neighbours."""
     for frame in WORD_COUNTS.read(source, layout):
         # Twitter-World has the city before the counts, which would give the answer away.
@@ -97,7 +97,7 @@ def read_word_counts(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         yield frame.slice(done).with_columns(text=pl.Series(texts, dtype=pl.String))
 
 
-def _spell_out(source: Source, line: int, counts: str) -> str:
+def _spell_out(source: OpenFile, line: int, counts: str) -> str:
     runs, size, flawed = [], 0, False
     for entry in filter(None, counts.split(" ")):
         word, _, count = entry.rpartition(":")

@@ -29,7 +29,7 @@ from geolect.io.source import (
     SAMPLE_ROWS,
     Block,
     NotPostsError,
-    Source,
+    OpenFile,
     positions,
 )
 from geolect.runtime.arrays import Ints
@@ -67,7 +67,7 @@ class _RegularRows:
 
 
 def read_delimited(
-    source: Source, layout: Layout, derived: Mapping[str, str] | None = None
+    source: OpenFile, layout: Layout, derived: Mapping[str, str] | None = None
 ) -> Iterator[pl.DataFrame]:
     """The chosen columns. The caller makes each `derived` column from the one named."""
     blocks = saved_blocks(source)
@@ -88,7 +88,7 @@ def read_delimited(
         yield frame
 
 
-def _without_repeated_header(source: Source, table: Table, frame: pl.DataFrame) -> pl.DataFrame:
+def _without_repeated_header(source: OpenFile, table: Table, frame: pl.DataFrame) -> pl.DataFrame:
     """Files that were joined end to end bring their headers along."""
     cells = [frame[name] for name in table.chosen]
     if len(cells) < 2 or any(each.dtype != pl.String for each in cells):
@@ -114,7 +114,7 @@ def _split_header(block: Block, header_line: int) -> tuple[str, Block]:
     return block.data[start:stop].decode(errors="replace").strip("\r\n "), below
 
 
-def _describe(source: Source, header: str, lines: list[str]) -> Table:
+def _describe(source: OpenFile, header: str, lines: list[str]) -> Table:
     if max(map(header.count, SEPARATORS)) >= MAX_COLUMNS:
         raise NotPostsError(f"{source.name} has more than the limit of {MAX_COLUMNS:,} columns")
     inner = _rewrapped_header(header)
@@ -154,7 +154,7 @@ def _rewrapped_header(header: str) -> str | None:
 
 
 def _with_chosen(
-    source: Source, layout: Layout, table: Table, derived: Mapping[str, str], below: Block
+    source: OpenFile, layout: Layout, table: Table, derived: Mapping[str, str], below: Block
 ) -> Table:
     @cache
     def first_rows() -> pl.DataFrame:
@@ -204,7 +204,7 @@ def _dialect(header: str, sample: str) -> tuple[str, str | None]:
 
 
 def _frames(
-    source: Source, table: Table, block: Block | None, blocks: Iterator[Block]
+    source: OpenFile, table: Table, block: Block | None, blocks: Iterator[Block]
 ) -> Iterator[pl.DataFrame]:
     """Polars parses each block on another thread, while this one reads and checks the next."""
     waiting: list[tuple[_RegularRows, Future[pl.DataFrame | None]]] = []

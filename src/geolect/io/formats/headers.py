@@ -8,7 +8,7 @@ import polars as pl
 
 from geolect.io.columns import Layout
 from geolect.io.report import counted
-from geolect.io.source import CELLS, Source
+from geolect.io.source import CELLS, OpenFile
 
 SEPARATORS = ",\t;|"
 
@@ -18,7 +18,7 @@ def rough_cells(line: str) -> list[str]:
     return re.split(f"[{SEPARATORS}]", line)
 
 
-def find_header(rows: Sequence[Sequence[str]], layout: Layout, source: Source) -> int:
+def find_header(rows: Sequence[Sequence[str]], layout: Layout, source: OpenFile) -> int:
     """The first row that names posts' columns, or else the first as wide as most rows are."""
     scores = [layout.header_score(row) for row in rows]
     widths = [sum(bool(cell.strip()) for cell in row) for row in rows]

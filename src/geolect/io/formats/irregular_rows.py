@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from geolect.io.formulas import written_by_geolect
-from geolect.io.source import LINE, MAX_POST_BYTES, Block, Source
+from geolect.io.source import LINE, MAX_POST_BYTES, Block, OpenFile
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Table:
 
 
 def parse_irregular(
-    source: Source, table: Table, block: Block, is_last: bool
+    source: OpenFile, table: Table, block: Block, is_last: bool
 ) -> tuple[pl.DataFrame, bytes]:
     """The whole rows in a block, and the start of one that goes on in the next."""
     first, data, _ = block
@@ -59,7 +59,7 @@ def parse_irregular(
 
 
 def _next_row(
-    source: Source, table: Table, lines: list[str], at: int, first: int, is_final: bool
+    source: OpenFile, table: Table, lines: list[str], at: int, first: int, is_final: bool
 ) -> tuple[list[str], int]:
     """The fields of the row that starts on `lines[at]`, and its lines: 0 if more are to come."""
     width, unquoted = len(table.names), lines[at].rstrip("\r\n").split(table.separator)

@@ -14,7 +14,7 @@ from geolect.io.formats.json_paths import KeyPath, Record, has_path, pick
 from geolect.io.formats.json_records import chosen_columns
 from geolect.io.formats.json_rules import Rule, paths_of, row_reader, skimmer
 from geolect.io.formats.json_values import first_values, json_values
-from geolect.io.source import Source
+from geolect.io.source import OpenFile
 
 _ROLES = ("id", "author", "time", *CONTEXT_COLUMNS, "replied_author")
 _POINT_NAMES = {*USUAL_NAMES["point"], "geo", "location"}
@@ -37,14 +37,14 @@ class Platform:
     unpacked_paths: str = ""  # what `unpack` needs
     caveat: str = ""
 
-    def recognise(self, source: Source) -> bool:
+    def recognise(self, source: OpenFile) -> bool:
         """Whether the file starts with such posts, and any text that the user names is in them."""
         posts, named = self._posts(first_values(source)), source.options.text_column
         return bool(posts) and (
             not named or named in self.columns or has_path(posts, named.split("."))
         )
 
-    def read(self, source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+    def read(self, source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
         """The platform's columns, and any others that the user names by their paths in a post."""
         if self.caveat:
             source.report.remark(self.caveat)

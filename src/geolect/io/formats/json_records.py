@@ -23,13 +23,13 @@ from geolect.io.formats.json_paths import (
     records_at,
 )
 from geolect.io.formats.json_values import first_values, json_values, too_deep
-from geolect.io.source import CELLS, LINE, SAMPLE_ROWS, NotPostsError, Source
+from geolect.io.source import CELLS, LINE, SAMPLE_ROWS, NotPostsError, OpenFile
 
 _MAX_HOLDERS = 100
 _MAX_KEYS = 2_000  # beyond this, an object's keys are data rather than column names
 
 
-def is_yachay(source: Source) -> bool:
+def is_yachay(source: OpenFile) -> bool:
     """Yachay's tweets have these two keys alone, and their coordinates are strings."""
     match first_values(source)[:1]:
         case [{"text": _, "coordinates": [str(), str()], **others}]:
@@ -37,7 +37,7 @@ def is_yachay(source: Source) -> bool:
     return False
 
 
-def read_json(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+def read_json(source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
     """Records, whether they stand alone, in an array, or in any wrapper."""
     if re.match(rb"window\.YTD\.(?!tweets?\.)", source.head):  # likes, messages and settings
         raise NotPostsError(f"{source.name} is a part of a Twitter archive that holds no tweets")
@@ -74,7 +74,7 @@ def _is_empty_page(value: Any) -> bool:
     return [] in (value.values() if type(value) is dict else [value])
 
 
-def _find(source: Source, layout: Layout) -> tuple[KeyPath, KeyPath]:
+def _find(source: OpenFile, layout: Layout) -> tuple[KeyPath, KeyPath]:
     values, named = first_values(source), source.options.text_column
     if named and re.search(r"\.\d+\b", named) and has_path(values, named.split(".")):
         return (), ()  # the user reaches into a list
@@ -136,7 +136,7 @@ def _cells(records: list[Record]) -> pl.Series:
 
 
 def chosen_columns(
-    source: Source,
+    source: OpenFile,
     layout: Layout,
     lines: list[int],
     records: Sequence[Record],

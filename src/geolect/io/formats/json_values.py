@@ -19,7 +19,7 @@ from geolect.io.source import (
     MAX_LINE_BYTES,
     MEGABYTE,
     Block,
-    Source,
+    OpenFile,
 )
 from geolect.runtime.errors import GeolectError
 
@@ -51,7 +51,7 @@ _WITHOUT_CONTROLS = bytes.maketrans(bytes(range(32)), b" " * 32)
 _LENIENT = json.JSONDecoder(strict=False)
 
 
-def looks_like_json(source: Source) -> bool:
+def looks_like_json(source: OpenFile) -> bool:
     """Whether the file starts as JSON does, or most lines do after a broken one or a title."""
     filled, text = [line for line in source.lines if line.strip()], "\n".join(source.lines)
     objects = sum(line.startswith('{"') and line.rstrip().endswith("}") for line in filled)
@@ -59,14 +59,14 @@ def looks_like_json(source: Source) -> bool:
     return bool(starts_well) or 2 * objects >= len(filled) > 1
 
 
-def first_values(source: Source) -> list[Any]:
+def first_values(source: OpenFile) -> list[Any]:
     """Some values from the start of the file, by which to recognise it. None if it is no JSON."""
     if source.first_values is None:
         source.first_values = _parse_start(source) if looks_like_json(source) else []
     return source.first_values
 
 
-def _parse_start(source: Source) -> list[Any]:
+def _parse_start(source: OpenFile) -> list[Any]:
     if not _is_document(source):
         values: list[Any] = []
         for line in filter(None, source.head[: 2 * MEGABYTE].splitlines()[:600]):
@@ -91,7 +91,7 @@ def _start_of(text: str) -> list[Any]:
 
 
 def json_values(
-    source: Source, path: KeyPath, decode: Callable[[memoryview], Any] = msgspec.json.decode
+    source: OpenFile, path: KeyPath, decode: Callable[[memoryview], Any] = msgspec.json.decode
 ) -> Iterator[Values]:
     """All top-level values, or the items of a top-level array. `decode` parses a line.
 
@@ -102,7 +102,7 @@ def json_values(
     return (_line_values(source, block, decode) for block in source.blocks())
 
 
-def _is_document(source: Source) -> bool:
+def _is_document(source: OpenFile) -> bool:
     """Whether values are not one to a line, or the first is too long to be read as a line."""
     text = "\n".join(source.lines)
     start = _match_end(_OPENING, text, 0)
@@ -114,7 +114,7 @@ def _is_document(source: Source) -> bool:
     return bool(text.startswith("[") or spans_lines or is_long or is_enclosed)
 
 
-def _line_values(source: Source, block: Block, decode: Callable[[memoryview], Any]) -> Values:
+def _line_values(source: OpenFile, block: Block, decode: Callable[[memoryview], Any]) -> Values:
     data, view, start = block.data, memoryview(block.data), 0
     for number in range(block.first, block.first + block.line_feeds + 1):
         if (stop := data.find(b"\n", start)) < 0:
@@ -128,7 +128,7 @@ def _line_values(source: Source, block: Block, decode: Callable[[memoryview], An
         start = stop + 1
 
 
-def _odd_line(source: Source, line: str, number: int) -> Sequence[Any]:
+def _odd_line(source: OpenFile, line: str, number: int) -> Sequence[Any]:
     """Python's parser also takes NaN, half an emoji, raw tabs, and values that lack a newline."""
     values, line = [], line.lstrip("\ufeff").rstrip()
     if line.endswith((",}", ", }")):
@@ -147,7 +147,7 @@ def _odd_line(source: Source, line: str, number: int) -> Sequence[Any]:
     return values
 
 
-def _document_values(source: Source, path: KeyPath) -> Iterator[Values]:
+def _document_values(source: OpenFile, path: KeyPath) -> Iterator[Values]:
     """Step into the brackets that lead along `path`, and parse whole each value within them.
 
     `text` is decoded but not yet parsed, and `done` is how far the whole values in it reach.
@@ -216,7 +216,7 @@ def _run_of_objects(text: str, at: int) -> tuple[list[Any], int]:
     return [], at
 
 
-def _require_cut_off(source: Source, error: ValueError, text: str, line: int, at: int) -> None:
+def _require_cut_off(source: OpenFile, error: ValueError, text: str, line: int, at: int) -> None:
     """Refuse JSON that is wrong, as opposed to unfinished."""
     if isinstance(error, json.JSONDecodeError):
         near_end = error.pos >= len(text.rstrip()) - len("-Infinity")
@@ -227,7 +227,7 @@ def _require_cut_off(source: Source, error: ValueError, text: str, line: int, at
     raise GeolectError(f"{source.name} line {line} is not valid JSON: {reason}") from None
 
 
-def too_deep(source: Source, line: int) -> GeolectError:
+def too_deep(source: OpenFile, line: int) -> GeolectError:
     """The refusal of JSON that exhausts the parser's stack."""
     return GeolectError(
         f"{source.name} line {line}: JSON is nested deeper than the limit of about 1,000 levels"

@@ -11,7 +11,7 @@ from geolect.io.columns import Layout
 from geolect.io.formats.headers import SEPARATORS, rough_cells
 from geolect.io.formats.spreadsheet_text import saved_blocks
 from geolect.io.guessing import is_value
-from geolect.io.source import LINE, Block, NotPostsError, Source
+from geolect.io.source import LINE, Block, NotPostsError, OpenFile
 
 _DOCUMENTS = {".md", ".rst", ".html", ".js", ".css", ".svg", ".py", ".r", ".log"}
 _OTHER_FORMATS = {".json", ".jsonl", ".ndjson", ".geojson", ".parquet", ".xlsx", ".xls", ".ods"}
@@ -26,13 +26,13 @@ _NOT_POSTS = {
 }
 
 
-def read_plain_text(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+def read_plain_text(source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
     """A post a line. A blank line is an empty post, so that results line up with the file."""
     layout.choose(["text"])
     return numbered_lines(source, saved_blocks(source))
 
 
-def numbered_lines(source: Source, blocks: Iterator[Block]) -> Iterator[pl.DataFrame]:
+def numbered_lines(source: OpenFile, blocks: Iterator[Block]) -> Iterator[pl.DataFrame]:
     """Each block's lines, in the column `text`."""
     for first, block, _ in blocks:
         lines = source.decode(block, first).removesuffix("\n").split("\n") if block else []
@@ -40,7 +40,7 @@ def numbered_lines(source: Source, blocks: Iterator[Block]) -> Iterator[pl.DataF
         yield text.to_frame().with_row_index(LINE, offset=first)
 
 
-def is_table(source: Source, layout: Layout) -> bool:
+def is_table(source: OpenFile, layout: Layout) -> bool:
     """Whether a file is a table with a header: by its name, its header, or steady separators."""
     endings = set(PurePath(source.name.lower()).suffixes)
     if endings & {".csv", ".tsv"}:
@@ -62,7 +62,7 @@ def is_table(source: Source, layout: Layout) -> bool:
     return all(names) and (bool(scores[0]) or (len(rows) > 1 and is_steady))
 
 
-def require_plain_text(source: Source) -> None:
+def require_plain_text(source: OpenFile) -> None:
     """Refuse lines that have a structure, which would be lost if each were taken as a post."""
     lines = [line[:2000] for line in source.lines if line.strip()]
     kinds = [

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from geolect.io.source import HEAD_BYTES, Block, NotPostsError, Source
+from geolect.io.source import HEAD_BYTES, Block, NotPostsError, OpenFile
 
 
-def saved_blocks(source: Source) -> Iterator[Block]:
+def saved_blocks(source: OpenFile) -> Iterator[Block]:
     """Blocks in UTF-8. The first that is not ASCII settles the encoding."""
     encoding = None if source.is_unmarked else "utf-8"
     for block in source.blocks():
@@ -18,7 +18,7 @@ def saved_blocks(source: Source) -> Iterator[Block]:
         yield block
 
 
-def _encoding_of(source: Source, block: bytes) -> str:
+def _encoding_of(source: OpenFile, block: bytes) -> str:
     first = int((np.frombuffer(block, np.uint8) > 127).argmax())
     start = max(first - HEAD_BYTES, 0)  # the words before it show the language too
     sample = block[start : block.find(b"\n", first + 2 * HEAD_BYTES) + 1 or None]

@@ -7,12 +7,12 @@ import polars as pl
 from geolect.io.columns import BOX_ROLES, Layout, plain
 from geolect.io.formats.delimited import read_delimited
 from geolect.io.formats.headers import rough_cells
-from geolect.io.source import Source
+from geolect.io.source import OpenFile
 
 _BOXES = {role: role for role in BOX_ROLES}
 
 
-def _headings(source: Source, marks: str) -> dict[str, str]:
+def _headings(source: OpenFile, marks: str) -> dict[str, str]:
     """The headings by their `plain` names, if they have all `marks`. A title may stand above."""
     for line in source.lines[:10]:
         cells = {plain(cell): cell.strip('" ') for cell in rough_cells(line)[:500]}
@@ -21,7 +21,7 @@ def _headings(source: Source, marks: str) -> dict[str, str]:
     return {}
 
 
-def _heading(source: Source, name: str) -> str:
+def _heading(source: OpenFile, name: str) -> str:
     return _headings(source, name).get(plain(name), name)
 
 
@@ -30,12 +30,12 @@ def _numbers_in(column: str) -> pl.Expr:
     return numbers.cast(pl.List(pl.Float64), strict=False)
 
 
-def is_rtweet(source: Source) -> bool:
+def is_rtweet(source: OpenFile) -> bool:
     """Whether the file is a CSV from rtweet 0.x."""
     return bool(_headings(source, "status_id geo_coords bbox_coords"))
 
 
-def read_rtweet(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+def read_rtweet(source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
     """rtweet starts ids with `x`, and lists a box's four longitudes, then its four latitudes."""
     # Not lat and lng, which rtweet fills with the centres of boxes too.
     own = {"id": "status_id", "author": "user_id", "point": "geo_coords"}
@@ -53,12 +53,12 @@ def read_rtweet(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         yield frame
 
 
-def is_twarc_v1(source: Source) -> bool:
+def is_twarc_v1(source: OpenFile) -> bool:
     """Whether the file is a CSV of v1.1 tweets from twarc or Hydrator."""
     return bool(_headings(source, "coordinates tweet_url user_screen_name text"))
 
 
-def read_twarc_v1(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+def read_twarc_v1(source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
     """These write a point as a bare pair, longitude first, and name accounts only in the text."""
     layout.point_order = "lon"
     layout.prefer({"replied_author": "in_reply_to_screen_name"})
@@ -70,12 +70,12 @@ def read_twarc_v1(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
         yield frame
 
 
-def is_twarc_v2(source: Source) -> bool:
+def is_twarc_v2(source: OpenFile) -> bool:
     """Whether the file is from `twarc2 csv`."""
     return bool(_headings(source, "author_id geo.coordinates.coordinates geo.geo.bbox"))
 
 
-def read_twarc_v2(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+def read_twarc_v2(source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
     """`twarc2 csv` spells a line break as a backslash and an n."""
     layout.prefer(_BOXES)
     text, box = _heading(source, "text"), _heading(source, "geo.geo.bbox")

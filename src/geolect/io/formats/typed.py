@@ -11,18 +11,18 @@ from geolect.geo.geometry import is_geometry
 from geolect.geo.layers import GeoParquet, is_gis_file, layers_in, read_layer
 from geolect.io.columns import Layout
 from geolect.io.report import listed
-from geolect.io.source import CELLS, LINE, SAMPLE_ROWS, NotPostsError, Source
+from geolect.io.source import CELLS, LINE, SAMPLE_ROWS, NotPostsError, OpenFile
 from geolect.runtime.errors import GeolectError
 
 PARQUET_SLICE_ROWS = 65_536
 
 
-def is_parquet(source: Source) -> bool:
+def is_parquet(source: OpenFile) -> bool:
     """Whether the file starts as Parquet does."""
     return source.magic.startswith(b"PAR1")
 
 
-def read_parquet(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+def read_parquet(source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
     """Parquet, with GeoParquet's shapes in the CRS that it declares."""
     with source.seekable() as file:
         try:
@@ -33,12 +33,12 @@ def read_parquet(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
             raise GeolectError(f"{source.name} is damaged, or is not Parquet: {error}") from None
 
 
-def is_gis(source: Source) -> bool:
+def is_gis(source: OpenFile) -> bool:
     """Whether the file is a GeoPackage, a FlatGeobuf file or a shapefile."""
     return is_gis_file(source.magic)
 
 
-def read_gis(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+def read_gis(source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
     """The layer whose columns look most like those of posts."""
     with source.seekable() as file:
         path = source.given.gdal_path
@@ -58,7 +58,7 @@ def read_gis(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
     return _read_table(source, layout, read_layer(content, layers[best], source.name))
 
 
-def read_frame(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+def read_frame(source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
     """A caller's frame."""
     frame, source.unit = source.given.frame, "row"
     active = frame.active_geometry_name if hasattr(type(frame), "active_geometry_name") else None
@@ -66,14 +66,14 @@ def read_frame(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
 
 
 def _read_table(
-    source: Source, layout: Layout, table: pl.DataFrame, shapes: str | None = None
+    source: OpenFile, layout: Layout, table: pl.DataFrame, shapes: str | None = None
 ) -> Iterator[pl.DataFrame]:
     shapes = shapes or next((column.name for column in table if is_geometry(column)), None)
     return _read_typed(source, layout, table.lazy(), shapes)
 
 
 def _read_typed(
-    source: Source,
+    source: OpenFile,
     layout: Layout,
     scan: pl.LazyFrame,
     shapes: str | None,

@@ -12,7 +12,7 @@ import polars as pl
 from geolect.io.columns import Layout
 from geolect.io.formats.headers import as_cells, find_header, unique_names
 from geolect.io.report import listed
-from geolect.io.source import BLOCK_BYTES, LINE, MEGABYTE, SAMPLE_ROWS, NotPostsError, Source
+from geolect.io.source import BLOCK_BYTES, LINE, MEGABYTE, SAMPLE_ROWS, NotPostsError, OpenFile
 from geolect.runtime.errors import GeolectError
 
 MAX_WORKBOOK_BYTES = 2048 * MEGABYTE
@@ -24,12 +24,12 @@ _XLSX_LAST_ROW = re.compile(rb"""(?s).* r=["'][A-Z]{1,3}(\d{1,18})["'][^>/]*>"""
 _ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)( [^>]*)?/?>")
 
 
-def is_workbook(source: Source) -> bool:
+def is_workbook(source: OpenFile) -> bool:
     """Whether the file is a zip, as .xlsx and .ods are, or an old .xls."""
     return source.magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
-def read_workbook(source: Source, layout: Layout) -> Iterator[pl.DataFrame]:
+def read_workbook(source: OpenFile, layout: Layout) -> Iterator[pl.DataFrame]:
     """The chosen columns as strings, from the sheet whose header looks most like one of posts."""
     import fastexcel
 
@@ -77,7 +77,7 @@ def _top_rows(sheet: pl.DataFrame) -> list[tuple[str, ...]]:
     return sheet.head(100).fill_null("").rows()
 
 
-def _within_limit(source: Source, file: IO[bytes]) -> bytes:
+def _within_limit(source: OpenFile, file: IO[bytes]) -> bytes:
     if zipfile.is_zipfile(file):
         try:
             with zipfile.ZipFile(file) as book:
@@ -98,7 +98,7 @@ def _within_limit(source: Source, file: IO[bytes]) -> bytes:
     return file.read()
 
 
-def _require_compact(source: Source, rows: int, columns: int, filled: int) -> None:
+def _require_compact(source: OpenFile, rows: int, columns: int, filled: int) -> None:
     """The parser holds every cell up to the last, and aborts the process if they do not fit."""
     if rows * columns > MAX_EMPTY_CELLS + EMPTY_CELLS_PER_FILLED * filled:
         raise GeolectError(
