@@ -8,17 +8,25 @@ Names are imported on first use, so that the command line's help does not wait f
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from geolect.io.options import ReadOptions as ReadOptions
-from geolect.io.terminal import printable as printable
+from geolect.io.options import ReadOptions
+from geolect.io.terminal import printable
 
 if TYPE_CHECKING:
-    from geolect.io.located import located_batches as located_batches
-    from geolect.io.located import read_located as read_located
-    from geolect.io.posts import read as read
-    from geolect.io.posts import read_batches as read_batches
-    from geolect.io.posts import read_whole as read_whole
-    from geolect.io.writers import check_output as check_output
-    from geolect.io.writers import write_table as write_table
+    from geolect.io.located import located_batches, read_located
+    from geolect.io.posts import read, read_batches, read_whole
+    from geolect.io.writers import check_output, write_table
+
+__all__ = [
+    "ReadOptions",
+    "check_output",
+    "located_batches",
+    "printable",
+    "read",
+    "read_batches",
+    "read_located",
+    "read_whole",
+    "write_table",
+]
 
 _MODULES = {
     "check_output": "writers",
