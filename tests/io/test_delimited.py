@@ -267,3 +267,14 @@ def test_row_names_from_r(file):
 def test_a_repeated_heading_keeps_its_column_whatever_the_others_are_called(file):
     path = file("a_4,a_4_,a,a,text,lat,lon\n1,2,3,4,hello,51.5,-0.1\n")
     assert rows(path) == [("hello", 51.5, -0.1)]
+
+
+def test_a_file_cannot_be_read_as_a_frame(file):
+    with pytest.raises(GeolectError, match="--format frame is unknown"):
+        read(file("text\nhello\n"), format="frame")
+
+
+def test_rows_of_units_and_totals_are_reported_and_not_learned_from(file, caplog):
+    path = file("id,text,lat,lon\n-,,deg,deg\n1,Total,51.5,-0.1\nTotal,,51.5,-0.1\n")
+    assert read_located(path, ReadOptions())["id"].to_list() == ["1"]
+    assert "Skipped 2 rows with an empty text" in caplog.text

@@ -60,8 +60,9 @@ def choose_format(source: OpenFile, layout: Layout) -> str:
         return "frame"
     if given := source.options.format:
         name = _ALIASES.get(given.lower(), given.lower())
-        if name not in FORMATS:
-            raise GeolectError(f"--format {given} is unknown. Choose from: {', '.join(FORMATS)}")
+        known = [each for each in FORMATS if each != "frame"]
+        if name not in known:
+            raise GeolectError(f"--format {given} is unknown. Choose from: {', '.join(known)}")
         return name
     if source.magic[257:262] == b"ustar":
         raise NotPostsError(f"{source.name} is a tar archive. Unpack it, and name the folder")
