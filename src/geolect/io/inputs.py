@@ -35,6 +35,9 @@ class Input:
     frame: Any = None  # a caller's table, which stands in for a file
 
 
+_STANDARD_INPUT = Input("standard input", lambda: nullcontext(sys.stdin.buffer), is_pipe=True)
+
+
 def find_inputs(sources: Sources) -> list[Input]:
     """The files that `sources` stand for, in order. A folder's files are sorted by name."""
     if is_frame(sources):
@@ -46,8 +49,7 @@ def find_inputs(sources: Sources) -> list[Input]:
     for name in _without_companions([match for given in named for match in matches(given)]):
         path = Path(name).expanduser()
         if name == "-":
-            opener = partial(nullcontext, sys.stdin.buffer)
-            inputs.append(Input("standard input", opener, is_pipe=True))
+            inputs.append(_STANDARD_INPUT)
         elif not name or not path.exists():
             raise GeolectError(f"there is no file or folder {name!r}")
         elif path.is_dir():

@@ -67,7 +67,7 @@ class Join:
 
     def finish(self) -> None:
         """Report the table's keys that no post had."""
-        if unused := self._rows[_KEY].filter(~self._used).to_list():
+        if len(unused := self._rows[_KEY].filter(~self._used)):
             keys = counted(len(unused), "key")
             self._report.remark(f"Found no post for {keys} of {self._name}: {listed(unused, 3)}")
 

@@ -15,7 +15,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(names: Sequence[str], most: int = 100, longest: int = 80) -> str:
+def listed(names: Sequence[str] | pl.Series, most: int = 100, longest: int = 80) -> str:
     """Names for a message, cut short where they are long or many."""
     shown = ", ".join(name[:longest] for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
