@@ -54,18 +54,18 @@ def frame(spark, posts):
 
 
 def test_two_executors_each_keep_to_one_core(spark):
-    def report(_):
+    def report(_, unpacked_with_the_task=geolect.spark.locate):
         import time
 
-        from geolect.runtime.threads import thread_count
-        from geolect.spark.tasks import keep_to_own_cores
+        import polars
 
-        keep_to_own_cores()
+        from geolect.runtime.threads import thread_count
+
         time.sleep(0.3)
-        return os.getppid(), thread_count()
+        return os.getppid(), (thread_count(), polars.thread_pool_size())
 
     seen = set(spark.sparkContext.range(8, numSlices=8).map(report).collect())
-    assert [threads for _, threads in seen] == [1, 1]
+    assert [threads for _, threads in seen] == [(1, 1), (1, 1)]
 
 
 def test_posts_get_the_local_predictions(spark, model):

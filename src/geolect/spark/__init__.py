@@ -1,13 +1,15 @@
-"""The same models on a Spark cluster. docs/scaling.md shows their use.
+"""The same models on a Spark cluster. docs/scaling.md shows their use."""
 
-Executors import this package before they limit their threads, so it loads nothing heavy.
-"""
+import os
 
 from geolect.runtime.errors import import_extra
 
-import_extra("pyspark", "spark")
+# An executor imports this package as it unpacks a task. It must keep to the cores that Spark gave
+# that task, and say so before polars is imported.
+if task := import_extra("pyspark", "spark").TaskContext.get():
+    os.environ.update(GEOLECT_THREADS=str(task.cpus()), POLARS_MAX_THREADS=str(task.cpus()))
 
-from geolect.spark.locating import locate  # noqa: E402
-from geolect.spark.training import fit  # noqa: E402
+from geolect.spark.locating import locate
+from geolect.spark.training import fit
 
 __all__ = ["fit", "locate"]

@@ -1,12 +1,15 @@
 """Finding a Spark DataFrame's columns as the command line finds a file's."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions
 from pyspark.sql.types import StructType
 
+from geolect.core.posts import USUAL_EVIDENCE
+from geolect.io.columns import Layout, find_column
+from geolect.io.options import ReadOptions
+from geolect.io.report import listed
+from geolect.io.source import NotPostsError
 from geolect.runtime.errors import GeolectError
 
 
@@ -18,11 +21,6 @@ class Columns:
     """
 
     def __init__(self, posts: DataFrame, named: Mapping[str, str | None]) -> None:
-        from geolect.core.posts import USUAL_EVIDENCE
-        from geolect.io.columns import Layout
-        from geolect.io.options import ReadOptions
-        from geolect.io.source import NotPostsError
-
         # Spark reads a dot in a name as a path, so the columns go by their positions.
         self.table = posts.toDF(*(f"c{at}" for at in range(len(posts.columns))))
         self._by_name: dict[str, Column] = {}
@@ -55,8 +53,6 @@ class Columns:
 
     def evidence(self, names: Sequence[str]) -> dict[str, Column]:
         """Those of the `names` that are a role that was found, or else a column's name."""
-        from geolect.io.columns import find_column
-
         found = {name: self.names.get(name) or find_column(name, self._by_name) for name in names}
         return {name: _as_strings(self._by_name[own]) for name, own in found.items() if own}
 
@@ -65,29 +61,16 @@ class Columns:
             raise self._lacks(f"{role} column", role)
 
     def _spelling(self, name: str, parameter: str) -> str:
-        from geolect.io.columns import find_column
-
         found = find_column(name, self._by_name)
         if found is None:
             raise self._lacks(f"column {name!r}", parameter)
         return found
 
     def _lacks(self, what: str, parameter: str) -> GeolectError:
-        from geolect.io.report import listed
-
         return GeolectError(
             f"there is no {what}: name the right one with {parameter}=. "
             f"The columns are {listed(list(self._by_name))}"
         )
-
-
-def numbered(evidence: Mapping[str, Column]) -> list[Column]:
-    """Columns of evidence under names that are safe in Spark. `evidence_of` undoes that."""
-    return [column.alias(f"also{at}") for at, column in enumerate(evidence.values())]
-
-
-def evidence_of(table: pa.Table | pa.RecordBatch, names: Sequence[str]) -> dict[str, Any]:
-    return {name: table[f"also{at}"] for at, name in enumerate(names)}
 
 
 def _leaves(path: str, column: Column, kind: object) -> Iterator[tuple[str, Column]]:

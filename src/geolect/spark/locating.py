@@ -4,28 +4,28 @@ import functools
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import polars as pl
 import pyarrow as pa
 from pyspark import Broadcast
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, functions
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
+from geolect.core.results import Query
+from geolect.methods.base import Geolocator
 from geolect.methods.registry import load
-from geolect.spark.columns import Columns, evidence_of, numbered
-from geolect.spark.tasks import author_or_post, context_of, keep_to_own_cores
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from geolect.methods.base import Geolocator
+from geolect.spark.columns import Columns
+from geolect.spark.tasks import context_of, evidence_of, numbered
+from geolect.workflows.locate import pool_authors
 
 
 def locate(
     posts: DataFrame,
-    model: "Geolocator | str | os.PathLike[str]",
+    model: Geolocator | str | os.PathLike[str],
     *,
     text: str | None = None,
     author: str | None = None,
@@ -49,18 +49,17 @@ def locate(
     pooled = by_author or (fitted.by_author and "author" in columns.names)
     example = fitted.locate([""], authors=[None] if pooled else None, **query)
     added = from_arrow_schema(_to_arrow(example).schema)
-    shipped = context_of(posts).broadcast(_file_of(fitted))
+    locator = _Locator(context_of(posts).broadcast(_file_of(fitted)), query, list(evidence))
 
     if pooled:
         columns.require("author")
         pairs = columns.table.select(columns.strings("author").alias("author"), *read)
-        gathered = pairs.repartition(author_or_post(pairs["author"], pairs["text"]))
-        on_authors = functools.partial(_locate_authors, shipped, query, list(evidence))
-        return gathered.mapInArrow(on_authors, added)
+        # Each author's posts come together, and posts that have no author are spread by their text.
+        key = functions.when(pairs["author"] != "", pairs["author"]).otherwise(pairs["text"])
+        return pairs.repartition(key).mapInArrow(locator.authors, added)
 
     schema = StructType([*columns.table.schema.fields, *added.fields])
-    on_partition = functools.partial(_locate_posts, shipped, query, list(evidence))
-    located = columns.table.select("*", *read).mapInArrow(on_partition, schema)
+    located = columns.table.select("*", *read).mapInArrow(locator.posts, schema)
     return located.toDF(*_beside(posts.columns, added.names), *added.names)
 
 
@@ -74,51 +73,43 @@ def _beside(names: list[str], added: list[str]) -> list[str]:
     return [free(name) if name.lower() in added else name for name in names]
 
 
-def _file_of(model: "Geolocator") -> bytes:
+def _file_of(model: Geolocator) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model"))
         return path.read_bytes()
 
 
 @functools.lru_cache(maxsize=1)
-def _opened(shipped: "Broadcast[bytes]") -> "Geolocator":
+def _opened(shipped: "Broadcast[bytes]") -> Geolocator:
     """Spark keeps a worker's process and its broadcasts from task to task, so this runs once."""
-    keep_to_own_cores()
     return load(shipped.value)
 
 
-def _locate_posts(
-    shipped: "Broadcast[bytes]",
-    query: dict[str, Any],
-    also: list[str],
-    batches: Iterable[pa.RecordBatch],
-) -> Iterator[pa.RecordBatch]:
-    model = _opened(shipped)
-    for batch in batches:
-        located = _to_arrow(model.locate(batch["text"], also=evidence_of(batch, also), **query))
-        carried = batch.select(range(batch.schema.get_field_index("text")))
-        names = [*carried.column_names, *located.column_names]
-        yield from pa.table([*carried.columns, *located.columns], names).to_batches()
+@dataclass(frozen=True)
+class _Locator:
+    """What executors run. query: options of `model.locate`. also: the names of the evidence."""
+
+    shipped: "Broadcast[bytes]"
+    query: dict[str, Any]
+    also: list[str]
+
+    def posts(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        model = _opened(self.shipped)
+        for batch in batches:
+            also = evidence_of(batch, self.also)
+            located = _to_arrow(model.locate(batch["text"], also=also, **self.query))
+            carried = batch.select(range(batch.schema.get_field_index("text")))
+            names = [*carried.column_names, *located.column_names]
+            yield from pa.table([*carried.columns, *located.columns], names).to_batches()
+
+    def authors(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        model = _opened(self.shipped)
+        named = (batch.rename_columns(["author", "text", *self.also]) for batch in batches)
+        pool = pool_authors(model, map(pl.DataFrame, named))
+        yield from _to_arrow(model.locate_pool(pool, Query.of(**self.query))).to_batches()
 
 
-def _locate_authors(
-    shipped: "Broadcast[bytes]",
-    query: dict[str, Any],
-    also: list[str],
-    batches: Iterable[pa.RecordBatch],
-) -> Iterator[pa.RecordBatch]:
-    model = _opened(shipped)
-    import polars as pl
-
-    from geolect.core.results import Query
-    from geolect.workflows.locate import pool_authors
-
-    named = (batch.rename_columns(["author", "text", *also]) for batch in batches)
-    pool = pool_authors(model, map(pl.DataFrame, named))
-    yield from _to_arrow(model.locate_pool(pool, Query.of(**query))).to_batches()
-
-
-def _to_arrow(table: "pl.DataFrame") -> pa.Table:
+def _to_arrow(table: pl.DataFrame) -> pa.Table:
     """With the plain strings that Spark expects, rather than polars' long ones."""
     arrow = table.to_arrow()
     kinds = [pa.string() if kind == pa.large_string() else kind for kind in arrow.schema.types]

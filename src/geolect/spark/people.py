@@ -1,23 +1,21 @@
 """`core.people` on a cluster: dropping duplicates, and keeping each person's posts together."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, Window, functions
 from pyspark.sql.types import StructType
 
-from geolect.spark.tasks import keep_to_own_cores
-
-if TYPE_CHECKING:
-    from geolect.geo.privacy import Squares
+from geolect.core.people import people_per_spot, wordings
+from geolect.geo.columns import as_texts
+from geolect.geo.privacy import PEOPLE_TO_SHOW, Squares
+from geolect.geo.squares import squares_of
+from geolect.text.tokenizer import tokenize
 
 
 def with_duplicates_marked(posts: DataFrame, partitions: int) -> DataFrame:
     """The posts with `wording`, `square`, and `is_duplicate` as `find_duplicates` decides it."""
-    from geolect.geo.privacy import PEOPLE_TO_SHOW
-
     schema = StructType(posts.schema.fields[:])
     schema.add("wording", "long").add("is_retweet", "boolean").add("square", "long")
     # Left to itself, the window would make 200 partitions, and a Python task of each.
@@ -33,11 +31,8 @@ def with_duplicates_marked(posts: DataFrame, partitions: int) -> DataFrame:
     return posts.withColumn("is_duplicate", is_later & ~is_own & posts["lat"].isNotNull())
 
 
-def keyed_by_person(distinct: DataFrame) -> tuple[DataFrame, "Squares"]:
+def keyed_by_person(distinct: DataFrame) -> tuple[DataFrame, Squares]:
     """The posts with a `key` for their person, and the squares of those that have no author."""
-    from geolect.core.people import people_per_spot
-    from geolect.geo.privacy import Squares
-
     counted = distinct.where(distinct["author"].isNull()).groupBy("square").count().toArrow()
     counted = counted.sort_by("square")
     squares = Squares.of(counted["square"].to_numpy(), counted["count"].to_numpy())
@@ -54,12 +49,6 @@ def keyed_by_person(distinct: DataFrame) -> tuple[DataFrame, "Squares"]:
 
 
 def _describe(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    keep_to_own_cores()
-    from geolect.core.people import wordings
-    from geolect.geo.columns import as_texts
-    from geolect.geo.squares import squares_of
-    from geolect.text.tokenizer import tokenize
-
     for batch in batches:
         wording, is_retweet = wordings(tokenize(as_texts(batch["text"])))
         points = np.column_stack([batch[name].fill_null(0).to_numpy() for name in ("lat", "lon")])

@@ -1,10 +1,13 @@
-"""What the driver and the executors do for both training and locating."""
+"""Handing work to executors, for both training and locating."""
 
 import os
 import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from pyspark import SparkContext, TaskContext
-from pyspark.sql import Column, DataFrame, functions
+import pyarrow as pa
+from pyspark import SparkContext
+from pyspark.sql import Column, DataFrame
 
 
 def context_of(posts: DataFrame) -> SparkContext:
@@ -15,15 +18,10 @@ def context_of(posts: DataFrame) -> SparkContext:
     return context
 
 
-def keep_to_own_cores() -> None:
-    """Use only the cores that Spark gave this task. Call it before polars is imported."""
-    task = TaskContext.get()
-    cores = str(task.cpus() if task else 1)
-    os.environ.update(GEOLECT_THREADS=cores, POLARS_MAX_THREADS=cores)
+def numbered(evidence: Mapping[str, Column]) -> list[Column]:
+    """Columns of evidence under names that are safe in Spark. `evidence_of` undoes that."""
+    return [column.alias(f"also{at}") for at, column in enumerate(evidence.values())]
 
 
-def author_or_post(author: Column, *post: Column) -> Column:
-    """A key that keeps each author's posts together, and spreads posts that have no author."""
-    return functions.when(author != "", functions.xxhash64(author)).otherwise(
-        functions.xxhash64(*post)
-    )
+def evidence_of(table: pa.Table | pa.RecordBatch, names: Sequence[str]) -> dict[str, Any]:
+    return {name: table[f"also{at}"] for at, name in enumerate(names)}

@@ -6,23 +6,27 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame, Window, functions
 
+from geolect.core.corpus import Corpus
+from geolect.core.people import report_duplicates
+from geolect.core.posts import USUAL_EVIDENCE
+from geolect.core.sketch import Sketch, fingerprints
+from geolect.core.usable import HAS_POINT, SOME_TEXT
+from geolect.geo.privacy import Squares
+from geolect.geo.swaps import SAMPLE, check_not_swapped
+from geolect.io.evidence import check_evidence
+from geolect.methods.fusion.estimator import Fusion
+from geolect.methods.fusion.shards import LARGEST_AUTHOR_TOKENS, SAMPLE_TOKENS, LocalShards, merged
 from geolect.runtime.errors import GeolectError
-from geolect.spark.columns import Columns, evidence_of, numbered
+from geolect.spark.columns import Columns
 from geolect.spark.people import keyed_by_person, with_duplicates_marked
-from geolect.spark.tasks import context_of, keep_to_own_cores
-
-if TYPE_CHECKING:
-    from geolect.core.corpus import Corpus
-    from geolect.core.sketch import Sketch
-    from geolect.geo.privacy import Squares
-    from geolect.methods.fusion.estimator import Fusion
+from geolect.spark.tasks import context_of, evidence_of, numbered
 
 R = TypeVar("R")
 
@@ -41,7 +45,7 @@ def fit(
     also: Sequence[str] = (),
     trust_coordinates: bool = False,
     **parameters: Any,
-) -> "Fusion":
+) -> Fusion:
     """A fusion model of `posts`. `parameters` are those of `geolect.Fusion`, such as `by_author`.
 
     text, lat, lon, author: the names of those columns, where the command line would not find them.
@@ -49,18 +53,16 @@ def fit(
     also: the names of columns of evidence, besides a profile's location and a post's language.
     trust_coordinates: take the points as they are, even if they look swapped.
     """
-    from geolect.core.people import report_duplicates
-    from geolect.methods.fusion.estimator import Fusion
-
     model = Fusion().set_params(**parameters)
     model.check_parameters()
     columns = Columns(posts, {"text": text, "author": author, "lat": lat, "lon": lon})
     if model.by_author:
         columns.require("author")
-    labels = columns.named(label, "label") if label else columns.strings("label")
+    authors = functions.regexp_replace(columns.strings("author"), r"(?U)^\s+|\s+$", "")
+    labels = columns.named(label, "label") if label else functions.lit(None).cast("string")
     evidence = _evidence(columns, [also] if isinstance(also, str) else also)
     chosen = columns.table.select(
-        _without_blanks(columns.strings("author")).alias("author"),
+        functions.nullif(authors, functions.lit("")).alias("author"),
         columns.strings("text").alias("text"),
         columns.numbers("lat").alias("lat"),
         columns.numbers("lon").alias("lon"),
@@ -90,9 +92,6 @@ def fit(
 
 
 def _evidence(columns: Columns, also: Sequence[str]) -> dict[str, Column]:
-    from geolect.core.posts import USUAL_EVIDENCE
-    from geolect.io.evidence import check_evidence
-
     check_evidence(also)
     usual = columns.evidence(USUAL_EVIDENCE)
     read_anyway = {*usual, *(columns.names.get(name) for name in usual)}
@@ -100,40 +99,26 @@ def _evidence(columns: Columns, also: Sequence[str]) -> dict[str, Column]:
 
 
 def _check_not_swapped(posts: DataFrame) -> None:
-    from geolect.geo.swaps import SAMPLE, check_not_swapped
-
     points = posts.select("lat", "lon").dropna()
     drawn = points.orderBy(functions.xxhash64(functions.monotonically_increasing_id()))
     advice = "Exchange lat= and lon=, or give trust_coordinates=True if they are right"
     check_not_swapped(np.array(drawn.take(SAMPLE)), "latitude and longitude", advice)
 
 
-def _sketch(posts: DataFrame) -> "Sketch | None":
+def _sketch(posts: DataFrame) -> Sketch | None:
     """Executors reduce each text to four bytes, and the driver sums those."""
-    from geolect.core.sketch import Sketch
-
     found = posts.select("text").mapInArrow(_fingerprints, "prints binary")
     return Sketch.of(np.frombuffer(b"".join(row[0] for row in found.collect()), "<u4"))
 
 
 def _fingerprints(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    from geolect.core.sketch import fingerprints
-
     for batch in batches:
         prints = fingerprints(batch["text"].to_pylist()).astype("<u4")
         yield pa.record_batch({"prints": pa.array([prints.tobytes()], pa.binary())})
 
 
-def _without_blanks(authors: Column) -> Column:
-    return functions.nullif(
-        functions.regexp_replace(authors, r"(?U)^\s+|\s+$", ""), functions.lit("")
-    )
-
-
 def _usable(posts: DataFrame, by_author: bool) -> tuple[DataFrame, int]:
     """The posts that `geolect train` would use, and their texts' size in bytes."""
-    from geolect.core.usable import HAS_POINT, SOME_TEXT
-
     has_point = functions.expr(HAS_POINT)  # NaN fails it too: Spark ranks it above all numbers
     lat, lon = functions.abs(posts["lat"]), functions.abs(posts["lon"])
     is_given = ~functions.isnan(lat + lon) & (lat + lon > 0)
@@ -154,9 +139,8 @@ def _usable(posts: DataFrame, by_author: bool) -> tuple[DataFrame, int]:
         raise GeolectError("there is no post with a text and a point to learn from")
     if not by_author:
         return usable.where(has_point), size
-    return usable.withColumns(
-        {n: functions.when(has_point, posts[n]) for n in ("lat", "lon")}
-    ), size
+    point = {name: functions.when(has_point, posts[name]) for name in ("lat", "lon")}
+    return usable.withColumns(point), size
 
 
 @dataclass(frozen=True)
@@ -165,12 +149,10 @@ class _Reading:
 
     by_author: bool
     private: bool
-    squares: "Squares"
+    squares: Squares
     also: list[str]
 
-    def corpus(self, table: pa.Table) -> "Corpus | None":
-        from geolect.core.corpus import Corpus
-
+    def corpus(self, table: pa.Table) -> Corpus | None:
         if table["lat"].null_count == len(table):
             return None
         points = np.column_stack([table["lat"].to_numpy(), table["lon"].to_numpy()])
@@ -197,10 +179,8 @@ class _SparkShards:
     reading: _Reading
 
     def reduce(
-        self, task: str, work: "Callable[[Corpus], R]", merge: Callable[[Sequence[R]], R]
+        self, task: str, work: Callable[[Corpus], R], merge: Callable[[Sequence[R]], R]
     ) -> R:
-        from geolect.methods.fusion.shards import merged
-
         on_partition = functools.partial(_reduce_partition, work, merge, self.reading)
         results = self.posts.mapInArrow(on_partition, "result binary")
         # Computed on all executors at once, then fetched one at a time.
@@ -211,9 +191,7 @@ class _SparkShards:
         finally:
             results.unpersist()
 
-    def sample(self, seed: int) -> "Corpus":
-        from geolect.methods.fusion.shards import LARGEST_AUTHOR_TOKENS, SAMPLE_TOKENS
-
+    def sample(self, seed: int) -> Corpus:
         share = SAMPLE_TOKENS * _BYTES_PER_TOKEN / self.size
         draw = functions.pmod(functions.xxhash64("key", functions.lit(seed)), 2**30) / 2**30
         written = functions.sum(functions.octet_length("text")).over(Window.partitionBy("key"))
@@ -229,14 +207,11 @@ class _SparkShards:
 
 
 def _reduce_partition(
-    work: "Callable[[Corpus], R]",
+    work: Callable[[Corpus], R],
     merge: Callable[[Sequence[R]], R],
     reading: _Reading,
     batches: Iterable[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
-    keep_to_own_cores()
-    from geolect.methods.fusion.shards import LocalShards
-
     held = list(batches)
     if held and (corpus := reading.corpus(pa.Table.from_batches(held))) is not None:
         result = LocalShards(corpus).reduce("", work, merge)
