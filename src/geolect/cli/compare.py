@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from geolect.cli.printing import show_table
-from geolect.cli.reading import DEFAULT_READING, Data, Reading
+from geolect.cli.reading import DEFAULT_READING, Data, Json, Reading
 from geolect.cli.training import DEFAULT_TRAINING, Training
 from geolect.io import printable
 from geolect.runtime.atomic import atomic_write
@@ -29,7 +29,7 @@ def run(
     test_share: float | None = None,
     radius_km: Annotated[float | None, Parameter(alias="--radius")] = None,
     resamples: int = 1000,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    as_json: Json = False,
     csv: bool = False,
     markdown: bool = False,
     output: Annotated[tuple[Path, ...], Parameter(alias="-o")] = (),
@@ -89,17 +89,12 @@ def run(
         training.read(data, reading),
         specs,
         test=training.read(test, reading) if test else None,
-        dev=training.read(training.dev, reading) if training.dev else None,
         split=split,
         test_share=test_share,
-        by_author=training.by_author,
-        label=training.label_column,
-        also=training.also,
-        drop_points=training.drop_point,
         radius_km=radius_km,
         resamples=resamples,
-        seed=training.seed,
         keep_models=report is not None,
+        **training.experiment_arguments(reading),
     )
 
     # Files first, so that a reader who closes the pipe early does not cost them.

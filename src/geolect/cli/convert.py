@@ -1,12 +1,9 @@
 """`geolect convert`."""
 
 from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
-
-from geolect.cli.reading import DEFAULT_READING, Data, Reading
+from geolect.cli.reading import DEFAULT_READING, Data, Output, Reading
 from geolect.runtime.feedback import log
 
 if TYPE_CHECKING:
@@ -17,7 +14,7 @@ def run(
     data: Data,
     /,
     *,
-    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    output: Output = None,
     reading: Reading = DEFAULT_READING,
 ) -> None:
     """Write posts as geolect reads them: id, author, time, text, lat, lon and kept columns.

@@ -5,10 +5,8 @@ import textwrap
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
 from geolect.cli.printing import show_figures, show_table
-from geolect.cli.reading import DEFAULT_READING, Coordinates, Data, Reading
+from geolect.cli.reading import DEFAULT_READING, Coordinates, Data, Json, Reading
 from geolect.cli.training import labelled
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError
@@ -20,7 +18,7 @@ def run(
     data: Data,
     /,
     *,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    as_json: Json = False,
     report: Path | None = None,
     show_posts: bool = False,
     by_author: bool = False,

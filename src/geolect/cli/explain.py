@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from geolect.cli.printing import number, show_table
+from geolect.cli.reading import Output
 from geolect.io import printable
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError
@@ -18,7 +19,7 @@ def run(
     *,
     profile: str | None = None,
     also: tuple[str, ...] = (),
-    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    output: Output = None,
 ) -> None:
     """Show which words drew a prediction where.
 

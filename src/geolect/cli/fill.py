@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from geolect.cli.aggregating import DEFAULT_AGGREGATING, Aggregating
 from geolect.cli.printing import number
-from geolect.cli.reading import DEFAULT_READING, Data, Reading
+from geolect.cli.reading import DEFAULT_READING, Data, Json, Output, Reading
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 
@@ -17,12 +17,12 @@ def run(
     data: Data,
     /,
     *,
-    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    output: Output = None,
     by_author: bool = False,
     also: tuple[str, ...] = (),
     save: Path | None = None,
     report: Path | None = None,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    as_json: Json = False,
     seed: int = 0,
     match: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     aggregating: Aggregating = DEFAULT_AGGREGATING,

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from geolect.cli.printing import show_table
-from geolect.cli.reading import Coordinates
+from geolect.cli.reading import Coordinates, Output
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError
 
@@ -23,7 +23,7 @@ def run(
     term: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = (),
     beside: tuple[Path, ...] = (),
     bounds: Annotated[str | None, Coordinates] = None,
-    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    output: Output = None,
 ) -> None:
     """List a model's most local terms, or draw terms' maps side by side.
 
@@ -65,13 +65,14 @@ def run(
     if output is not None and draws:
         from geolect.views.maps import term_maps
 
-        listed = local_terms(fitted, near, count)["term"] if near else None
-        terms = term or (varied_terms(fitted, count)["term"] if listed is None else listed)
+        if not term:
+            listed = local_terms(fitted, near, count) if near else varied_terms(fitted, count)
+            term = tuple(listed["term"])
         paths = [model, *beside]
         unique = len({path.stem for path in paths}) == len(paths)
         names = [path.stem if unique else str(path) for path in paths]
         models = dict(zip(names, [fitted, *map(load, beside)], strict=True))
-        term_maps(models if beside else fitted, list(terms), bounds=bounds).save(output)
+        term_maps(models if beside else fitted, list(term), bounds=bounds).save(output)
         return
 
     table = scop_bigrams(fitted, term, count) if bigrams else local_terms(fitted, near, count)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from geolect.cli.reading import DEFAULT_READING, Data, Reading
+from geolect.cli.reading import DEFAULT_READING, Data, Reading, Settings
 from geolect.cli.training import DEFAULT_TRAINING, Training
 from geolect.methods.registry import DEFAULT_METHOD, METHODS, create
 from geolect.runtime.feedback import log
@@ -18,7 +18,7 @@ def run(
     *,
     output: Annotated[Path, Parameter(alias="-o")],
     method: Annotated[str, Parameter(help=f"One of: {', '.join(METHODS)}.")] = DEFAULT_METHOD,
-    settings: Annotated[tuple[str, ...], Parameter(name="--set")] = (),
+    settings: Settings = (),
     held_out: Annotated[bool, Parameter(negative="--no-held-out")] = True,
     training: Training = DEFAULT_TRAINING,
     reading: Reading = DEFAULT_READING,
@@ -42,7 +42,7 @@ def run(
     name, *attached = method.split(":")  # as compare and tune take it
     model = create(name, [*attached, *settings], by_author=training.by_author, seed=training.seed)
     posts = training.read(data, reading)
-    dev = training.read(training.dev, reading) if training.dev else None
+    dev = training.read_dev(reading)
     if dev is not None and (both := len(set(posts["author"]) & set(dev["author"]) - {None})):
         log.warning("%d authors are in both the training and the development data.", both)
     if model.private and (unnamed := posts["author"].null_count()) > len(posts) / 2:
@@ -51,11 +51,15 @@ def run(
             "spot alone are dropped. If a column names them, give it as --author-column.",
             f"{unnamed:,}",
         )
-    evidence = evidence_in(posts, training.also)
+    label = training.label_column
+    columns = ["text", ("lat", "lon"), "author", *([label] if label else [])]
     model.fit(
-        **training.fit_arguments(posts),
-        also={name: posts[name] for name in evidence},
-        dev=None if dev is None else list(training.fit_arguments(dev).values()),
+        posts["text"],
+        posts["lat", "lon"],
+        authors=posts["author"],
+        labels=posts[label] if label else None,
+        also={name: posts[name] for name in evidence_in(posts, training.also)},
+        dev=None if dev is None else [dev[names] for names in columns],
         drop_points=training.drop_point,
         trust_coordinates=True,  # reading has checked them
     )
@@ -67,7 +71,7 @@ def run(
         from geolect.evaluation.holding_out import held_out_error
 
         model.held_out_ = held_out_error(
-            model, posts, dev, label=training.label_column, drop_points=training.drop_point
+            model, posts, dev, label=label, drop_points=training.drop_point
         )
     model.save(output)
     log.info(

@@ -78,13 +78,18 @@ class TrainingOptions:
         )
         return next(labelled([posts], self.label, self.regions, self.region_name))
 
-    def fit_arguments(self, posts: "pl.DataFrame") -> dict[str, Any]:
-        """`fit`'s texts, points, authors and labels, from posts as `read` gives them."""
+    def read_dev(self, reading: ReadOptions) -> "pl.DataFrame | None":
+        return self.read(self.dev, reading) if self.dev else None
+
+    def experiment_arguments(self, reading: ReadOptions) -> dict[str, Any]:
+        """These options as `geolect.compare` and `geolect.tune` take them."""
         return {
-            "texts": posts["text"],
-            "points": posts["lat", "lon"],
-            "authors": posts["author"],
-            "labels": posts[self.label_column] if self.label_column else None,
+            "dev": self.read_dev(reading),
+            "by_author": self.by_author,
+            "label": self.label_column,
+            "also": self.also,
+            "drop_points": self.drop_point,
+            "seed": self.seed,
         }
 
 

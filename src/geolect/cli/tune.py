@@ -3,12 +3,10 @@
 import json
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-from cyclopts import Parameter
+from typing import TYPE_CHECKING, Any
 
 from geolect.cli.printing import show_table
-from geolect.cli.reading import DEFAULT_READING, Data, Reading
+from geolect.cli.reading import DEFAULT_READING, Data, Json, Output, Reading, Settings
 from geolect.cli.training import DEFAULT_TRAINING, Training
 from geolect.io import printable
 from geolect.runtime.errors import GeolectError
@@ -23,14 +21,14 @@ def run(
     /,
     *,
     method: str,
-    settings: Annotated[tuple[str, ...], Parameter(name="--set")] = (),
+    settings: Settings = (),
     search: tuple[str, ...] = (),
     trials: int = 30,
     metric: str | None = None,
     held_out: float | None = None,
     study: Path = Path(),
-    output: Annotated[Path | None, Parameter(alias="-o")] = None,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    output: Output = None,
+    as_json: Json = False,
     training: Training = DEFAULT_TRAINING,
     reading: Reading = DEFAULT_READING,
 ) -> None:
@@ -82,14 +80,9 @@ def run(
         space=space,
         metric=metric,
         study=study,
-        dev=training.read(training.dev, reading) if training.dev else None,
         held_out=held_out,
-        by_author=training.by_author,
-        label=training.label_column,
-        also=training.also,
-        drop_points=training.drop_point,
-        seed=training.seed,
         refit=output is not None,
+        **training.experiment_arguments(reading),
     )
     if output is not None:
         found.model.save(output)
