@@ -125,6 +125,9 @@ def test_a_stand_in_is_named_scored_apart_and_can_be_dropped(table, cli, tmp_pat
     [
         ("train posts.csv -o posts.csv", "overwrite"),
         ("train posts.csv -o x --method bert", "no method 'bert'"),
+        ("train posts.csv -o x --method geonn:twus", "KEY=VALUE, not 'twus'"),
+        ("train posts.csv -o x --method geonn:device=cuda:0:depth=0", "depth must be"),
+        ("train posts.csv -o x --method nb:grid=20,alpha=0", "alpha must be"),
         ("train posts.csv -o x --set objectiv=mean", "did you mean objective"),
         ("train posts.csv -o x --set objective=-3", "objective must be"),
         ("train posts.csv -o x --label state", "state"),

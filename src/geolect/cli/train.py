@@ -34,13 +34,16 @@ def run(
     held_out
         Measure the error on held-out authors, even for a method that needs a second fit for it.
     """
+    from geolect.core.settings import split_method
     from geolect.io import check_output
     from geolect.io.evidence import evidence_in
 
     started = time.perf_counter()
     check_output(output, [*data, reading.join, *training.inputs])
-    name, *attached = method.split(":")  # as compare and tune take it
-    model = create(name, [*attached, *settings], by_author=training.by_author, seed=training.seed)
+    head, *attached = split_method(method)
+    name, *malformed = head.split(":")  # refused below, as settings that are not KEY=VALUE
+    settings = (*malformed, *attached, *settings)
+    model = create(name, settings, by_author=training.by_author, seed=training.seed)
     posts = training.read(data, reading)
     dev = training.read_dev(reading)
     if dev is not None and (both := len(set(posts["author"]) & set(dev["author"]) - {None})):

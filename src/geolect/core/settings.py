@@ -3,7 +3,7 @@
 An annotation states all that a parameter may be, as in `Annotated[int, limits(1, 500)] | None`.
 """
 
-import os
+import re
 import sys
 import types
 import typing
@@ -62,6 +62,12 @@ def split_setting(setting: str) -> tuple[str, str]:
     return key.replace("-", "_"), text
 
 
+def split_method(method: str) -> list[str]:
+    """A method's name, and then each setting that follows it, as in `nb:grid=20:alpha=1`."""
+    # Only before `KEY=`, so that a value may hold colons and commas of its own.
+    return re.split(r"[:,](?=\s*[\w-]+\s*=)", method.strip())
+
+
 def _options(hint: Any) -> tuple[Any, ...]:
     is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
     return typing.get_args(hint) if is_union else (hint,)
@@ -70,7 +76,7 @@ def _options(hint: Any) -> tuple[Any, ...]:
 def _fits(value: Any, option: Any) -> bool:
     plain = value.tolist() if hasattr(value, "tolist") else value  # NumPy's numbers
     try:
-        msgspec.convert(os.fspath(plain) if isinstance(plain, os.PathLike) else plain, option)
+        msgspec.convert(plain, option)
     except msgspec.ValidationError:
         return False
     return True

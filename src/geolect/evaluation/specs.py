@@ -4,7 +4,6 @@ import ast
 import copy
 import importlib
 import inspect
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
@@ -17,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from geolect.core.estimator import Estimator
-from geolect.core.settings import split_setting
+from geolect.core.settings import split_method, split_setting
 from geolect.evaluation.outcomes import judge, outcomes
 from geolect.evaluation.posts import author_truth
 from geolect.evaluation.splits import Splits, author_groups
@@ -27,9 +26,6 @@ from geolect.methods.registry import METHODS, method_class
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
-
-# Only before `KEY=`, so that a value may hold colons and commas of its own.
-_SETTING_START = re.compile(r"[:,](?=\s*[\w-]+\s*=)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +45,7 @@ class MethodSpec:
         if isinstance(method, MethodSpec):
             return method
         if isinstance(method, str):
-            head, *inline = _SETTING_START.split(method.strip())
+            head, *inline = split_method(method)
             name, make = method.strip(), _find(head)
             fixed = read_settings(make, [*inline, *settings])
             estimator = _construct(head, make, fixed, seed)
