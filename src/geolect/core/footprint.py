@@ -15,10 +15,10 @@ from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.runtime.records import check_points, require, stored
 
-STAND_IN_SHARE = 0.05
+NO_POINTS = np.zeros((0, 2))
+_STAND_IN_SHARE = 0.05
 _STAND_IN_POSTS = 10  # in a handful of posts, every point holds 5%
 _SAMPLE = 2000
-_NO_POINTS = np.zeros((0, 2))
 _TYPED_WITHIN_KM = 0.015  # four decimals are enough to name a point
 
 
@@ -51,7 +51,7 @@ class Footprint:
         return cls(documents, describe_area(sample), sample, stand_ins)
 
 
-def find_stand_ins(points: Floats, authors: Ints, dropped: Floats = _NO_POINTS) -> Floats:
+def find_stand_ins(points: Floats, authors: Ints, dropped: Floats = NO_POINTS) -> Floats:
     """Name the points that hold over 5% of posts. Returns those that a model may hold.
 
     authors: codes, which are negative for unknown authors.
@@ -65,10 +65,10 @@ def find_stand_ins(points: Floats, authors: Ints, dropped: Floats = _NO_POINTS) 
 
 
 def stand_ins_among(
-    distinct: Floats, posts: Ints | Floats, is_exact: Bools, dropped: Floats = _NO_POINTS
+    distinct: Floats, posts: Ints | Floats, is_exact: Bools, dropped: Floats = NO_POINTS
 ) -> Floats:
     """`find_stand_ins`, given each distinct point's posts and whether a model may hold it."""
-    heavy = np.flatnonzero((posts > STAND_IN_SHARE * posts.sum()) & (posts >= _STAND_IN_POSTS))
+    heavy = np.flatnonzero((posts > _STAND_IN_SHARE * posts.sum()) & (posts >= _STAND_IN_POSTS))
     kept = heavy[~lies_at(distinct[heavy], dropped)]
     for point in kept[np.argsort(-posts[kept], kind="stable")]:
         named = "{:.6f},{:.6f}".format(*distinct[point])

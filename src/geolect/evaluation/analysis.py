@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from geolect.core.footprint import NO_POINTS
 from geolect.evaluation.outcomes import judge
+from geolect.evaluation.splits import author_groups
 from geolect.geo.clusters import typical_distance_km
 from geolect.geo.columns import as_texts
 from geolect.geo.sphere import distance_km, parse_point
@@ -22,7 +24,7 @@ def with_one_guess(outcomes: pl.DataFrame, guess: Mapping[str, Any]) -> pl.DataF
     """The outcomes if every row had the same `pred_lat`, `pred_lon` and perhaps `pred_label`."""
     truth = outcomes.select(pl.selectors.by_name("lat", "lon", "label", require_all=False))
     guessed = truth.with_columns(pl.lit(value).alias(name) for name, value in guess.items())
-    return judge(guessed, None, np.empty((0, 2))).with_columns(outcomes["at_stand_in"])
+    return judge(guessed, None, NO_POINTS).with_columns(outcomes["at_stand_in"])
 
 
 def confusion(outcomes: pl.DataFrame) -> pl.DataFrame:
@@ -97,10 +99,8 @@ def words_with_smallest_error(
     frequent = frequent_words(tokens.words, posts_with_each_word(tokens), min_authors)
     known = Vocabulary.of(tokens.words, frequent, np.zeros(0, np.int64))
     words = known.encode(tokens)
-    writer = pl.coalesce(
-        pl.col("author").cast(pl.String).rank("dense"), -1 - pl.col("#row").cast(int)
-    )
-    uses = nearby.select("#row", "error_km", writer=writer)[tokens.owners[words.rows]]
+    writers = author_groups(nearby.cast({"author": pl.String}))
+    uses = nearby.select("#row", "error_km", writer=writers)[tokens.owners[words.rows]]
     uses = uses.with_columns(word=words.ids).unique(["word", "#row"])
     table = uses.group_by("word").agg(
         median_km=pl.col("error_km").median(), n=pl.len(), writers=pl.col("writer").n_unique()

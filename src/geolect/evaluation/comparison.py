@@ -13,7 +13,7 @@ from geolect.core.footprint import find_stand_ins
 from geolect.evaluation import leaderboard
 from geolect.evaluation.analysis import with_one_guess
 from geolect.evaluation.scoring import RADII_KM, summarise
-from geolect.evaluation.specs import MethodSpec, describe, running_many, scored
+from geolect.evaluation.specs import MethodSpec, cause_of, running_many, scored
 from geolect.evaluation.splits import SplitKind, Splits, author_groups
 from geolect.evaluation.uncertainty import LEVEL, intervals, mcnemar
 from geolect.geo.clusters import central_points, typical_distance_km
@@ -123,7 +123,8 @@ def compare(
             "; ".join(f"{name} failed: {row['error']}" for name, row in rows.items())
         )
 
-    groups = author_groups(next(iter(judged.values())))
+    first = next(iter(judged.values()))  # all have the same rows
+    groups = author_groups(first)
     for name, table in judged.items():
         spread = intervals(table, groups, radii, resamples, seed)
         rows[name] = summarise([table], radii) | {"intervals": spread} | rows[name]
@@ -140,7 +141,7 @@ def compare(
         "best": _test_against_best(rows, judged, groups, radius),
         "methods": [{"method": name, **row} for name, row in rows.items()],
     }
-    return Comparison(summary, judged, models, _baseline(located, next(iter(judged.values()))))
+    return Comparison(summary, judged, models, _baseline(located, first))
 
 
 def named_specs(methods: Iterable[Any] | Mapping[str, Any], seed: int) -> dict[str, MethodSpec]:
@@ -189,7 +190,7 @@ def _run(
             trained = time.perf_counter()
             judged[name] = scored(model, splits, stand_ins)
         except Exception as error:  # whatever one method does, the others' results are kept
-            rows[name] = {"error": describe(error)}
+            rows[name] = {"error": cause_of(error)}
             log.warning("%s failed: %s", name, rows[name]["error"])
             continue
         times = {"train_s": trained - started, "locate_s": time.perf_counter() - trained}

@@ -1,15 +1,13 @@
 """The held-out error of a method whose own training does not measure it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from geolect.core.corpus import Corpus
 from geolect.core.held_out import HeldOut
-from geolect.evaluation.specs import MethodSpec, scored
+from geolect.evaluation.specs import MethodSpec, only_notes, scored
 from geolect.evaluation.splits import Splits, author_groups, drawn
 from geolect.methods.base import Geolocator
 from geolect.runtime.errors import GeolectError
@@ -37,7 +35,7 @@ def held_out_error(
         is_new = ~pl.col("author").is_in(posts["author"].drop_nulls().unique().implode())
         dev = dev.filter(is_new.fill_null(True))
     try:
-        with _without_notes():
+        with only_notes(lambda _: False):  # they would repeat the first fit's, with other numbers
             train, test = _parted(posts, model) if dev is None else (posts, dev)
             splits = Splits.of(
                 train,
@@ -49,7 +47,7 @@ def held_out_error(
             )
             if dev is None:
                 model = MethodSpec.of(replace(model), model.seed).fitted(splits)
-            errors = scored(model, splits, np.empty((0, 2)))["error_km"].to_numpy()
+            errors = scored(model, splits)["error_km"].to_numpy()
     except GeolectError as error:  # the first fit worked, so it is the split that is too small
         log.debug("No held-out error: %s", error)
         return None
@@ -65,17 +63,3 @@ def _parted(posts: pl.DataFrame, model: Geolocator) -> tuple[pl.DataFrame, pl.Da
     share = _DOCUMENTS_WANTED / model.footprint_.documents
     held = drawn(people, min(max(share, _LEAST_SHARE), _GREATEST_SHARE), model.seed, "authors")
     return posts.filter(~held), posts.filter(held)
-
-
-@contextmanager
-def _without_notes() -> Iterator[None]:
-    """The second fit would repeat the first one's notes, with other numbers."""
-
-    def drop(_: object) -> bool:
-        return False
-
-    log.addFilter(drop)
-    try:
-        yield
-    finally:
-        log.removeFilter(drop)

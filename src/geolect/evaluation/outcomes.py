@@ -9,7 +9,7 @@ from geolect.core.footprint import could_be, lies_at, nothing_to_drop
 from geolect.core.results import Query
 from geolect.core.usable import usable
 from geolect.evaluation.overlap import Overlap
-from geolect.evaluation.posts import as_posts, author_truth, column_names
+from geolect.evaluation.posts import author_truth, column_names, posts_table
 from geolect.geo.sphere import distance_km
 from geolect.methods.base import Geolocator
 from geolect.runtime.arrays import Floats, Ints
@@ -63,7 +63,7 @@ def outcomes_of_table(
     """`outcomes` of the posts that `geolect evaluate` would score, from a table of any library."""
     labels = [model.label_column_, "label"] if model.label_names_ else []
     label = next(filter(column_names(posts).__contains__, labels), None)
-    table = as_posts(posts, label, also=model.also_)
+    table = posts_table(posts, label, also=model.also_)
     pooled = by_author or model.by_author
     table = usable(table, pooled and table["author"].count() > 0)
     watched = [table] if overlap is None else overlap.watch([table])
@@ -84,7 +84,6 @@ def judge(table: pl.DataFrame, model: Geolocator | None, stand_ins: Floats) -> p
         label = pl.col("label").cast(pl.String).replace("", None)
         if model is not None:
             table = table.with_columns(label=_as_spelled(label, model.label_names_))
-            label = pl.col("label")
         table = table.with_columns(same_label=pl.col("pred_label") == label)
     if "radius_km" in table.columns:
         table = table.with_columns(in_radius=pl.col("error_km") <= pl.col("radius_km"))
@@ -111,18 +110,18 @@ def _locate_authors(model: Geolocator, batches: Iterable[pl.DataFrame]) -> pl.Da
         truth = batch.select(pl.selectors.by_name("lat", "lon", "label", require_all=False))
         seen.append(truth.with_columns(row=rows, posts=pl.lit(1)))
         if sum(map(len, seen[1:])) > len(seen[0]):
-            seen[:] = [_tally(seen)]
+            seen[:] = [_summed(seen)]
 
     pool = pool_authors(model, batches, note_truth)
     if not any(pool.names):
         raise GeolectError("evaluating by author needs each post's author, and none is given")
 
-    tally = _tally(seen)
-    truth = author_truth(tally, len(pool.names), tally["posts"].cast(pl.Float64).to_numpy())
+    visits = _summed(seen)
+    truth = author_truth(visits, len(pool.names), visits["posts"].cast(pl.Float64).to_numpy())
     table = model.locate_pool(pool, Query()).hstack(truth)
     return table.filter(pl.col("lat").is_finite())
 
 
-def _tally(parts: list[pl.DataFrame]) -> pl.DataFrame:
+def _summed(parts: list[pl.DataFrame]) -> pl.DataFrame:
     merged = pl.concat(parts, how="vertical_relaxed")
     return merged.group_by(pl.exclude("posts"), maintain_order=True).agg(pl.col("posts").sum())

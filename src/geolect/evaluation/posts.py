@@ -18,7 +18,7 @@ def column_names(table: Any) -> list[str]:
     return list(getattr(table, "column_names", getattr(table, "columns", [])))
 
 
-def as_posts(
+def posts_table(
     posts: Any, label: str | None, *, timed: bool = False, also: Sequence[str] = ()
 ) -> pl.DataFrame:
     """The columns that an experiment needs, from a table of any dataframe library.

@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from geolect.core.estimator import Estimator
+from geolect.core.footprint import NO_POINTS
 from geolect.core.settings import split_method, split_setting
 from geolect.evaluation.outcomes import judge, outcomes
 from geolect.evaluation.posts import author_truth
@@ -96,7 +97,7 @@ class MethodSpec:
         return model
 
 
-def scored(model: Any, splits: Splits, stand_ins: Floats) -> pl.DataFrame:
+def scored(model: Any, splits: Splits, stand_ins: Floats = NO_POINTS) -> pl.DataFrame:
     """The outcomes on the test side, with the same rows in the same order for every model."""
     if isinstance(model, Geolocator):
         batches = outcomes(model, [splits.test], by_author=splits.by_author, stand_ins=stand_ins)
@@ -115,10 +116,20 @@ def read_settings(make: Callable[..., Any], settings: Iterable[str]) -> dict[str
     return {name: _literal(text) for name, text in map(split_setting, settings)}
 
 
-def describe(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     """Why a method failed, in one line."""
     text = " ".join(str(error).split())
     return text if isinstance(error, GeolectError) else f"{type(error).__name__}: {text}"
+
+
+@contextmanager
+def only_notes(wanted: Callable[[LogRecord], bool]) -> Iterator[None]:
+    """Meanwhile, drop the log's other notes."""
+    log.addFilter(wanted)
+    try:
+        yield
+    finally:
+        log.removeFilter(wanted)
 
 
 @contextmanager
@@ -131,12 +142,8 @@ def running_many() -> Iterator[None]:
         seen.add(record.getMessage())
         return len(seen) > known
 
-    log.addFilter(is_new)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        log.removeFilter(is_new)
+    with only_notes(is_new), redirect_stdout(sys.stderr):
+        yield
 
 
 def _find(name: str) -> Callable[..., Any]:
@@ -152,7 +159,7 @@ def _find(name: str) -> Callable[..., Any]:
         with redirect_stdout(sys.stderr):
             found: Callable[..., Any] = getattr(importlib.import_module(module), attribute)
     except Exception as error:  # the module is the user's code
-        raise GeolectError(f"cannot load the method {name}: {describe(error)}") from error
+        raise GeolectError(f"cannot load the method {name}: {cause_of(error)}") from error
     finally:
         del sys.path[len(sys.path) - 1 - sys.path[::-1].index(folder)]
     return found
@@ -164,7 +171,7 @@ def _construct(name: str, make: Callable[..., Any], fixed: dict[str, Any], seed:
         with redirect_stdout(sys.stderr):
             return make(**dict.fromkeys(seeds, seed) | fixed)
     except Exception as error:  # the class may be the user's code
-        raise GeolectError(f"cannot make the method {name}: {describe(error)}") from error
+        raise GeolectError(f"cannot make the method {name}: {cause_of(error)}") from error
 
 
 def _literal(text: str) -> Any:

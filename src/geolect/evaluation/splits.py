@@ -11,7 +11,7 @@ import polars as pl
 from geolect.core.footprint import lies_at, resolve_points
 from geolect.core.settings import Seed, check_value
 from geolect.core.usable import usable
-from geolect.evaluation.posts import as_posts
+from geolect.evaluation.posts import posts_table
 from geolect.io.evidence import evidence_in
 from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.errors import GeolectError
@@ -58,7 +58,7 @@ class Splits:
         also = [also] if isinstance(also, str) else also
         given = {"train": posts, "test": test, "dev": dev}
         tables = {
-            side: as_posts(t, label, timed=split == "time", also=also)
+            side: posts_table(t, label, timed=split == "time", also=also)
             for side, t in given.items()
             if t is not None
         }
@@ -110,16 +110,16 @@ def divide(
     posts: pl.DataFrame, split: SplitKind, share: float, seed: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rest of the posts, and `share` of the authors, of the posts, or of the latest posts."""
+    if split == "author" and not posts["author"].count():
+        log.warning("No post names its author, so the split cannot keep authors on one side.")
+        split = "random"
     if split == "time":
         posts = _timed(posts)
         held = _latest(posts["time"], share)
     elif split == "random":
         held = drawn(np.arange(len(posts)), share, seed, "posts")
-    elif posts["author"].count():
-        held = drawn(author_groups(posts), share, seed, "authors")
     else:
-        log.warning("No post names its author, so the split cannot keep authors on one side.")
-        held = drawn(np.arange(len(posts)), share, seed, "posts")
+        held = drawn(author_groups(posts), share, seed, "authors")
     return posts.filter(~held), posts.filter(held)
 
 

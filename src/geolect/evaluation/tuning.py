@@ -8,14 +8,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from geolect.evaluation.scoring import metrics
-from geolect.evaluation.specs import MethodSpec, describe, running_many, scored
+from geolect.evaluation.specs import MethodSpec, cause_of, running_many, scored
 from geolect.evaluation.splits import Splits
 from geolect.runtime.atomic import atomic_write
 from geolect.runtime.errors import GeolectError, import_extra
@@ -155,7 +154,7 @@ class Plan:
             spec.estimator.check_parameter_names(space)
         space = {name: _plain(values) for name, values in space.items()}
         plan = cls(space, *_read_metric(metric, labelled))
-        plan._distributions(import_extra("optuna", "tune"))
+        plan._distributions()
         return plan
 
     def score(self, outcomes: pl.DataFrame) -> tuple[float, dict[str, Any]]:
@@ -175,7 +174,7 @@ class Plan:
     def suggest(self, done: list[Trial], seed: int) -> dict[str, Any]:
         """The next parameters. They depend only on the trials so far, resumed or not."""
         optuna = import_extra("optuna", "tune")
-        distributions = self._distributions(optuna)
+        distributions = self._distributions()
         state = int(np.random.SeedSequence([seed, len(done)]).generate_state(1)[0])
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -211,8 +210,8 @@ class Plan:
             for name, value in parameters.items()
         }
 
-    def _distributions(self, optuna: ModuleType) -> dict[str, Any]:
-        kinds, distributions = optuna.distributions, {}
+    def _distributions(self) -> dict[str, Any]:
+        kinds, distributions = import_extra("optuna", "tune").distributions, {}
         for name, values in self.space.items():
             try:
                 if isinstance(values, list):  # by position, as Optuna takes only plain choices
@@ -275,11 +274,11 @@ def _try(
             return earlier | trial
     try:
         model = spec.fitted(splits, plan.restore(parameters))
-        score, figures = plan.score(scored(model, splits, np.empty((0, 2))))
+        score, figures = plan.score(scored(model, splits))
     except Exception as error:  # parameters that cannot be trained are a finding, not the end
         if not done:
-            raise GeolectError(f"{spec.name} failed: {describe(error)}") from error
-        return trial | {"error": describe(error)}
+            raise GeolectError(f"{spec.name} failed: {cause_of(error)}") from error
+        return trial | {"error": cause_of(error)}
     return trial | {"score": score, "figures": figures}
 
 
