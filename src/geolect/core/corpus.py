@@ -12,6 +12,7 @@ from geolect.core.posts import TEXT, Posts
 from geolect.geo.clusters import best_of_each, central_points, distinct_points
 from geolect.geo.columns import as_points, as_strings
 from geolect.geo.privacy import PEOPLE_TO_KEEP, PEOPLE_TO_SHOW, Headcount, Squares, Whereabouts
+from geolect.geo.squares import squares_of
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
@@ -98,7 +99,8 @@ class Corpus:
 
         rows = np.flatnonzero(is_kept)
         if squares is None:
-            squares = people.squares_holding(points[is_kept & ~is_named])
+            unnamed = squares_of(points[is_kept & ~is_named])
+            squares = Squares.of(*np.unique(unnamed, return_counts=True))
         codes, sources = people.identify(writers[rows], names, points[rows], wording[rows], squares)
         corpus = cls(
             tokens=tokens if is_kept.all() else tokens.take(rows),
@@ -112,7 +114,7 @@ class Corpus:
             private=private,
             labels=label_codes[rows],
             label_names=label_names,
-            private_keys=keys_of_ids([name.decode() for name in names]),
+            private_keys=_keys_of_ids([name.decode() for name in names]),
         )
         return corpus._pooled_by_author() if by_author else corpus
 
@@ -270,21 +272,21 @@ def homes_and_labels(
     located = ~np.isnan(points[:, 0])
     weights = np.ones(len(points)) if weights is None else weights
     homes = central_points(points[located], weights[located], authors[located], count)
-    return homes, commonest(labels, authors, count, weights)
+    return homes, _commonest(labels, authors, count, weights)
 
 
-def keys_of_ids(ids: Sequence[str]) -> Ints:
+def _keys_of_ids(ids: Sequence[str]) -> Ints:
     """The sorted keys of the words that authors' ids consist of, and of their hashtags."""
     return np.unique(tokenize([f"{name} #{name}" for name in ids]).words.keys)
 
 
-def commonest(labels: Ints, groups: Ints, count: int, weights: Floats | None = None) -> Ints:
+def _commonest(labels: Ints, groups: Ints, count: int, weights: Floats) -> Ints:
     """Each group's most frequent label, or -1 where all of its labels are -1."""
     known = labels >= 0
     pairs, which = np.unique(
         groups[known].astype(np.int64) << 32 | labels[known], return_inverse=True
     )
-    votes = np.bincount(which, None if weights is None else weights[known]).astype(np.float64)
+    votes = np.bincount(which, weights[known]).astype(np.float64)
     winners = pairs[best_of_each(votes, pairs >> 32)]
     result = np.full(count, -1, np.int32)
     result[winners >> 32] = winners & 0xFFFFFFFF

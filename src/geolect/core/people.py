@@ -68,11 +68,6 @@ def report_duplicates(count: int) -> None:
         )
 
 
-def squares_holding(points: Floats) -> Squares:
-    """The `Squares` of posts of unknown authors that lie at `points`."""
-    return Squares.of(*np.unique(squares_of(points), return_counts=True))
-
-
 def people_per_spot(squares: Squares) -> Ints:
     """For each square, how many people the posts of its spot count as in learning.
 

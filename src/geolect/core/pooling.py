@@ -23,15 +23,15 @@ class AuthorPool:
     def __init__(self, encode: Callable[[Posts], Features]) -> None:
         self._encode = encode
         self._authors = AuthorCodes()
-        self._posts = np.zeros(0, np.int64)
+        self.posts: Ints = np.zeros(0, np.int64)  # how many each author has
         self._parts: list[tuple[Features, Ints]] = [(encode(Posts([])), np.zeros(0, np.int32))]
         self._unmerged_entries = 0
 
     def add(self, posts: Posts, authors: Any) -> Ints:
         """Take in more posts. Returns each post's row among the authors."""
         codes = self._authors.encode(as_strings(authors, "authors", len(posts)))
-        earlier, self._posts = self._posts, np.bincount(codes, minlength=len(self.names))
-        self._posts[: len(earlier)] += earlier
+        earlier, self.posts = self.posts, np.bincount(codes, minlength=len(self.names))
+        self.posts[: len(earlier)] += earlier
 
         def pool_span(span: slice) -> tuple[Features, Ints]:
             present, groups = np.unique(codes[span], return_inverse=True)
@@ -49,11 +49,6 @@ class AuthorPool:
     def names(self) -> list[str | None]:
         """The authors in order of appearance; None for each post that had no author."""
         return self._authors.names
-
-    @property
-    def posts(self) -> Ints:
-        """How many posts each author has."""
-        return self._posts
 
     def map(self, work: Callable[[Features], R]) -> Iterator[R]:
         """`work` on the features of each batch of authors, in order, on all cores."""

@@ -27,10 +27,8 @@ def post_faults(by_author: bool) -> dict[str, pl.Expr]:
 
 def usable(posts: pl.DataFrame, by_author: bool) -> pl.DataFrame:
     """The usable posts. With `by_author`, a point that is not true becomes null."""
-    posts, has_point = (
-        posts.remove(pl.any_horizontal(post_faults(by_author).values())),
-        pl.sql_expr(HAS_POINT),
-    )
+    posts = posts.remove(pl.any_horizontal(post_faults(by_author).values()))
+    has_point = pl.sql_expr(HAS_POINT)
     if by_author:
         return posts.with_columns(pl.when(has_point).then(pl.col("lat", "lon")))
     return posts.filter(has_point)
