@@ -4,7 +4,6 @@ import ast
 import copy
 import importlib
 import inspect
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
@@ -17,7 +16,8 @@ import numpy as np
 import polars as pl
 
 from geolect.core.estimator import Estimator
-from geolect.core.settings import split_setting
+from geolect.core.footprint import NO_POINTS
+from geolect.core.settings import split_method, split_setting
 from geolect.evaluation.outcomes import judge, outcomes
 from geolect.evaluation.posts import author_truth
 from geolect.evaluation.splits import Splits, author_groups
@@ -27,9 +27,6 @@ from geolect.methods.registry import METHODS, method_class
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
-
-# Only before `KEY=`, so that a value may hold colons and commas of its own.
-_SETTING_START = re.compile(r"[:,](?=\s*[\w-]+\s*=)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +46,7 @@ class MethodSpec:
         if isinstance(method, MethodSpec):
             return method
         if isinstance(method, str):
-            head, *inline = _SETTING_START.split(method.strip())
+            head, *inline = split_method(method)
             name, make = method.strip(), _find(head)
             fixed = read_settings(make, [*inline, *settings])
             estimator = _construct(head, make, fixed, seed)
@@ -100,7 +97,7 @@ class MethodSpec:
         return model
 
 
-def scored(model: Any, splits: Splits, stand_ins: Floats) -> pl.DataFrame:
+def scored(model: Any, splits: Splits, stand_ins: Floats = NO_POINTS) -> pl.DataFrame:
     """The outcomes on the test side, with the same rows in the same order for every model."""
     if isinstance(model, Geolocator):
         batches = outcomes(model, [splits.test], by_author=splits.by_author, stand_ins=stand_ins)
@@ -119,10 +116,20 @@ def read_settings(make: Callable[..., Any], settings: Iterable[str]) -> dict[str
     return {name: _literal(text) for name, text in map(split_setting, settings)}
 
 
-def describe(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     """Why a method failed, in one line."""
     text = " ".join(str(error).split())
     return text if isinstance(error, GeolectError) else f"{type(error).__name__}: {text}"
+
+
+@contextmanager
+def only_notes(wanted: Callable[[LogRecord], bool]) -> Iterator[None]:
+    """Meanwhile, drop the log's other notes."""
+    log.addFilter(wanted)
+    try:
+        yield
+    finally:
+        log.removeFilter(wanted)
 
 
 @contextmanager
@@ -135,12 +142,8 @@ def running_many() -> Iterator[None]:
         seen.add(record.getMessage())
         return len(seen) > known
 
-    log.addFilter(is_new)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        log.removeFilter(is_new)
+    with only_notes(is_new), redirect_stdout(sys.stderr):
+        yield
 
 
 def _find(name: str) -> Callable[..., Any]:
@@ -156,7 +159,7 @@ def _find(name: str) -> Callable[..., Any]:
         with redirect_stdout(sys.stderr):
             found: Callable[..., Any] = getattr(importlib.import_module(module), attribute)
     except Exception as error:  # the module is the user's code
-        raise GeolectError(f"cannot load the method {name}: {describe(error)}") from error
+        raise GeolectError(f"cannot load the method {name}: {cause_of(error)}") from error
     finally:
         del sys.path[len(sys.path) - 1 - sys.path[::-1].index(folder)]
     return found
@@ -168,7 +171,7 @@ def _construct(name: str, make: Callable[..., Any], fixed: dict[str, Any], seed:
         with redirect_stdout(sys.stderr):
             return make(**dict.fromkeys(seeds, seed) | fixed)
     except Exception as error:  # the class may be the user's code
-        raise GeolectError(f"cannot make the method {name}: {describe(error)}") from error
+        raise GeolectError(f"cannot make the method {name}: {cause_of(error)}") from error
 
 
 def _literal(text: str) -> Any:
