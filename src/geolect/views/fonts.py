@@ -1,22 +1,18 @@
 """Finding installed fonts for the scripts in a figure."""
 
-import functools
 from contextlib import suppress
 
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-
-@functools.cache
-def usual_fonts() -> list[str]:
-    """The families that text is set in where they have its characters. Matplotlib brings DejaVu."""
-    installed = font_manager.fontManager.get_font_names()
-    return [font for font in ("Arial", "Liberation Sans", "DejaVu Sans") if font in installed]
+# The families that text is set in where they have its characters. Matplotlib brings DejaVu.
+_INSTALLED = font_manager.fontManager.get_font_names()
+USUAL_FONTS = [font for font in ("Arial", "Liberation Sans", "DejaVu Sans") if font in _INSTALLED]
 
 
 def fonts_for(text: str) -> tuple[list[str], set[str]]:
     """Families that between them have the characters of `text`, and those that none has."""
-    families = list(usual_fonts())
+    families = list(USUAL_FONTS)
     missing = {character for character in text if not character.isspace()}
     for family in families:
         missing -= _held(font_manager.get_font(font_manager.findfont(family)), missing)

@@ -1,6 +1,5 @@
 """Filling the HTML templates. Every value is escaped unless it is marked as ours."""
 
-import functools
 from pathlib import Path
 from typing import Any
 
@@ -8,22 +7,16 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from geolect.views.palette import km_text
 
-ASSETS = Path(__file__).with_name("assets")
+_FOLDER = Path(__file__).parent
+_TEMPLATES = Environment(
+    loader=FileSystemLoader([_FOLDER / "assets", _FOLDER / "server" / "assets"]),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"km": km_text, "percent": "{:.1%}".format, "number": "{:,}".format}
 
 
-def render(template: str, folder: Path = ASSETS, /, **values: Any) -> str:
-    """Fill a template of `folder`, which may extend and include those of `ASSETS`."""
-    return _environment(folder).get_template(template).render(values)
-
-
-@functools.cache
-def _environment(folder: Path) -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader([folder, ASSETS]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"km": km_text, "percent": "{:.1%}".format, "number": "{:,}".format}
-    return environment
+def render(template: str, /, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(values)

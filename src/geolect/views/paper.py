@@ -1,14 +1,12 @@
 """The look of every figure, and saving it or showing it in a notebook."""
 
 import base64
-import functools
 import io
 import os
 import warnings
-from collections.abc import Callable
 from html import escape
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -19,57 +17,42 @@ from geolect.runtime.atomic import atomic_write
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.views import FIGURE_FORMATS
-from geolect.views.fonts import fonts_for, usual_fonts
+from geolect.views.fonts import USUAL_FONTS, fonts_for
 from geolect.views.palette import GREY, INK
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 MAP_LABELS = 10  # the z-order of all that is written on a map
 
 _NO_DATE = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
-
-@functools.cache
-def _style() -> dict[Any, Any]:
-    return {
-        "font.family": usual_fonts(),
-        "font.size": 8.5,
-        "figure.constrained_layout.h_pad": 0.06,
-        "figure.constrained_layout.w_pad": 0.05,
-        "legend.fontsize": 8,
-        "legend.title_fontsize": 8,
-        "axes.titlepad": 4,
-        "text.parse_math": False,  # a term such as "$5 or $6" is not a formula
-        "text.usetex": False,
-        "text.color": INK,
-        "axes.titlesize": 9.5,
-        "axes.titlelocation": "left",
-        "axes.labelcolor": INK,
-        "axes.edgecolor": GREY,
-        "axes.linewidth": 0.6,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "grid.color": "#e6e8ea",
-        "grid.linewidth": 0.6,
-        "xtick.color": GREY,
-        "ytick.color": GREY,
-        "legend.frameon": False,
-        "lines.linewidth": 1.6,
-        "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
-        "svg.hashsalt": "geolect",  # the same figure gives the same bytes
-    }
-
-
-def styled(draw: Callable[P, R]) -> Callable[P, R]:
-    """Run a function in this project's style, and leave the caller's settings as they were."""
-
-    @functools.wraps(draw)
-    def in_style(*arguments: P.args, **keywords: P.kwargs) -> R:
-        with matplotlib.rc_context(_style()):
-            return draw(*arguments, **keywords)
-
-    return in_style
+_STYLE: dict[Any, Any] = {
+    "font.family": USUAL_FONTS,
+    "font.size": 8.5,
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.w_pad": 0.05,
+    "legend.fontsize": 8,
+    "legend.title_fontsize": 8,
+    "axes.titlepad": 4,
+    "text.parse_math": False,  # a term such as "$5 or $6" is not a formula
+    "text.usetex": False,
+    "text.color": INK,
+    "axes.titlesize": 9.5,
+    "axes.titlelocation": "left",
+    "axes.labelcolor": INK,
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#e6e8ea",
+    "grid.linewidth": 0.6,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "legend.frameon": False,
+    "lines.linewidth": 1.6,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "svg.hashsalt": "geolect",  # the same figure gives the same bytes
+}
+# Runs a function in this project's style, and leaves the caller's settings as they were.
+styled = matplotlib.rc_context(_STYLE)
 
 
 def caption(text: str, longest: int) -> str:

@@ -17,7 +17,7 @@ from geolect.views.pages import render
 from geolect.views.palette import CREDIT
 from geolect.views.server import page_answer, page_map, schemas
 
-ASSETS = Path(__file__).with_name("assets")
+_ASSETS = Path(__file__).with_name("assets")
 OPEN_STREET_MAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
 
 _TILE_ADDRESS = re.compile(r"(https?://[\w.-]+(?::\d+)?)/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})\S+")
@@ -28,12 +28,12 @@ def add_page(app: FastAPI, model: Geolocator, tiles: str | None, tile_credit: st
     if tile_origin.endswith(".openstreetmap.org") and not tile_credit:
         tile_credit = "© OpenStreetMap contributors."
     setting = page_map.setting(model) | {"tiles": tiles}
-    scripts = {f"/{path.name}": path.read_text("utf-8") for path in sorted(ASSETS.glob("*.js"))}
+    scripts = {f"/{path.name}": path.read_text("utf-8") for path in sorted(_ASSETS.glob("*.js"))}
     values = {"model": model, "setting": setting, "credit": f"{CREDIT} {tile_credit}"}
     # An open page loads itself again when this changes, as after a restart with another model.
-    sources = [render("page.html", ASSETS, version="", **values), *scripts.values()]
+    sources = [render("page.html", version="", **values), *scripts.values()]
     version = hashlib.sha256("".join(sources).encode()).hexdigest()[:16]
-    html = render("page.html", ASSETS, version=version, **values)
+    html = render("page.html", version=version, **values)
     headers = {
         "Cache-Control": "no-store",
         "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
@@ -55,9 +55,7 @@ def add_page(app: FastAPI, model: Geolocator, tiles: str | None, tile_credit: st
     @get("/docs")
     def docs(request: Request) -> Response:
         address = str(request.base_url).rstrip("/")
-        return HTMLResponse(
-            render("api.html", ASSETS, api=app.openapi(), address=address), headers=headers
-        )
+        return HTMLResponse(render("api.html", api=app.openapi(), address=address), headers=headers)
 
     async def script(request: Request) -> Response:
         source = scripts[request.scope["route"].path]
