@@ -8,13 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import (
-    FixedLocator,
-    FuncFormatter,
-    MaxNLocator,
-    NullLocator,
-    PercentFormatter,
-)
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from geolect.core.distribution import RADIUS_LEVEL
 from geolect.evaluation.analysis import confusion
@@ -45,10 +40,7 @@ def error_curve(outcomes: Outcomes) -> Chart:
         axes.plot(km, np.searchsorted(errors, km, "right") / len(errors), **look)
     axes.set(xlabel="Distance from the truth", ylabel="Located within that distance")
     axes.set(xscale="log", xlim=(least, most), ylim=(0, 1.01))
-    _in_km(axes.xaxis)
-    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    _add_legend(chart)
-    return chart
+    return _labelled(chart, km=axes.xaxis, share=axes.yaxis)
 
 
 @styled
@@ -71,10 +63,7 @@ def calibration(outcomes: Outcomes) -> Chart:
         lowest, radii = min(lowest, (share - margin).min() - 0.02), [*radii, *km]
     axes.set(xlabel="Stated radius", ylabel="Truth within the radius")
     axes.set(xscale="log", xlim=_around(radii), ylim=(max(lowest, 0), 1.005))
-    _in_km(axes.xaxis)
-    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    _add_legend(chart)
-    return chart
+    return _labelled(chart, km=axes.xaxis, share=axes.yaxis)
 
 
 @styled
@@ -94,10 +83,7 @@ def error_by_share_kept(outcomes: Outcomes) -> Chart:
         drawn += [*median, *mean]
     axes.set(xlabel="Share kept, narrowest radius first", ylabel="Median error (dotted: mean)")
     axes.set(yscale="log", xlim=(0, 1), ylim=_around(drawn))
-    _in_km(axes.yaxis)
-    axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
-    _add_legend(chart)
-    return chart
+    return _labelled(chart, km=axes.yaxis, share=axes.xaxis)
 
 
 @styled
@@ -181,29 +167,31 @@ def _around(km: list[float]) -> tuple[float, float]:
     return min(km, default=1) / 1.25, max(km, default=1) * 1.25
 
 
-def _in_km(axis: Any) -> None:
+def _in_km(axis: Axis) -> None:
     """Label a logarithmic axis with a few round distances, which cannot run into each other."""
     least, most = axis.get_view_interval()
     powers = 10.0 ** np.arange(-4, 6)
-    finest_first = [
-        np.asarray(MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(least, most)),
-        *(np.outer(powers, steps).ravel() for steps in ((1, 2, 5), (1, 3), (1,))),
-        powers[::2],
-    ]
-    for ticks in finest_first[0 if most < 4 * least else 1 :]:
+    finest_first = [np.outer(powers, steps).ravel() for steps in ((1, 2, 5), (1, 3), (1,))]
+    if most < 4 * least:
+        evenly = MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(least, most)
+        finest_first.insert(0, np.asarray(evenly))
+    for ticks in [*finest_first, powers[::2]]:
         ticks = ticks[(least <= ticks) & (ticks <= most)]
         if (np.diff(np.log(ticks)) > _LABEL_WIDTH * np.log(most / least)).all():
             break
-    axis.set_major_locator(FixedLocator(ticks.tolist()))
+    axis.set_ticks(ticks)
     axis.set_major_formatter(FuncFormatter(lambda km, _: km_text(km)))
-    axis.set_minor_locator(NullLocator())
+    axis.set_ticks([], minor=True)
 
 
-def _add_legend(chart: Chart) -> None:
-    """Name the lines under the chart, in as many columns as fit, and make room for that."""
+def _labelled(chart: Chart, *, km: Axis, share: Axis) -> Chart:
+    """Give the axes their units, and name the lines under the chart in as many columns as fit."""
+    _in_km(km)
+    share.set_major_formatter(PercentFormatter(1, 0))
     lines, labels = chart.axes[0].get_legend_handles_labels()
     labels = [textwrap.fill(caption(label, 200), _LEGEND_CHARACTERS - 8) for label in labels]
     columns = max(_LEGEND_CHARACTERS // (max(map(len, labels), default=0) + 8), 1)
     rows = sum(label.count("\n") + 1 for label in labels) / columns
     chart.set_figheight(chart.get_figheight() + 0.16 * np.ceil(rows))
     chart.legend(lines, labels, loc="outside lower center", ncols=columns, fontsize=7.5)
+    return chart

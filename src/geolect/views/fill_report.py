@@ -5,7 +5,6 @@ import polars as pl
 
 from geolect.views import charts
 from geolect.views.maps import prediction_map
-from geolect.views.pages import render
 from geolect.views.report import HtmlReport
 from geolect.workflows.filling.result import Filling
 
@@ -33,8 +32,9 @@ def fill_report(filling: Filling) -> HtmlReport:
         drawn["calibration"] = charts.calibration(few)
     if len(gains):
         drawn["gains"] = charts.evidence_gains(gains["evidence"], gains[f"within_{telling_km}_km"])
-    html = render(
+    return HtmlReport.of(
         "fill.html",
+        drawn,
         **filling.summary,
         telling_km=telling_km,
         narrow={km: (inferred["radius_km"] <= float(km)).sum() for km in within},
@@ -43,9 +43,7 @@ def fill_report(filling: Filling) -> HtmlReport:
         held_out=len(held_out),
         partly_foretold=len(held_out) < len(filling.errors),
         gains=gains.to_dicts(),
-        charts={name: chart._repr_html_() for name, chart in drawn.items()},
     )
-    return HtmlReport(html, drawn)
 
 
 def _by_weight(rows: pl.DataFrame, count: int) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -38,6 +39,12 @@ class HtmlReport:
 
     html: str
     charts: dict[str, Chart]
+
+    @classmethod
+    def of(cls, template: str, charts: dict[str, Chart], /, **values: Any) -> "HtmlReport":
+        """Fill a template, which gets the `charts` as images."""
+        images = {name: chart._repr_html_() for name, chart in charts.items()}
+        return cls(render(template, charts=images, **values), charts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the HTML file, whole or not at all."""
@@ -168,8 +175,9 @@ def _build(
         drawn["term_maps"] = term_maps(source, varied_terms(source, 6)["term"].to_list())
 
     asked = [f"{km:g}" for km in asked_km]
-    html = render(
+    return HtmlReport.of(
         "report.html",
+        drawn,
         best=best,
         figures=figures,
         without_stand_ins={
@@ -180,14 +188,12 @@ def _build(
         asked=asked,
         radii=_telling_radii(figures[best], figures[charts.NO_TEXT], asked),
         median_radius_km=table["radius_km"].median() if "radius_km" in table.columns else None,
-        charts={name: chart._repr_html_() for name, chart in drawn.items()},
         areas=_with_place(areas),
         classes=classes,
-        terms=_with_place(terms) if len(terms) else [],
+        terms=terms,
         term_method=source and source.method,
         **values,
     )
-    return HtmlReport(html, drawn)
 
 
 def _telling_radii(best: dict[str, Any], baseline: dict[str, Any], asked: list[str]) -> list[str]:
@@ -197,16 +203,13 @@ def _telling_radii(best: dict[str, Any], baseline: dict[str, Any], asked: list[s
     return telling or list(shares)[:1]
 
 
-def _terms(models: list[Any]) -> tuple[Geolocator | None, pl.DataFrame]:
+def _terms(models: list[Any]) -> tuple[Geolocator | None, list[dict[str, Any]]]:
     """The first of the models that scores terms, and its most local ones."""
     for model in (model for model in models if isinstance(model, Geolocator)):
-        try:
-            terms = local_terms(model, count=_TERMS)
-        except GeolectError:
-            continue
-        if len(terms):
-            return model, terms
-    return None, pl.DataFrame()
+        with suppress(GeolectError):  # not every method scores terms
+            if len(terms := local_terms(model, count=_TERMS)):
+                return model, _with_place(terms)
+    return None, []
 
 
 def _with_place(table: pl.DataFrame, lat: str = "lat", lon: str = "lon") -> list[dict[str, Any]]:
