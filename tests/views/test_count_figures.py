@@ -6,7 +6,10 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
+from geolect.geo.regions import Regions
+from geolect.geo.sphere import KM_PER_DEGREE
 from geolect.geo.towns import nearest_towns
+from geolect.insight.areas import Polygons
 from geolect.io import write_table
 from geolect.io.results import read_results
 from geolect.views.counts import count_lines, count_map
@@ -122,3 +125,24 @@ def test_the_titles_of_many_small_maps_stay_over_their_own():
     for axes in chart.axes:
         (title,) = (text for text in axes.findobj(Text) if text.get_text().startswith("2024"))
         assert title.get_window_extent().width < 1.05 * axes.get_window_extent().width
+
+
+def ring(west, east):
+    return [[west, -10], [east, -10], [east, 10], [west, 10], [west, -10]]
+
+
+@pytest.mark.parametrize(
+    ("west", "east", "degrees"), [(-100, 100, 200), (170, -170, 20), (-20, 20, 40)]
+)
+@pytest.mark.parametrize("is_collection", [False, True])
+def test_a_region_is_drawn_and_measured_as_it_is_counted(west, east, degrees, is_collection):
+    shape = {"type": "Polygon", "coordinates": [ring(west, east)]}
+    if is_collection:
+        shape = {"type": "GeometryCollection", "geometries": [shape]}
+    polygons = Polygons(Regions(["box"], [shape]))
+    table = polygons.describe(pl.Series(["box"])).with_columns(count=5.0)
+    (path,) = count_map(table).axes[0].collections[0].get_paths()
+    assert path.get_extents().width == pytest.approx(degrees)
+    side_km = np.sqrt(20 * degrees) * KM_PER_DEGREE
+    holds = polygons.can_hold(np.zeros(2), side_km * np.array([0.9, 1.1]))
+    assert holds.tolist() == [True, False]

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 import shapely
+import shapely.affinity
 from numpy.typing import ArrayLike
 
 from geolect.geo.region_files import Features, features_of_frame, read_features
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
+from geolect.runtime.threads import spans
 
 _POINTS_AT_ONCE = 100_000
 
@@ -31,8 +33,8 @@ class Regions:
         parts = [
             (owner, part)
             for owner, geometry in enumerate(geometries)
-            for rings in _polygons(geometry)
-            for part in _flat_parts(rings)
+            for polygon in flat_polygons(geometry)
+            for part in _on_each_side(polygon)
         ]
         self._owners = np.array([owner for owner, _ in parts], np.int64)
         self._tree = shapely.STRtree([part for _, part in parts])
@@ -65,7 +67,7 @@ class Regions:
 
     @classmethod
     def _of_features(cls, features: Features, name: str | None) -> "Regions":
-        polygons = list(map(_polygons, features.geometries))
+        polygons = list(map(polygons_in, features.geometries))
         rows = [row for row, parts in enumerate(polygons) if parts]
         if not rows:
             raise GeolectError("there is no Polygon or MultiPolygon in it")
@@ -93,16 +95,24 @@ class Regions:
         """The index of the first region that holds each of `points` (n, 2), or -1."""
         lat, lon = np.asarray(points, dtype=np.float64).reshape(-1, 2).T
         found = np.full(len(lat), len(self))
-        for start in range(0, len(lat), _POINTS_AT_ONCE):
-            batch = slice(start, start + _POINTS_AT_ONCE)
+        for batch in spans(len(lat), _POINTS_AT_ONCE):
             rows, parts = self._tree.query(shapely.points(lon[batch], lat[batch]))
-            rows += start
+            rows += batch.start
             inside = shapely.intersects_xy(self._tree.geometries[parts], lon[rows], lat[rows])
             np.minimum.at(found, rows[inside], self._owners[parts[inside]])
         return np.where(found < len(self), found, -1)
 
 
-def _polygons(geometry: dict[str, Any] | None) -> list[Any]:
+def flat_polygons(geometry: dict[str, Any]) -> Iterator[Any]:
+    """Shapely's polygons for a GeoJSON geometry, with longitudes that run on past 180."""
+    for rings in polygons_in(geometry):
+        shell, *holes = map(_unwrapped, rings)
+        middle = (shell[:, 0].min() + shell[:, 0].max()) / 2
+        holes = [hole + np.array([360 * round((middle - hole[0, 0]) / 360), 0]) for hole in holes]
+        yield shapely.Polygon(shell, holes)
+
+
+def polygons_in(geometry: dict[str, Any] | None) -> list[Any]:
     """The rings of each polygon in a geometry."""
     match geometry:
         case {"type": "Polygon", "coordinates": [[_, *_], *_] as rings}:
@@ -110,7 +120,7 @@ def _polygons(geometry: dict[str, Any] | None) -> list[Any]:
         case {"type": "MultiPolygon", "coordinates": polygons}:
             return [rings for rings in polygons if rings]
         case {"type": "GeometryCollection", "geometries": members}:
-            return [rings for member in members for rings in _polygons(member)]
+            return [rings for member in members for rings in polygons_in(member)]
     return []
 
 
@@ -140,15 +150,12 @@ def _shared(column: pl.Series, groups: list[list[int]]) -> pl.Series:
     return column.gather(pl.Series(firsts, dtype=pl.Int64))
 
 
-def _flat_parts(rings: list[Any]) -> Iterator[Any]:
-    """A polygon in the plane, with a copy for each side of the 180th meridian that it reaches."""
-    shell, *holes = map(_unwrapped, rings)
-    middle = (shell[:, 0].min() + shell[:, 0].max()) / 2
-    holes = [hole + np.array([360 * round((middle - hole[0, 0]) / 360), 0]) for hole in holes]
+def _on_each_side(polygon: Any) -> Iterator[Any]:
+    """A copy of a flat polygon for each side of the 180th meridian that it reaches."""
+    west, _, east, _ = polygon.bounds
     for turn in (0, -360, 360):
-        if shell[:, 0].max() + turn >= -180 and shell[:, 0].min() + turn <= 180:
-            shift = np.array([turn, 0])
-            yield shapely.Polygon(shell + shift, [hole + shift for hole in holes])
+        if east + turn >= -180 and west + turn <= 180:
+            yield shapely.affinity.translate(polygon, turn) if turn else polygon
 
 
 def _unwrapped(ring: list[Any]) -> Floats:

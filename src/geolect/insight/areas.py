@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import shapely
 from scipy.sparse import csr_array
 
 from geolect.geo.clusters import best_of_each, centroids, typical_distance_km
 from geolect.geo.gazetteer import COUNTRY, REGION, TOWN
 from geolect.geo.grid import SMALLEST_CELL_KM
 from geolect.geo.places import Places
-from geolect.geo.regions import Regions
+from geolect.geo.regions import Regions, flat_polygons, polygons_in
 from geolect.geo.sphere import KM_PER_DEGREE, to_points, to_vectors, wrap_longitude
 from geolect.geo.towns import nearest_towns, towns
 from geolect.runtime.arrays import Bools, Floats, Ints
@@ -198,7 +197,8 @@ class Polygons(Areas):
     @functools.cached_property
     def _typical_km(self) -> float:
         """The side of a square as large as the median region."""
-        degrees = np.array([shapely.geometry.shape(each).area for each in self._regions.geometries])
+        shapes = map(flat_polygons, self._regions.geometries)
+        degrees = np.array([sum(polygon.area for polygon in shape) for shape in shapes])
         squeeze = np.cos(np.radians(self._middles[:, 0]))
         return float(np.sqrt(np.median(degrees * squeeze)) * KM_PER_DEGREE)
 
@@ -217,8 +217,7 @@ def _scattered(places: Places) -> Floats:
 
 def _middle(shape: dict[str, Any]) -> Floats:
     """The mean position along the longest outer ring."""
-    polygons = shape["coordinates"] if shape["type"] == "MultiPolygon" else [shape["coordinates"]]
-    rings = [to_vectors([corner[1::-1] for corner in polygon[0]]) for polygon in polygons]
+    rings = [to_vectors([corner[1::-1] for corner in polygon[0]]) for polygon in polygons_in(shape)]
     lengths = [np.linalg.norm(np.diff(ring, axis=0), axis=1) for ring in rings]
     longest = max(range(len(rings)), key=lambda at: lengths[at].sum())
     return to_points(lengths[longest] @ (rings[longest][1:] + rings[longest][:-1]))

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
+import shapely
 from matplotlib.axes import Axes
 
-from geolect.geo.regions import Regions
+from geolect.geo.regions import Regions, flat_polygons
 from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.views.basemap import add_shapes
@@ -28,10 +30,11 @@ def rings_of(areas: pl.DataFrame, regions: Regions | None) -> list[list[Floats]]
         edges = areas.select("south", "west", "north", "east").to_numpy()
         return [[ring] for ring in edges[:, [[0, 1], [0, 3], [2, 3], [2, 1], [0, 1]]]]
     if "geometry" in areas.columns:
-        try:
-            return [_rings(json.loads(geometry)) for geometry in areas["geometry"]]
-        except (ValueError, LookupError, TypeError):
-            raise GeolectError("the column `geometry` does not hold GeoJSON shapes") from None
+        with suppress(ValueError, LookupError, TypeError):
+            shapes = [json.loads(text) for text in areas["geometry"]]
+            if all("type" in shape for shape in shapes):
+                return [_rings(shape) for shape in shapes]
+        raise GeolectError("the column `geometry` does not hold GeoJSON shapes")
     named = dict(zip(regions.names, regions.geometries, strict=True)) if regions else {}
     return [_rings(named[name]) if name in named else [] for name in areas["area"]]
 
@@ -47,16 +50,5 @@ def placed(extent: Extent, rings: Sequence[Floats]) -> list[Floats]:
 
 def _rings(geometry: dict[str, Any]) -> list[Floats]:
     """A GeoJSON polygon's rings as points, with holes wound against their shells."""
-    coordinates = geometry["coordinates"]
-    polygons = {"Polygon": [coordinates], "MultiPolygon": coordinates}.get(geometry["type"], [])
-    rings = []
-    for polygon in polygons:
-        for number, corners in enumerate(polygon):
-            lon, lat = np.array([corner[:2] for corner in corners], np.float64).T
-            if np.abs(lon).max() < 179.999:  # else it was drawn along the edge of the map
-                lon = np.unwrap(lon, period=360)
-            is_anticlockwise = lon @ np.roll(lat, -1) > lat @ np.roll(lon, -1)
-            rings.append(
-                np.column_stack([lat, lon])[:: 1 if is_anticlockwise != bool(number) else -1]
-            )
-    return rings
+    polygons = shapely.orient_polygons(np.array(list(flat_polygons(geometry)), object))
+    return [shapely.get_coordinates(ring)[:, ::-1] for ring in shapely.get_rings(polygons)]
