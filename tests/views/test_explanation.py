@@ -14,7 +14,7 @@ from geolect.geo.sphere import distance_km
 from geolect.insight.explanation import MAX_CHARACTERS, MAX_WORDS, explain
 from geolect.insight.nearby import nearby_km
 from geolect.insight.terms import local_terms, scop_bigrams, varied_terms
-from geolect.insight.typed_post import TypedText
+from geolect.insight.typed_post import TypedPost, Word
 from geolect.text.tokenizer import tokenize
 
 METHODS = ["fusion", "lockde", "lockde-scop", "nb"]
@@ -102,18 +102,21 @@ def words_of(text):
 
 @given(st.lists(st.sampled_from([*"aA !#,|東京ßＡé", "⚽️", "Paris", "|||", " http://t.co/a "])))
 def test_taking_a_word_out_leaves_the_others(parts):
-    typed = TypedText(text := "".join(parts))
-    assert typed.words == words_of(text)
-    for word, spelling in typed.spellings.items():
-        assert words_of(spelling) == [word]
-        assert words_of(typed.without(word)) == [other for other in typed.words if other != word]
+    post = TypedPost(text := "".join(parts), {})
+    assert [word.word for word in post.words] == words_of(text)
+    for word in post.distinct:
+        assert words_of(post.alone(word)["text"]) == [word.word]
+        others = [other.word for other in post.words if other != word]
+        assert words_of(post.without(word)["text"]) == others
 
 
 def test_the_other_words_stay_as_they_were_typed():
-    typed = TypedText("Rain in Paris, TX!!! 東京に")
-    assert typed.without("!") == "Rain in Paris, TX  東京に"
-    assert typed.without(",") == "Rain in Paris  TX!!! 東京に"
-    assert typed.spellings["tx"] == "TX"
+    post = TypedPost("Rain in Paris, TX!!! 東京に", {})
+    assert post.without(Word("text", "!")) == {"text": "Rain in Paris, TX  東京に"}
+    assert post.without(Word("text", ",")) == {"text": "Rain in Paris  TX!!! 東京に"}
+    assert post.alone(Word("text", "tx")) == {"text": "TX"}
+    assert post.with_neighbours(Word("text", "in")) == {"text": "Rain in Paris"}
+    assert post.with_neighbours(Word("text", "rain")) == {"text": "Rain in"}
 
 
 @given(st.text(max_size=40))

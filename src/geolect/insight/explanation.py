@@ -111,7 +111,7 @@ def _points(model: Geolocator, rows: Rows) -> Floats:
 
 def _most_telling(model: Geolocator, post: TypedPost, point: Floats) -> list[Word]:
     """The words that say most for or against `point`, alone and with their neighbours."""
-    words = list(post.spellings)
+    words = post.distinct
     if len(words) <= MAX_WORDS:
         return words
     rows = [post.values, _NOTHING, *map(post.alone, words), *map(post.with_neighbours, words)]

@@ -24,23 +24,39 @@ class Word(NamedTuple):
 class TypedPost:
     """A text and its other columns.
 
-    words: every word in order. spellings: how each distinct word was first typed.
+    words: every word in order. distinct: each of them once.
+    When one is taken out, the others keep their capitals and spacing, which tell a place name from
+    a word.
     """
 
     def __init__(self, text: str, also: Mapping[str, str]) -> None:
         self.values = {TEXT: text, **also}
-        self._typed = {column: TypedText(value) for column, value in self.values.items()}
-        self.words = [Word(c, word) for c, typed in self._typed.items() for word in typed.words]
-        self.spellings = {w: self._typed[w.column].spellings[w.word] for w in self.words}
+        self._pieces = {column: _pieces(value) for column, value in self.values.items()}
+        self.words: list[Word] = []
+        self._first: dict[Word, int] = {}  # its position among its column's pieces
+        for column, pieces in self._pieces.items():
+            for at, (word, _) in enumerate(pieces):
+                if word:
+                    self.words.append(Word(column, word))
+                    self._first.setdefault(self.words[-1], at)
+        self.distinct = list(self._first)
 
     def without(self, word: Word) -> dict[str, str]:
-        return self.values | {word.column: self._typed[word.column].without(word.word)}
+        pieces = self._pieces[word.column]
+        rest = "".join([" " if other == word.word else typed for other, typed in pieces])
+        return self.values | {word.column: rest}
 
     def alone(self, word: Word) -> dict[str, str]:
-        return {word.column: self.spellings[word]}
+        """The word as it was first typed."""
+        _, typed = self._pieces[word.column][self._first[word]]
+        return {word.column: typed}
 
     def with_neighbours(self, word: Word) -> dict[str, str]:
-        return {word.column: self._typed[word.column].with_neighbours(word.word)}
+        """Its first use, from the word before to the word after."""
+        pieces, first = self._pieces[word.column], self._first[word]
+        before = next((at for at in reversed(range(first)) if pieces[at][0]), first)
+        after = next((at for at in range(first + 1, len(pieces)) if pieces[at][0]), first)
+        return {word.column: "".join([typed for _, typed in pieces[before : after + 1]])}
 
 
 def as_posts(rows: Sequence[Mapping[str, str]]) -> Posts:
@@ -50,38 +66,14 @@ def as_posts(rows: Sequence[Mapping[str, str]]) -> Posts:
     return Posts([row.get(TEXT, _UNKNOWN_WORD) for row in rows], also)
 
 
-class TypedText:
-    """The other words keep their capitals and spacing, which tell a place name from a word.
-
-    words: every word in order, as the tokeniser reads it.
-    spellings: how each distinct word was first typed.
-    """
-
-    def __init__(self, text: str) -> None:
-        runs = _GAP.split(text)
-        tokens = tokenize(runs)
-        words_of: list[list[str]] = [[] for _ in runs]
-        for run, words in zip(tokens.owners.tolist(), tokens.to_lists(), strict=True):
-            words_of[run] += words
-        self._pieces = [piece for run in zip(runs, words_of, strict=True) for piece in _cut(*run)]
-        self._positions = [at for at, (word, _) in enumerate(self._pieces) if word]
-        self.words = [self._pieces[at][0] for at in self._positions]
-        self._first: dict[str, int] = {}
-        for number, word in enumerate(self.words):
-            self._first.setdefault(word, number)
-        self.spellings = {word: self._typed(first, first) for word, first in self._first.items()}
-
-    def without(self, unwanted: str) -> str:
-        return "".join([" " if word == unwanted else typed for word, typed in self._pieces])
-
-    def with_neighbours(self, word: str) -> str:
-        """Its first use, from the word before to the word after."""
-        first = self._first[word]
-        return self._typed(max(first - 1, 0), min(first + 1, len(self.words) - 1))
-
-    def _typed(self, first: int, last: int) -> str:
-        pieces = self._pieces[self._positions[first] : self._positions[last] + 1]
-        return "".join([typed for _, typed in pieces])
+def _pieces(text: str) -> list[tuple[str, str]]:
+    """The whole text as pairs of a word, or "" between words, and what was typed for it."""
+    runs = _GAP.split(text)
+    tokens = tokenize(runs)
+    words_of: list[list[str]] = [[] for _ in runs]
+    for run, words in zip(tokens.owners.tolist(), tokens.to_lists(), strict=True):
+        words_of[run] += words
+    return [piece for run in zip(runs, words_of, strict=True) for piece in _cut(*run)]
 
 
 def _cut(run: str, words: list[str]) -> Iterator[tuple[str, str]]:

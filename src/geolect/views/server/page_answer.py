@@ -71,7 +71,7 @@ def _words(model: Geolocator, post: TypedPost) -> list[Row]:
     if len(shown) > _ALL_WORDS_UP_TO:
         strengths = {word: abs(row.get("pull", row["shift_km"])) for word, row in rows.items()}
         strongest = heapq.nlargest(_TELLING_WORDS, strengths, key=strengths.__getitem__)
-        shown = [word for word in post.spellings if word in strongest]
+        shown = [word for word in post.distinct if word in strongest]
     posts = [post.alone(word) for word in shown]
     return [
         rows[word] | {"post": values, "alone": None if rows[word]["lat"] is None else alone}
