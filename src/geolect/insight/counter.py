@@ -13,7 +13,7 @@ from geolect.geo.places import NO_KIND, Places, Spots
 from geolect.geo.sphere import Bounds, distance_km
 from geolect.insight.areas import ELSEWHERE, TOO_WIDE, UNNAMED, Areas
 from geolect.insight.shift import shifted_counts
-from geolect.insight.totals import AreaTotals, AuthorRepeats, PlaceTotals
+from geolect.insight.totals import AuthorRepeats, GroupSums, PlaceTotals
 from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.errors import GeolectError
@@ -53,7 +53,10 @@ class AreaCounter:
         self._trained_on = math.inf if places is None else model.footprint_.documents
         area = getattr(model, "area_", None)
         self._base_rate = 1.0 if area is None or within is not None else area.base_rate
-        self._others, self.known, self.inferred = AreaTotals(), 0, 0
+        # What lies at no place of the model: known points, named places and placeless rows.
+        keys = {"part": pl.Int64, "area": pl.String}
+        self._others = GroupSums(keys, ["known", "inferred", "variance"])
+        self.known = self.inferred = 0
 
     @property
     def listed(self) -> list[str]:
@@ -65,7 +68,7 @@ class AreaCounter:
         self.known += round(members.sum())
         if len(points):
             shares = self.areas.names_at(points).to_frame().with_row_index("row")
-            self._others.add(members, shares.with_columns(share=1.0), known=True)
+            self._add_others(members, shares.with_columns(share=1.0), "known")
 
     def add(self, members: Any, distribution: Distribution) -> None:
         """Share each row out by its probabilities. One that is in no part is left out."""
@@ -95,7 +98,8 @@ class AreaCounter:
             is_spread = _spread(dense, spots.take(wide), rows[wide], shares[wide], totals.places)
             shares[wide[is_spread]] = 0
             at_places = dense.sum(axis=1)
-            scale = counted / (at_places + np.bincount(rows, shares, len(dense)) + 1e-30)
+            in_all = at_places + np.bincount(rows, shares, len(dense))
+            scale = np.where(counted, 1 / (in_all + 1e-30), 0)
             shares = shares * scale[rows]
             totals.add(members, dense, scale * inside, at_places * scale * (1 - inside))
 
@@ -106,14 +110,13 @@ class AreaCounter:
         placed = pl.DataFrame({"row": rows, "area": names, "share": shares.astype(np.float64)})
         unnamed = pl.DataFrame({"row": empty}).with_columns(area=pl.lit(UNNAMED), share=1.0)
         if len(others := pl.concat([placed.filter(pl.col("share") > 0), unnamed])):
-            self._others.add(members, others)
+            self._add_others(members, others, "inferred")
 
     def table(self, parts: int, *, training_prior: bool) -> pl.DataFrame:
         """`part`, `area`, `count`, `count_low`, `count_high` and `count_no_text`."""
         listed = pl.DataFrame({"area": self.areas.listed}, {"area": pl.String})
         empty = pl.DataFrame({"part": np.arange(parts)}).join(listed, how="cross")
-        others = self._others.table()
-        others = others.with_columns(coarse="inferred", fine="inferred")
+        others = self._others.table().with_columns(coarse="inferred", fine="inferred")
         table = pl.concat([others, self._of_places(parts), empty], how="diagonal")
         table = table.group_by("part", "area").sum()
 
@@ -128,6 +131,16 @@ class AreaCounter:
             count_high=(pl.col("known") + high - 1e-3).ceil().cast(pl.Int64),
             count_no_text=pl.col("known") + posts * prior,
         )
+
+    def _add_others(self, members: Any, shares: pl.DataFrame, column: str) -> None:
+        """`shares` has a `row` of `members`, an `area`, and the row's `share` in it."""
+        shares = shares.group_by("row", "area").agg(pl.col("share").cast(pl.Float64).sum())
+        links = members.tocoo()
+        weights = pl.DataFrame({"row": links.row, "part": links.col, "weight": links.data})
+        rows = shares.join(weights.cast({"row": shares.schema["row"]}), "row")
+        count = pl.col("weight") * pl.col("share")
+        variance = count * (1 - pl.col("share")).clip(0)
+        self._others.add(rows.select("part", "area", count.alias(column), variance=variance))
 
     def _of_places(self, parts: int) -> pl.DataFrame:
         """What the probabilities at the model's own places come to in each part and area."""

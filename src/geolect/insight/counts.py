@@ -17,6 +17,7 @@ from geolect.insight.count_table import count_table
 from geolect.insight.counter import AreaCounter
 from geolect.insight.nearby import needing_probabilities
 from geolect.insight.parts import Parts
+from geolect.insight.totals import GroupSums
 from geolect.io.frames import posts_of
 from geolect.methods.base import Geolocator
 from geolect.runtime.arrays import Floats, Ints
@@ -24,9 +25,8 @@ from geolect.runtime.feedback import log
 from geolect.workflows.locate import in_small_batches, pool_authors
 
 _HAS_POINT = pl.sql_expr(HAS_POINT)
-_AUTHORS_POSTS = pl.Schema(
-    {"lat": pl.Float64, "lon": pl.Float64, "row": pl.Int64, "part": pl.Int64, "posts": pl.Float64}
-)
+_POINT = pl.when(_HAS_POINT).then(pl.col("lat", "lon"))  # null where it is not usable
+_AUTHORS_POSTS = {"lat": pl.Float64, "lon": pl.Float64, "row": pl.Int64, "part": pl.Int64}
 
 
 def count_per_area(
@@ -64,11 +64,11 @@ def count_per_area(
     parts = Parts(every, group, match, share)
     counting = Counting(model, per, parts, cell_km=cell_km, within=within)
 
-    def as_posts(frame: Any) -> pl.DataFrame:
+    def read(frame: Any) -> pl.DataFrame:
         also = [name for name in model.also_ if name in frame.columns]
         return posts_of(frame, [*also, group] if group else also)
 
-    counting.locate(map(as_posts, [posts] if is_frame(posts) else posts), by_author)
+    counting.locate(map(read, [posts] if is_frame(posts) else posts), by_author)
     return counting.table(training_prior)
 
 
@@ -102,9 +102,8 @@ class Counting:
             return
         for batch in batches:
             known, others = batch.filter(_HAS_POINT), batch.remove(_HAS_POINT)
-            self._counter.add_known(
-                parts.members(parts.number(known)), known["lat", "lon"].to_numpy()
-            )
+            points = known["lat", "lon"].to_numpy()
+            self._counter.add_known(parts.members(parts.number(known)), points)
             numbers = parts.number(others)
             self._counter.repeats.add(others["author"], numbers)
             distributions = model.distributions(model.posts_of(others["text"], others))
@@ -121,18 +120,16 @@ class Counting:
         if by_author:
             names = as_names(posts["author"].to_list()).to_list()
             self._unit, units = "authors", AuthorCodes().encode(names)
-        table = posts.select(pl.when(_HAS_POINT).then(pl.col("lat", "lon")), "author")
         is_taken = posts.with_columns(self._parts.takes.alias("#taken"))["#taken"].to_numpy()
         numbers = self._parts.number(posts.filter(is_taken))
         members = self._parts.members(numbers, units[is_taken], rows=units.max(initial=-1) + 1)
-        homes = table["lat", "lon"].to_numpy()
+        homes = posts.select(_POINT).to_numpy()
         if by_author:
             homes = _homes(homes, np.ones(len(homes)), units, members.shape[0])
         else:
             is_inferred = np.isnan(homes[is_taken, 0])
-            self._counter.repeats.add(
-                table["author"].filter(is_taken).filter(is_inferred), numbers[is_inferred]
-            )
+            authors = posts["author"].filter(is_taken).filter(is_inferred)
+            self._counter.repeats.add(authors, numbers[is_inferred])
         members = self._add_known(members, homes)
         for rows, positions, distribution in distributions:
             first_rows = np.zeros(len(distribution), np.int64)
@@ -156,20 +153,14 @@ class Counting:
 
     def _locate_authors(self, batches: Iterable[pl.DataFrame]) -> None:
         """An author counts at their central point if they have any, and once over all parts."""
-        seen = [pl.DataFrame(schema=_AUTHORS_POSTS)]
-
-        def merged() -> pl.DataFrame:
-            return pl.concat(seen).group_by(pl.exclude("posts"), maintain_order=True).sum()
+        seen = GroupSums(_AUTHORS_POSTS, ["posts"])
 
         def note(batch: pl.DataFrame, rows: Ints) -> None:
-            points = batch.select(pl.when(_HAS_POINT).then(pl.col("lat", "lon")))
-            table = points.with_columns(row=rows, part=self._parts.number(batch), posts=1)
-            seen.append(table.cast(_AUTHORS_POSTS))
-            if sum(map(len, seen[1:])) > len(seen[0]):
-                seen[:] = [merged()]
+            parts = self._parts.number(batch)
+            seen.add(batch.select(_POINT).with_columns(row=rows, part=parts, posts=1))
 
         pool = pool_authors(self._model, batches, note)
-        table, self._unit = merged(), "authors"
+        table, self._unit = seen.table(), "authors"
         numbers, authors, posts = (table[name].to_numpy() for name in ("part", "row", "posts"))
         members = self._parts.members(numbers, authors, posts, len(pool.names))
         homes = _homes(table["lat", "lon"].to_numpy(), posts, authors, len(pool.names))

@@ -18,9 +18,7 @@ from geolect.runtime.threads import spans
 SAMPLE_SIZE = 20_000
 _AUTHOR_SLOTS = 2**20
 _ENTRIES_AT_ONCE = 2**22
-_AREA_SUMS = {"part": pl.Int64, "area": pl.String} | dict.fromkeys(
-    ("known", "inferred", "variance"), pl.Float64
-)
+_BACKLOG = 100_000
 
 
 class PlaceTotals:
@@ -33,10 +31,8 @@ class PlaceTotals:
     def __init__(self, places: Places, areas: Areas) -> None:
         self.places, self._sums = places, np.zeros((0, len(places) + 1))
         names, shares = areas.shares_of(places)
-        self.names, self.shares = (
-            names.append(pl.Series([ELSEWHERE])),
-            block_diag([shares, csr_array([[1]])], "csr"),
-        )
+        self.names = names.append(pl.Series([ELSEWHERE]))
+        self.shares = block_diag([shares, csr_array([[1]])], "csr")
         self._single_shares = self.shares.astype(np.float32)
         self._moments = np.zeros((2, len(self.names)))
         own = np.append(places.areas, places.area_count)
@@ -90,33 +86,23 @@ class PlaceTotals:
         return unsure
 
 
-class AreaTotals:
-    """Sums by `part` and `area` of what lies at no place of the model: the `known` points, and
-    the probabilities `inferred` for named places and placeless rows, with their `variance`."""
+class GroupSums:
+    """The sums of the columns `values`, for each distinct row of `keys` in order of appearance."""
 
-    def __init__(self) -> None:
-        self._tables = [pl.DataFrame(schema=_AREA_SUMS)]
+    def __init__(self, keys: dict[str, Any], values: list[str]) -> None:
+        self._keys = list(keys)
+        self._tables = [pl.DataFrame(schema=keys | dict.fromkeys(values, pl.Float64))]
 
-    def add(self, members: Any, shares: pl.DataFrame, *, known: bool = False) -> None:
-        """`shares` has a `row` of `members`, an `area`, and the row's `share` in it."""
-        shares = shares.group_by("row", "area").agg(pl.col("share").cast(pl.Float64).sum())
-        links = members.tocoo()
-        weights = pl.DataFrame({"row": links.row, "part": links.col, "weight": links.data})
-        share, nil = pl.col("share"), pl.lit(0.0)
-        table = shares.join(weights.cast({"row": shares.schema["row"]}), "row").select(
-            pl.col("part").cast(pl.Int64),
-            "area",
-            known=pl.col("weight") * share if known else nil,
-            inferred=nil if known else pl.col("weight") * share,
-            variance=pl.col("weight") * share * (1 - share).clip(0),
-        )
-        self._tables.append(table)
+    def add(self, rows: pl.DataFrame) -> None:
+        """A column of values that `rows` lack counts as 0."""
+        self._tables.append(rows)
         # Merging only when the backlog has doubled the size keeps the total work linear.
-        if sum(map(len, self._tables[1:])) > max(len(self._tables[0]), 100_000):
+        if sum(map(len, self._tables[1:])) > max(len(self._tables[0]), _BACKLOG):
             self.table()
 
     def table(self) -> pl.DataFrame:
-        self._tables = [pl.concat(self._tables).group_by("part", "area").sum()]
+        rows = pl.concat(self._tables, how="diagonal_relaxed")
+        self._tables = [rows.group_by(self._keys, maintain_order=True).sum()]
         return self._tables[0]
 
 
