@@ -13,7 +13,7 @@ from geolect.evaluation import leaderboard
 from geolect.evaluation.outcomes import outcomes
 from geolect.geo.towns import nearest_towns
 from geolect.views import charts
-from geolect.views.errors import error_by_area
+from geolect.views.error_maps import error_by_area
 from geolect.views.palette import km_text
 from geolect.views.report import Subject, comparison_report, model_report, report
 

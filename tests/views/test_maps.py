@@ -53,7 +53,7 @@ def test_an_extent_holds_its_points_anywhere_and_ignores_a_stray(lat, lon, size)
 def test_each_band_holds_at_least_about_its_share(trained, method):
     model = trained(method)
     extent, probabilities = Extent.fitting(model.footprint_.sample), model.distribution(["rain"])[0]
-    xy = extent.place(model.places_.points)
+    xy = extent.to_xy(model.places_.points)
     found = bands(model.places_, probabilities, extent)
     held = [probabilities[inside(rings, xy)].sum() for rings in found]
     # Blurring widens a band, so it holds somewhat more of the unblurred places.

@@ -19,7 +19,7 @@ _GDAL_UTC = 100
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".sbn", ".sbx", ".qix", ".qmd", ".shp.xml")
 
 
-class Layer(NamedTuple):
+class GisLayer(NamedTuple):
     """One table of a GIS file."""
 
     name: str
@@ -46,17 +46,17 @@ def gdal_path(path: Path, member: str | None = None) -> str:
     return f"/vsisubfile/0,{whole}" if re.search("[!?#;]", whole) else whole
 
 
-def layers_in(content: str | bytes, name: str) -> list[Layer]:
+def layers_in(content: str | bytes, name: str) -> list[GisLayer]:
     """The layers in the file `name`, from its GDAL path or its bytes."""
     with _gdal(name) as pyogrio:
         found = (pyogrio.read_info(content, layer=each) for each, _ in pyogrio.list_layers(content))
         return [
-            Layer(a["layer_name"], a["geometry_type"] or "", list(a["fields"]), a["fid_column"])
+            GisLayer(a["layer_name"], a["geometry_type"] or "", list(a["fields"]), a["fid_column"])
             for a in found
         ]
 
 
-def read_layer(content: str | bytes, layer: Layer, name: str) -> pl.DataFrame:
+def read_layer(content: str | bytes, layer: GisLayer, name: str) -> pl.DataFrame:
     """A layer's attributes with their own types, then its shapes, named as in GeoPandas."""
     has_ids = layer.key.lower() not in ("", "fid", "ogc_fid")
     with (

@@ -76,6 +76,7 @@ def _visible(shapes: _Shapes, box: Bounds, smallest: float) -> list[tuple[int, F
 
 def _without_detours(points: Floats, low: Floats, high: Floats) -> Floats:
     """Cut short each run of points on one side of the box, which changes nothing inside it."""
+    # A bit for each of the four edges that a point lies beyond.
     sides = (points < low) @ (1, 2) + (points > high) @ (4, 8)
     needed = np.ones(len(points), np.bool_)
     needed[1:-1] = (sides[1:-1] == 0) | (sides[1:-1] != sides[:-2]) | (sides[1:-1] != sides[2:])

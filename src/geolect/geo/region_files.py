@@ -16,7 +16,7 @@ from geolect.runtime.errors import GeolectError
 _START_BYTES = 100
 
 
-class Features(NamedTuple):
+class GisFeatures(NamedTuple):
     """GeoJSON geometries in WGS 84, each with a row of attributes."""
 
     geometries: list[dict[str, Any] | None]
@@ -24,7 +24,7 @@ class Features(NamedTuple):
     layer: str | None = None
 
 
-def read_features(path: Path, name: str | None) -> Features:
+def read_features(path: Path, name: str | None) -> GisFeatures:
     """Where a file has several layers of polygons, `name` is one's own or an attribute's."""
     with path.open("rb") as file:
         start = file.read(_START_BYTES)
@@ -42,7 +42,7 @@ def read_features(path: Path, name: str | None) -> Features:
         raise GeolectError(f"it is damaged, or is not Parquet: {error}") from None
 
 
-def features_of_frame(frame: Any) -> Features:
+def features_of_frame(frame: Any) -> GisFeatures:
     """Those of a frame or a series that has a column of shapes."""
     frame = frame.to_frame() if hasattr(frame, "to_frame") else frame
     if not is_frame(frame):
@@ -63,7 +63,7 @@ def _gis_members(path: Path) -> list[str]:
         raise GeolectError(f"it cannot be unpacked: {error}") from None
 
 
-def _of_layers(files: list[str], name: str | None) -> Features:
+def _of_layers(files: list[str], name: str | None) -> GisFeatures:
     found = [(file, layer) for file in files for layer in layers_in(file, "it")]
     found = [each for each in found if "Polygon" in each[1].kind or each[1].kind == "Unknown"]
     if name is not None:
@@ -82,19 +82,19 @@ def _of_layers(files: list[str], name: str | None) -> Features:
     return _of_table(read_layer(file, layer, "it"), None)._replace(layer=own_name)
 
 
-def _of_table(table: pl.DataFrame, main: str | None) -> Features:
+def _of_table(table: pl.DataFrame, main: str | None) -> GisFeatures:
     names = [column.name for column in table if is_geometry(column)]
     if not names:
         raise GeolectError("there is no column of shapes in it")
     shapes = shapes_of(table[main if main in names else names[0]])
-    return Features(_as_geojson(shapes), table.drop(names))
+    return GisFeatures(_as_geojson(shapes), table.drop(names))
 
 
 def _as_geojson(shapes: Any) -> list[dict[str, Any] | None]:
     return [text and json.loads(text) for text in shapely.to_geojson(shapes)]
 
 
-def _of_geojson(document: Any) -> Features:
+def _of_geojson(document: Any) -> GisFeatures:
     if document["type"] == "Topology":
         raise GeolectError("this is TopoJSON. Convert it to GeoJSON")
     lone = document if document["type"] == "Feature" else {"geometry": document}
@@ -109,7 +109,8 @@ def _of_geojson(document: Any) -> Features:
         if "id" in feature:
             row.setdefault("id", feature["id"])
     keys = {key: None for row in rows for key in row}
-    return Features(geometries, pl.DataFrame({k: _column([r.get(k) for r in rows]) for k in keys}))
+    columns = {key: _column([row.get(key) for row in rows]) for key in keys}
+    return GisFeatures(geometries, pl.DataFrame(columns))
 
 
 def _column(values: list[Any]) -> pl.Series:

@@ -11,7 +11,7 @@ import shapely
 import shapely.affinity
 from numpy.typing import ArrayLike
 
-from geolect.geo.region_files import Features, features_of_frame, read_features
+from geolect.geo.region_files import GisFeatures, features_of_frame, read_features
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.threads import spans
@@ -66,7 +66,7 @@ class Regions:
         return cls._of_features(features_of_frame(regions), name)
 
     @classmethod
-    def _of_features(cls, features: Features, name: str | None) -> "Regions":
+    def _of_features(cls, features: GisFeatures, name: str | None) -> "Regions":
         polygons = list(map(polygons_in, features.geometries))
         rows = [row for row, parts in enumerate(polygons) if parts]
         if not rows:

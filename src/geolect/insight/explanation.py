@@ -8,7 +8,7 @@ import polars as pl
 from geolect.geo.sphere import distance_km
 from geolect.geo.towns import nearest_towns
 from geolect.insight.nearby import probability_near
-from geolect.insight.typed_post import TypedPost, Word, as_posts
+from geolect.insight.typed_post import TypedPost, Word, posts_from_rows
 from geolect.methods.base import Geolocator
 from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.runtime.arrays import Bools, Floats
@@ -71,7 +71,8 @@ def weigh_words(model: Geolocator, post: TypedPost) -> pl.DataFrame:
     if not isinstance(model, ProbabilisticGeolocator):
         return table.sort("shift_km", descending=True, maintain_order=True)
 
-    near = probability_near(model, as_posts([post.values, _NOTHING, *without, *alone]), point)
+    posts = posts_from_rows([post.values, _NOTHING, *without, *alone])
+    near = probability_near(model, posts, point)
     near_without, near_alone = np.split(near[2:], 2)
     pulls = (near[0] - near_without + near_alone - near[1]) / 2
     return table.select(
@@ -88,7 +89,8 @@ def says_something(model: Geolocator, rows: Rows) -> Bools:
     """Which posts get another answer than a word that the model has never seen."""
     asked = [_NOTHING, *rows]
     if isinstance(model, ProbabilisticGeolocator):
-        dense = np.concatenate([each.dense() for each in model.distributions(as_posts(asked))])
+        batches = model.distributions(posts_from_rows(asked))
+        dense = np.concatenate([batch.dense() for batch in batches])
         changes = np.abs(dense[1:] - dense[0]).sum(axis=1)
     else:
         points = _points(model, asked)
@@ -105,7 +107,7 @@ def check_read(model: Geolocator, columns: Iterable[str]) -> None:
 
 
 def _points(model: Geolocator, rows: Rows) -> Floats:
-    posts = as_posts(rows)
+    posts = posts_from_rows(rows)
     return model.predict(posts.texts, also=posts.also)
 
 
@@ -116,7 +118,7 @@ def _most_telling(model: Geolocator, post: TypedPost, point: Floats) -> list[Wor
         return words
     rows = [post.values, _NOTHING, *map(post.alone, words), *map(post.with_neighbours, words)]
     if isinstance(model, ProbabilisticGeolocator):
-        says = probability_near(model, as_posts(rows), point)
+        says = probability_near(model, posts_from_rows(rows), point)
     else:
         says = distance_km(_points(model, rows), point)
     strengths = np.abs(says[2:] - says[1]).reshape(2, -1).sum(axis=0)

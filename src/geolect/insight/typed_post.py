@@ -59,7 +59,7 @@ class TypedPost:
         return {word.column: "".join([typed for _, typed in pieces[before : after + 1]])}
 
 
-def as_posts(rows: Sequence[Mapping[str, str]]) -> Posts:
+def posts_from_rows(rows: Sequence[Mapping[str, str]]) -> Posts:
     """Rows of values by column. A row without a text gets one that says nothing."""
     others = {column for row in rows for column in row} - {TEXT}
     also = {column: [row.get(column, "") for row in rows] for column in others}

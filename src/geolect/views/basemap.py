@@ -127,20 +127,13 @@ def _add_scale_bar(axes: Axes, extent: Extent, inches: float) -> None:
     km = float(rounder.tick_values(0, extent.across_km * 0.35 / inches)[1])
     left, up = 0.12 / inches, 0.1 / (inches * extent.aspect)
     right = left + km / extent.across_km
-    on_map: dict[str, Any] = {"transform": axes.transAxes}
-    bar: dict[str, Any] = {
-        "color": INK,
-        "linewidth": 0.9,
-        "marker": "|",
-        "markersize": 3.5,
-        "zorder": MAP_LABELS,
-    }
-    axes.plot([left, right], [up, up], **bar, **on_map)
+    bar = [left, right], [up, up], "|-"
+    axes.plot(*bar, c=INK, lw=0.9, ms=3.5, zorder=MAP_LABELS, transform=axes.transAxes)
     label = km_text(km)
     if extent.north - extent.south > 15:  # the scale changes visibly from south to north
         lat = extent.true_latitude
         label += f" at {abs(lat):.0f}°{'N' if lat > 0 else 'S'}" if lat else " at the equator"
-    _write(axes, left, up * 1.45, label, fontsize=6, ha="left", **on_map)
+    _write(axes, left, up * 1.45, label, fontsize=6, ha="left", transform=axes.transAxes)
 
 
 def _write(axes: Axes, x: float, y: float, text: str, ha: str = "center", **style: Any) -> None:

@@ -19,6 +19,7 @@ _PATCHES_ACROSS, _FEWEST_EXACT = 110, 3
 # Areas in square points. The largest circle on a map lies between the first two.
 _SMALL_CIRCLE, _LARGEST_CIRCLE = 120.0, 900.0
 _UNIT_CIRCLE, _LEGIBLE = 14.0, 0.6
+_OPACITY = 0.62
 
 
 def finite_points(table: pl.DataFrame, lat: str, lon: str) -> Floats:
@@ -26,9 +27,9 @@ def finite_points(table: pl.DataFrame, lat: str, lon: str) -> Floats:
     return points.filter(pl.col(lat).abs() <= 90, pl.col(lon).abs() <= 180).to_numpy()
 
 
-def gather(extent: Extent, points: Floats) -> Floats:
+def _merged(extent: Extent, points: Floats) -> Floats:
     """Merge the extent's points that are too close to tell apart: rows of x, y and their number."""
-    xy = pl.DataFrame(extent.place(points[extent.contains(points)]), ["x", "y"], orient="row")
+    xy = pl.DataFrame(extent.to_xy(points[extent.contains(points)]), ["x", "y"], orient="row")
     side = extent.width / _PATCHES_ACROSS
     patch = (pl.col("x") / side).floor(), (pl.col("y") / (side * extent.squeeze)).floor()
     patches = xy.group_by(i=patch[0], j=patch[1], maintain_order=True)
@@ -41,21 +42,16 @@ def gather(extent: Extent, points: Floats) -> Floats:
     ).to_numpy()
 
 
-def shown_of(patches: Floats, points: Floats) -> str:
-    """How many points there are, and how many of them the map leaves out."""
-    outside = len(points) - int(patches[:, 2].sum())
-    return f"{len(points):,}" + (f", of which {outside:,} off the map" if outside else "")
-
-
 def circle_maps(
     extent: Extent, layers: Mapping[str, tuple[Floats, str]], key: str, title: str = ""
 ) -> Chart:
     """A map for each named set of points, in its colour, on one scale."""
-    patches = [gather(extent, points) for points, _ in layers.values()]
-    headings = [
-        f"{name} ({shown_of(circles, points)})"
-        for (name, (points, _)), circles in zip(layers.items(), patches, strict=True)
-    ]
+    patches, headings = [], []
+    for name, (points, _) in layers.items():
+        patches.append(_merged(extent, points))
+        outside = len(points) - int(patches[-1][:, 2].sum())
+        left_out = f", of which {outside:,} off the map" if outside else ""
+        headings.append(f"{name} ({len(points):,}{left_out})")
     columns = 1 if extent.aspect < 0.6 else len(layers)
     description = f"Map of places: {' and '.join(layers).lower()}"
     chart, panels = map_panels(extent, headings, description, columns=columns, title=title)
@@ -71,18 +67,14 @@ def add_circles(axes: Axes, circles: Floats, most: float, color: str) -> None:
     x, y, numbers = circles[np.argsort(-circles[:, 2], kind="stable")].T
     areas = _circle_area(numbers, most)
     edges = np.where(areas > 20, 0.4, 0)
-    axes.scatter(x, y, areas, color=color, alpha=0.62, zorder=3, ec="white", lw=edges)
+    axes.scatter(x, y, areas, color=color, alpha=_OPACITY, zorder=3, ec="white", lw=edges)
 
 
 def add_circle_key(chart: Chart, most: float, title: str, colour: str) -> None:
     least = max(_LEGIBLE / _circle_area(1, most), 1 if most >= 2 else most / 10)
     numbers = round_numbers(least, most)[::-2][:4][::-1]
-    marks = [
-        Line2D(
-            [], [], ls="", marker="o", ms=_circle_area(n, most) ** 0.5, mew=0, c=colour, alpha=0.62
-        )
-        for n in numbers
-    ]
+    look: dict[str, Any] = {"ls": "", "marker": "o", "mew": 0, "c": colour, "alpha": _OPACITY}
+    marks = [Line2D([], [], ms=_circle_area(number, most) ** 0.5, **look) for number in numbers]
     labels = [f"{number:,.10g}" for number in numbers]
     chart.legend(
         marks,

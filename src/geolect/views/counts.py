@@ -25,7 +25,7 @@ from geolect.views.circles import add_circle_key, add_circles, round_numbers
 from geolect.views.extent import Box, Extent
 from geolect.views.palette import HEAT, INK, LAND, RED, SERIES
 from geolect.views.paper import Chart, caption, styled
-from geolect.views.shapes import add_outlines, placed, rings_of
+from geolect.views.shapes import add_outlines, rings_of, rings_to_xy
 
 _VALUES = {
     "count": "Estimated count",
@@ -76,11 +76,9 @@ def count_map(
     centres, rings = areas.select("lat", "lon").to_numpy(), rings_of(areas, regions)
     named = None if all(rings) else _named_like(areas["area"])
     if named:
-        towns = named.towns.filter(pl.col("area").is_in(areas["area"].implode())).partition_by(
-            "area", as_dict=True, include_key=False
-        )
-        none = pl.DataFrame(schema={"lat": pl.Float64, "lon": pl.Float64})
-        rings = [[towns.get((name,), none)["lat", "lon"].to_numpy()] for name in areas["area"]]
+        towns = named.towns.filter(pl.col("area").is_in(areas["area"].implode()))
+        points = {name: own["lat", "lon"].to_numpy() for (name,), own in towns.group_by("area")}
+        rings = [[points.get(name, np.zeros((0, 2)))] for name in areas["area"]]
     extent = Extent.of(bounds) if bounds else _extent_around(centres, rings, np.nansum(values, 0))
     # As many columns as leave the figure no taller than it is wide, or not much.
     columns = min(math.ceil(math.sqrt(len(titles) * extent.aspect / 1.2)), len(titles))
@@ -100,7 +98,7 @@ def count_map(
         add_circle_key(chart, most, label, RED)
 
         def paint(axes: Axes, values: Floats) -> None:
-            circles = np.column_stack([extent.place(centres), values])
+            circles = np.column_stack([extent.to_xy(centres), values])
             add_circles(axes, circles[values > 0], most, color=RED)
 
     for axes, row in zip(panels, values, strict=True):
@@ -121,9 +119,7 @@ def count_lines(counts: Any, *, value: str = "count", title: str = "") -> Chart:
     periods = _every_period(counts["period"])
     located = counts.drop_nulls("lat") if counts["lat"].count() else counts
     totals = located.group_by("area", maintain_order=True).agg(pl.sum("#weight"))
-    areas = (
-        totals.sort("#weight", descending=True, maintain_order=True)["area"].head(_LINES).to_list()
-    )
+    areas = totals.sort("#weight", descending=True, maintain_order=True)["area"].head(_LINES)
     groups = _split(counts, [name for name in parts_of(counts.columns) if name != "period"])
     groups = _fullest(groups, _LINE_PANELS)
 
@@ -139,12 +135,8 @@ def count_lines(counts: Any, *, value: str = "count", title: str = "") -> Chart:
             line = periods.join(found, "period", "left", maintain_order="left")
             # A period without a row had no posts, and so has no ratio.
             heights = line["#drawn"] if value in _RATIOS else line[value].fill_null(0)
-            look: dict[str, Any] = {
-                "marker": "o" if len(line) <= 40 else "",
-                "ms": 2.5,
-                "color": colour,
-            }
-            axes.plot(line["period"], heights, label=_line_name(area, located), **look)
+            marker, label = "o" if len(line) <= 40 else "", _line_name(area, located)
+            axes.plot(line["period"], heights, label=label, marker=marker, ms=2.5, color=colour)
             if value == "count" and {"count_low", "count_high"} <= set(line.columns):
                 low, high = line["count_low", "count_high"].fill_null(0)
                 axes.fill_between(line["period"], low, high, color=colour, alpha=0.13, lw=0)
@@ -269,7 +261,7 @@ def _add_colour_key(chart: Chart, value: str, values: Floats, label: str) -> Sca
 
 
 def _shape_painter(extent: Extent, rings: list[list[Floats]], colours: ScalarMappable) -> Painter:
-    paths = [as_path(placed(extent, own)) for own in rings]
+    paths = [as_path(rings_to_xy(extent, own)) for own in rings]
 
     def paint(axes: Axes, values: Floats) -> None:
         shown = np.flatnonzero(~np.isnan(values))
@@ -294,7 +286,7 @@ def _land_painter(
         areas["area"], range(len(areas)), default=len(areas), return_dtype=pl.Int64
     )
     is_small = np.bincount(owners, minlength=len(areas) + 1)[:-1] < _FEW_PIXELS
-    x, y = extent.place(areas.select("lat", "lon").to_numpy()).T
+    x, y = extent.to_xy(areas.select("lat", "lon").to_numpy()).T
     scale: dict[str, Any] = {"norm": colours.norm, "cmap": colours.cmap}
 
     def paint(axes: Axes, values: Floats) -> None:

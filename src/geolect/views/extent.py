@@ -75,16 +75,11 @@ class Extent(Bounds):
         return self.width * self.squeeze * KM_PER_DEGREE
 
     @property
-    def spot_km(self) -> float:
-        """The distance within which places look like one spot."""
-        return self.across_km / 100
-
-    @property
     def aspect(self) -> float:
         """Height over width."""
         return (self.north - self.south) / (self.width * self.squeeze)
 
-    def place(self, points: Floats) -> Floats:
+    def to_xy(self, points: Floats) -> Floats:
         """Points as x and y: the longitude nearest to the extent, then the latitude."""
         lon = wrap_longitude(points[..., 1], (self.west + self.east) / 2)
         return np.stack([lon, points[..., 0]], axis=-1)
@@ -94,7 +89,7 @@ class Extent(Bounds):
         `across` patches make its width. The largest come first."""
         table, points = _towns_by_size()
         inside = np.flatnonzero(self.contains(points))
-        xy = self.place(points[inside])
+        xy = self.to_xy(points[inside])
         side = self.width / across
         patches = np.floor(xy / (side, side * self.squeeze)).astype(np.int64) @ (1 << 32, 1)
         first = np.sort(np.unique(patches, return_index=True)[1])

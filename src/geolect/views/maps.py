@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
@@ -17,10 +16,7 @@ from geolect.runtime.arrays import Floats
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.views.basemap import MAX_PANELS, add_shapes, map_panels
-from geolect.views.circles import (
-    circle_maps,
-    finite_points,
-)
+from geolect.views.circles import circle_maps, finite_points
 from geolect.views.extent import Box, Extent
 from geolect.views.palette import BLUE, HEAT, INK, RED
 from geolect.views.paper import Chart, caption, styled
@@ -54,7 +50,8 @@ def term_maps(
             surfaces.append((model, bands(model.places_, probabilities, extent)))
     chart, panels = map_panels(extent, titles, description, columns=columns)
     for axes, (model, levels) in zip(panels, surfaces, strict=True):
-        _add_footprint(axes, extent.place(model.footprint_.sample))
+        x, y = extent.to_xy(model.footprint_.sample).T
+        axes.scatter(x, y, s=0.8, color=INK, alpha=0.22, linewidths=0, zorder=1, rasterized=True)
         for rings, colour in zip(levels, HEAT, strict=True):
             add_shapes(axes, rings, facecolor=colour, linewidth=0, alpha=0.85, zorder=2)
     marks = [Patch(color=colour, alpha=0.85, linewidth=0) for colour in HEAT[::-1]]
@@ -95,12 +92,6 @@ def prediction_map(
     for axes in chart.axes:
         add_outlines(axes, extent, regions)
     return chart
-
-
-def _add_footprint(axes: Axes, xy: Floats) -> None:
-    axes.scatter(
-        xy[:, 0], xy[:, 1], s=0.8, color=INK, alpha=0.22, linewidths=0, zorder=1, rasterized=True
-    )
 
 
 def _extent(bounds: Box, points: Floats) -> Extent:

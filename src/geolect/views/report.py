@@ -22,7 +22,7 @@ from geolect.methods.base import Geolocator
 from geolect.runtime.atomic import atomic_write
 from geolect.runtime.errors import GeolectError
 from geolect.views import charts
-from geolect.views.errors import error_by_area, error_map, truth_map
+from geolect.views.error_maps import error_by_area, error_map, truth_map
 from geolect.views.maps import term_maps
 from geolect.views.pages import render
 from geolect.views.paper import Chart

@@ -21,7 +21,7 @@ from geolect.views.palette import INK
 def add_outlines(axes: Axes, extent: Extent, regions: Regions | None) -> None:
     rings = [ring for shape in (regions.geometries if regions else ()) for ring in _rings(shape)]
     paint = {"fill": False, "color": INK, "alpha": 0.45, "linewidth": 0.4, "zorder": 2.5}
-    add_shapes(axes, placed(extent, rings), **paint)
+    add_shapes(axes, rings_to_xy(extent, rings), **paint)
 
 
 def rings_of(areas: pl.DataFrame, regions: Regions | None) -> list[list[Floats]]:
@@ -39,11 +39,11 @@ def rings_of(areas: pl.DataFrame, regions: Regions | None) -> list[list[Floats]]
     return [_rings(named[name]) if name in named else [] for name in areas["area"]]
 
 
-def placed(extent: Extent, rings: Sequence[Floats]) -> list[Floats]:
+def rings_to_xy(extent: Extent, rings: Sequence[Floats]) -> list[Floats]:
     """Rings as x and y, each moved as a whole, so that the map's far side does not tear it."""
     middles = (ring.mean(axis=0) for ring in rings)
     return [
-        ring[:, ::-1] + (extent.place(middle) - middle[::-1])
+        ring[:, ::-1] + (extent.to_xy(middle) - middle[::-1])
         for ring, middle in zip(rings, middles, strict=True)
     ]
 

@@ -28,7 +28,7 @@ def bands(places: Places | Spots, probabilities: Floats, extent: Extent) -> list
     rows = int(np.clip(_COLUMNS * extent.aspect, 2, 3 * _COLUMNS))
     lons = np.linspace(extent.west, extent.east, _COLUMNS)
     lats = np.linspace(extent.south, extent.north, rows)
-    x, y = extent.place(points).T
+    x, y = extent.to_xy(points).T
     north = _bell((lats - y[:, None]) / sigmas[:, None])
     east = _bell((lons - x[:, None]) * extent.squeeze / sigmas[:, None])
     peaks = mass / (2 * np.pi * (sigmas / blur) ** 2)

@@ -13,7 +13,7 @@ from geolect.geo.gazetteer import COUNTRY, REGION, TOWN
 from geolect.geo.sphere import distance_km
 from geolect.geo.towns import nearest_towns
 from geolect.insight.explanation import MAX_CHARACTERS, check_read, says_something, weigh_words
-from geolect.insight.typed_post import TypedPost, Word, as_posts
+from geolect.insight.typed_post import TypedPost, Word, posts_from_rows
 from geolect.methods.base import Geolocator
 from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.views.palette import km_text
@@ -59,7 +59,7 @@ def answer(model: Geolocator, values: Mapping[str, str]) -> Row:
 
 
 def _located(model: Geolocator, rows: Sequence[Mapping[str, str]], top: int = 0) -> list[Row]:
-    posts = as_posts(rows)
+    posts = posts_from_rows(rows)
     return model.locate(posts.texts, also=posts.also, top=top).to_dicts()
 
 
@@ -83,7 +83,7 @@ def _spot_kinds(model: Geolocator, values: Mapping[str, str]) -> dict[Point, int
     """The gazetteer's kind of each place that the post may name. The likeliest at a point wins."""
     if not isinstance(model, ProbabilisticGeolocator):
         return {}
-    (distribution,) = model.distributions(as_posts([values]))
+    (distribution,) = model.distributions(posts_from_rows([values]))
     if distribution.spots is None:
         return {}
     _, spots, shares = distribution.at_spots()

@@ -11,7 +11,7 @@ from geolect.core.posts import LANGUAGE, PROFILE
 from geolect.geo.outlines import outlines
 from geolect.geo.places import Spots
 from geolect.insight.terms import varied_terms
-from geolect.insight.typed_post import as_posts
+from geolect.insight.typed_post import posts_from_rows
 from geolect.methods.base import Geolocator
 from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.methods.registry import BUILT_IN
@@ -45,7 +45,7 @@ def setting(model: Geolocator) -> dict[str, Any]:
         "fields": [(column, _LABELS.get(column, column)) for column in columns],
         "is_trained": model.method != BUILT_IN,
         "home": list(extent),
-        "dots": _flat(extent.place(dots), 5),
+        "dots": _flat(extent.to_xy(dots), 5),
         "landmarks": terms.select("term", "lon", "lat").rows() if extent.is_city else [],
         "examples": examples,
         "has_surface": isinstance(model, ProbabilisticGeolocator),
@@ -71,7 +71,7 @@ def surface(
     model: ProbabilisticGeolocator, values: Mapping[str, str], extent: Extent
 ) -> list[list[list[float]]]:
     """The rings of each band of a post's probabilities."""
-    (distribution,) = model.distributions(as_posts([values]))
+    (distribution,) = model.distributions(posts_from_rows([values]))
     places = Spots.at(model.places_.points, model.places_.spread_km)
     probabilities = distribution.dense(with_spots=False)[0]
     if distribution.spots is not None:  # named towns are drawn where they are

@@ -9,11 +9,7 @@ from matplotlib.ticker import FuncFormatter
 from geolect.geo.clusters import centroids, cluster, distinct_points, nearest
 from geolect.geo.sphere import to_vectors
 from geolect.views.basemap import add_key, map_panels
-from geolect.views.circles import (
-    circle_maps,
-    finite_points,
-    round_numbers,
-)
+from geolect.views.circles import circle_maps, finite_points, round_numbers
 from geolect.views.extent import Extent
 from geolect.views.palette import BLUE, INK, RED, km_text
 from geolect.views.paper import MAP_LABELS, Chart, styled
@@ -65,7 +61,7 @@ def error_map(areas: pl.DataFrame) -> Chart:
         disc = {"boxstyle": "circle,pad=0.18", "fc": colours.to_rgba(km[row]), "ec": "w", "lw": 0.4}
         axes.annotate(
             f"{row + 1:^3}" if row < 9 else str(row + 1),
-            tuple(extent.place(points[row])),
+            tuple(extent.to_xy(points[row])),
             bbox=disc,
             color=INK if km[row] < np.sqrt(low * high) else "white",
             size=5.5,
