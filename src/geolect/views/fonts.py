@@ -12,7 +12,7 @@ USUAL_FONTS = [font for font in ("Arial", "Liberation Sans", "DejaVu Sans") if f
 
 def fonts_for(text: str) -> tuple[list[str], set[str]]:
     """Families that between them have the characters of `text`, and those that none has."""
-    families = list(USUAL_FONTS)
+    families: list[str] = list(USUAL_FONTS)
     missing = {character for character in text if not character.isspace()}
     for family in families:
         missing -= _held(font_manager.get_font(font_manager.findfont(family)), missing)
