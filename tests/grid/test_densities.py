@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from geolect.geo.grid import Grid
 from geolect.methods.lockde.densities import Densities
-from geolect.methods.lockde.kernels import Sites
+from geolect.methods.lockde.gaussians import Locations
 from geolect.text.ragged import Counts, offsets_of
 
 GRID = Grid(0, 0, 0.45, 0.52, 45, 52)  # a cell is a hundredth of a degree
@@ -21,8 +21,8 @@ def holders_of(terms):
 def fit(terms, bandwidth):
     """Each term is an array of positions in cells, used exactly."""
     holders, positions = holders_of(terms), np.vstack(terms)
-    sites = Sites(positions, holders.ids)
-    return Densities.fit(holders, sites, np.full(len(terms), float(bandwidth)), GRID)
+    locations = Locations(positions, holders.ids)
+    return Densities.fit(holders, locations, np.full(len(terms), float(bandwidth)), GRID)
 
 
 def texts_of(weights):

@@ -26,7 +26,7 @@ def ragged(rows):
 def patterns_of(pairs, points, simulations=500):
     """Each pair's verdict against one word that every point has."""
     words = ragged([range(len(points))]), ragged(pairs), np.zeros((len(pairs), 2), np.int32)
-    geometry = scop.geometry_of(points, GRID, 0.5)
+    geometry = scop.vectors_with_corrections(points, GRID, 0.5)
     found = scop.spatial_patterns(*words, geometry, delta_km=0.5, simulations=simulations, seed=0)
     return [scop.PATTERNS[pattern] for pattern in found[:, 0]]
 
@@ -43,7 +43,7 @@ def test_gain_ratios_follow_the_formula(posts):
 def test_k_follows_the_formula_with_repeated_points_and_at_the_edges(count, delta_km, seed):
     random = np.random.default_rng(seed)
     points = random.choice(random.uniform(BOX[:2], BOX[2:], (count, 2)), count)
-    geometry = scop.geometry_of(points, GRID, delta_km)
+    geometry = scop.vectors_with_corrections(points, GRID, delta_km)
     found = scop.neighbour_counts(ragged([range(count)]), geometry, delta_km, seed=0)
     assert found[0] == pytest.approx(ripley_sum(points, BOX, delta_km), rel=5e-4)
 

@@ -14,11 +14,14 @@ from geolect.text.ragged import Counts, Rows
 _DENSE_SHARE = 1 / 12  # from this share of the cells, adding a whole row is quicker than picking
 
 
-class _Widespread(NamedTuple):
-    """The gains of widespread features as whole `rows`, and each feature's row or -1."""
+class _Arrays(NamedTuple):
+    """Those of `CellModels`. Widespread features' gains are also whole rows; the others have -1."""
 
-    row_of: Ints
-    rows: Floats
+    gains: Rows
+    unseen: Floats
+    start: Floats
+    dense_rows: Floats
+    dense_row_of: Ints
 
 
 @stored("cell_models")
@@ -71,25 +74,17 @@ class CellModels:
         return scores
 
     @cached_property
-    def _widespread(self) -> _Widespread:
+    def _arrays(self) -> _Arrays:
         widespread = np.flatnonzero(self.gains.pattern.lengths > _DENSE_SHARE * len(self.cells))
         row_of = np.full(len(self.gains), -1, np.int32)
         row_of[widespread] = np.arange(len(widespread))
         some, rows = self.gains.take(widespread), np.zeros((len(widespread), len(self.cells)), "f4")
         rows[some.pattern.rows, some.ids] = some.values
-        return _Widespread(row_of, rows)
+        return _Arrays(self.gains.arrays, self.unseen, self.start, rows, row_of)
 
     def _score(self, counts: Counts, scores: Floats) -> Ints:
         best = np.empty(len(counts), np.int32)
-        _score(
-            counts.arrays,
-            self.gains.arrays,
-            self._widespread,
-            self.unseen,
-            self.start,
-            scores,
-            best,
-        )
+        _score(counts.arrays, self._arrays, scores, best)
         return best
 
 
@@ -101,19 +96,10 @@ def _unseen(frequencies: Counts, kept: Bools, alpha: float) -> Floats:
 
 
 @kernel
-def _score(
-    texts: Rows,
-    sparse: Rows,
-    widespread: _Widespread,
-    unseen: Floats,
-    start: Floats,
-    scores: Floats,
-    best: Ints,
-) -> None:
+def _score(texts: Rows, models: _Arrays, scores: Floats, best: Ints) -> None:
     """`scores` has a row for each text, or one row that they all use in turn."""
     offsets, features, counts = texts
-    gain_offsets, gain_cells, gains = sparse
-    dense_row_of, dense_rows = widespread
+    (gain_offsets, gain_cells, gains), unseen, start, dense_rows, dense_row_of = models
     bits = scores.view(np.int32)
     for text in range(len(best)):
         slot, length = text % len(scores), np.float32(0)

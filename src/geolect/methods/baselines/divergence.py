@@ -5,7 +5,6 @@ of all its words, repeats included, with no prior.
 """
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
 
 from geolect.methods.baselines.likelihood import LikelihoodGeolocator, WordShare
 
@@ -14,19 +13,16 @@ from geolect.methods.baselines.likelihood import LikelihoodGeolocator, WordShare
 class KL(LikelihoodGeolocator):
     """The cell with the least KL divergence from a text's distribution of words."""
 
-    method: ClassVar[str] = "kl"
-    uses_prior: ClassVar[bool] = False
-    counts_repeats: ClassVar[bool] = True
+    method = "kl"
+    uses_prior = False
+    counts_repeats = True
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class KLIGR(KL):
     """`KL` on the words with the highest IGR, their share chosen by cross-validation."""
 
-    method: ClassVar[str] = "kl-igr"
-    search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {
-        **KL.search_space,
-        "share": (0.05, 1.0),
-    }
+    method = "kl-igr"
+    search_space = KL.search_space | {"share": (0.05, 1.0)}
 
     share: WordShare | None = None

@@ -50,7 +50,7 @@ class FastText(GridGeolocator):
     window, negatives: the skip-gram's context on each side, and its negative samples.
     """
 
-    method: ClassVar[str] = "fasttext"
+    method = "fasttext"
     search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {
         "learning_rate": (0.05, 1.0, "log"),
         "epochs": (5, 50, "log"),

@@ -1,7 +1,7 @@
 """What naive Bayes and KL divergence share: scoring cells, and choosing how many words to keep."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -35,10 +35,7 @@ class LikelihoodGeolocator(TermGeolocator):
     """
 
     uses_prior: ClassVar[bool]
-    search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {
-        **TermGeolocator.search_space,
-        "alpha": (1e-5, 1.0, "log"),
-    }
+    search_space = TermGeolocator.search_space | {"alpha": (1e-5, 1.0, "log")}
 
     alpha: Annotated[float, limits(1e-9, 1000)] | None = None
     share: WordShare | None = 1.0
@@ -114,7 +111,7 @@ class LikelihoodGeolocator(TermGeolocator):
         errors = np.empty((len(SHARES), len(held)))
         for row, share in enumerate(SHARES):
             kept = np.zeros(counts.width, np.bool_)
-            kept[known[top_share(igr, share)]] = True
+            kept[known] = top_share(igr, share)
             chosen = models.narrowed(kept, self._alpha).best_cells(held.where(kept[held.ids]))
             errors[row] = distance_km(self.places_.points[chosen], points)
         return errors

@@ -1,7 +1,6 @@
 """The class prior, which reads no text."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from geolect.text.tokenizer import Tokens
 class Prior(GridGeolocator):
     """Always the cell with the most training posts: the score that any method has to beat."""
 
-    method: ClassVar[str] = "prior"
+    method = "prior"
 
     def _fit_cells(self, corpus: Corpus, cells: Ints) -> None:
         """The prior is part of `places_`, so nothing is left to learn."""

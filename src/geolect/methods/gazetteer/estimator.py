@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -37,7 +37,7 @@ class Gazetteer(ProbabilisticGeolocator):
     `p_named`, the chance that the post names any place.
     """
 
-    method: ClassVar[str] = "gazetteer"
+    method = "gazetteer"
 
     def __post_init__(self) -> None:
         self.places_ = largest_towns()

@@ -63,7 +63,7 @@ class GeoNN(Geolocator):
     device: auto (a CUDA GPU if there is one), or any device that PyTorch names.
     """
 
-    method: ClassVar[str] = "geonn"
+    method = "geonn"
     search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {
         "depth": (1, 4),
         "width": [128, 256, 512, 1024],

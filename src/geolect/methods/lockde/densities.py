@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from geolect.geo.grid import Grid
-from geolect.methods.lockde.kernels import Sites, are_wide, place_kernels
+from geolect.methods.lockde.gaussians import Locations, are_wide, place_gaussians
 from geolect.methods.lockde.masses import (
     LEVELS,
     SIDE,
     SLOTS,
-    Kernels,
-    Layout,
+    Blocks,
+    Gaussians,
     Tiles,
+    fill_tiles,
     search,
-    tabulate,
     tiles_needed,
 )
 from geolect.runtime.arrays import Floats, Ints
@@ -65,18 +65,20 @@ class Densities:
         require((held == tiles_needed(self.ceilings[is_tiled])).all(), "a feature lacks tiles")
 
     @classmethod
-    def fit(cls, holders: Counts, sites: Sites, bandwidths: Floats, grid: Grid) -> "Densities":
+    def fit(
+        cls, holders: Counts, locations: Locations, bandwidths: Floats, grid: Grid
+    ) -> "Densities":
         """From features by documents, with 1 where the document has the feature."""
-        layout = _layout_of(grid.rows, grid.columns)
-        blocks = len(layout.cells)
+        blocks = Blocks.of(grid.rows, grid.columns)
+        count = len(blocks.cells)
         # Tiles are quicker to search, but a large model has room for fewer of them.
-        most_kept = min(max(len(holders) * blocks // 170_000, 16), max(blocks // 4, 64))
+        most_kept = min(max(len(holders) * count // 170_000, 16), max(count // 4, 64))
 
-        def fit_some(span: slice) -> tuple[Tiles, Kernels]:
-            kernels = place_kernels(holders[span], sites, bandwidths[span])
-            return _tile_or_keep(kernels, layout, most_kept)
+        def fit_some(span: slice) -> tuple[Tiles, Gaussians]:
+            gaussians = place_gaussians(holders[span], locations, bandwidths[span])
+            return _tile_or_keep(gaussians, blocks, most_kept)
 
-        tasks = spans(len(holders), max(_BLOCKS_PER_TASK // blocks, 1))
+        tasks = spans(len(holders), max(_BLOCKS_PER_TASK // count, 1))
         parts = progress(parallel_map(fit_some, tasks), "Estimating densities", len(tasks))
         tiled, kept = zip(*parts, strict=True)
         return cls(
@@ -102,40 +104,30 @@ class Densities:
         return scores
 
     @cached_property
-    def _layout(self) -> Layout:
-        return _layout_of(self.rows, self.columns)
+    def _arrays(self) -> tuple[Tiles, Gaussians, Blocks]:
+        tiled = Tiles(self.steps, self.ceilings, self.tile_offsets, self.tiles)
+        gaussians = Gaussians(self.centre_offsets, self.centres, self.covariances)
+        return tiled, gaussians, Blocks.of(self.rows, self.columns)
 
     def _search(self, weights: Counts, scores: Floats) -> Ints:
         best = np.full(len(weights), -1, np.int32)
-        room = np.empty(len(self._layout.cells), np.float32), np.empty(SLOTS, np.float32)
-        tiled = Tiles(self.steps, self.ceilings, self.tile_offsets, self.tiles)
-        kernels = Kernels(self.centre_offsets, self.centres, self.covariances)
-        search(weights.arrays, tiled, kernels, self._layout, room, best, scores)
+        search(weights.arrays, *self._arrays, best, scores)
         return best
 
 
-def _tile_or_keep(kernels: Kernels, layout: Layout, most_kept: int) -> tuple[Tiles, Kernels]:
+def _tile_or_keep(gaussians: Gaussians, blocks: Blocks, most_kept: int) -> tuple[Tiles, Gaussians]:
     """The tiles of features whose kernels are narrow or many, and the kernels of the others."""
-    is_wide, lengths = are_wide(kernels), np.diff(kernels.offsets)
+    is_wide, lengths = are_wide(gaussians), np.diff(gaussians.offsets)
     is_tiled = ~is_wide | (lengths > most_kept)
-    features, blocks = len(lengths), len(layout.cells)
     tiled = Tiles(
-        steps=np.empty(features, np.float32),
-        ceilings=np.empty((features, blocks), np.uint8),
-        offsets=np.zeros(features + 1, np.int64),
-        levels=np.empty((2 * is_tiled.sum() * blocks, SLOTS), np.uint8),
+        steps=np.empty(len(lengths), np.float32),
+        ceilings=np.empty((len(lengths), len(blocks.cells)), np.uint8),
+        offsets=np.zeros(len(lengths) + 1, np.int64),
+        levels=np.empty((2 * is_tiled.sum() * len(blocks.cells), SLOTS), np.uint8),
     )
-    masses, tops = np.zeros((blocks, SLOTS), np.float32), np.empty(blocks, np.float32)
-    tabulate(kernels, is_wide, is_tiled, layout, tiled, masses, tops)
-    kept = kernels._replace(
+    fill_tiles(gaussians, is_wide, is_tiled, blocks, tiled)
+    kept = gaussians._replace(
         offsets=offsets_of(np.where(is_tiled, 0, lengths)),
-        centres=kernels.centres[~is_tiled.repeat(lengths)],
+        centres=gaussians.centres[~is_tiled.repeat(lengths)],
     )
     return tiled._replace(levels=tiled.levels[: tiled.offsets[-1]].copy()), kept
-
-
-def _layout_of(rows: int, columns: int) -> Layout:
-    cells = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
-    padded = np.pad(cells, [(0, -rows % SIDE), (0, -columns % SIDE)], constant_values=-1)
-    blocks = padded.reshape(len(padded) // SIDE, SIDE, -1, SIDE).swapaxes(1, 2)
-    return Layout(rows, columns, np.ascontiguousarray(blocks.reshape(-1, SLOTS)))

@@ -1,13 +1,13 @@
 """LocKDE and LocKDE-SCoP (Ozdikis, Ramampiaro and Nørvåg, 2019). See docs/lockde.md."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 
 from geolect.core.corpus import Corpus
 from geolect.methods.lockde.densities import Densities
-from geolect.methods.lockde.kernels import Sites
+from geolect.methods.lockde.gaussians import Locations
 from geolect.methods.lockde.selection import PairChoice, TermGeolocator
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.records import check_array, require
@@ -22,9 +22,8 @@ class LocKDE(TermGeolocator):
     weights: each feature counts by its IGR, or all count alike.
     """
 
-    method: ClassVar[str] = "lockde"
-    search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {
-        **TermGeolocator.search_space,
+    method = "lockde"
+    search_space = TermGeolocator.search_space | {
         "bandwidth": ["igr", "scott"],
         "weights": ["igr", "uniform"],
     }
@@ -49,8 +48,8 @@ class LocKDE(TermGeolocator):
         bandwidths = np.maximum(self.documents_, 1) ** (-1 / 6)
         if self.bandwidth == "igr":
             bandwidths *= 1 - igr + igr.min(initial=1)
-        sites = Sites.of(self.grid_, corpus.points)
-        self.densities_ = Densities.fit(holders, sites, bandwidths, self.grid_)
+        locations = Locations.of(self.grid_, corpus.points)
+        self.densities_ = Densities.fit(holders, locations, bandwidths, self.grid_)
         self.weights_ = (igr if self.weights == "igr" else np.ones_like(igr)).astype(np.float32)
 
     def _likeliest(self, counts: Counts) -> Ints:
@@ -71,6 +70,6 @@ class LocKDE(TermGeolocator):
 class LocKDESCoP(LocKDE):
     """LocKDE in which bigrams replace the words whose spatial pattern they change."""
 
-    method: ClassVar[str] = "lockde-scop"
+    method = "lockde-scop"
 
     pairs: PairChoice = "scop"

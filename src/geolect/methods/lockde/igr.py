@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.threads import spans
 from geolect.text.ragged import Counts
 
@@ -28,9 +28,11 @@ def gain_ratios(presence: Counts, cells: Ints) -> Floats:
     return ratios
 
 
-def top_share(ratios: Floats, share: float) -> Ints:
-    """The positions of the highest `share` of the ratios, rounded up."""
-    return np.argsort(-ratios, kind="stable")[: int(np.ceil(share * len(ratios) - 1e-9))]
+def top_share(ratios: Floats, share: float) -> Bools:
+    """Which ratios are among the highest `share`, rounded up."""
+    is_top = np.zeros(len(ratios), np.bool_)
+    is_top[np.argsort(-ratios, kind="stable")[: int(np.ceil(share * len(ratios) - 1e-9))]] = True
+    return is_top
 
 
 def _total_entropy(holding: Floats, documents: Ints | int) -> Floats:

@@ -24,7 +24,7 @@ _REACH = 4.0  # standard deviations
 _SLOT_ROWS, _SLOT_COLUMNS = np.array(np.divmod(np.arange(SLOTS), SIDE), np.float32)
 
 
-class Kernels(NamedTuple):
+class Gaussians(NamedTuple):
     """offsets: where each feature's kernels start.
     centres: for each kernel its row, its column, and its share of the feature's posts.
     covariances: for each feature the variance along rows, that along columns, and their covariance.
@@ -44,26 +44,37 @@ class Tiles(NamedTuple):
     levels: Ints
 
 
-class Layout(NamedTuple):
-    """cells: the cell in each slot of each block, or -1 where the block overhangs the grid."""
+class Blocks(NamedTuple):
+    """rows, columns: of the grid's cells. per_row: how many blocks lie side by side.
+    cells: the cell in each slot of each block, or -1 where the block overhangs the grid.
+    """
 
     rows: int
     columns: int
+    per_row: int
     cells: Ints
+
+    @classmethod
+    def of(cls, rows: int, columns: int) -> "Blocks":
+        cells = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
+        padded = np.pad(cells, [(0, -rows % SIDE), (0, -columns % SIDE)], constant_values=-1)
+        blocks = padded.reshape(len(padded) // SIDE, SIDE, -1, SIDE).swapaxes(1, 2)
+        return cls(rows, columns, blocks.shape[1], np.ascontiguousarray(blocks.reshape(-1, SLOTS)))
 
 
 def tiles_needed(ceilings: Ints) -> Ints:
-    """For each row of ceilings, the rows of tiles that `tabulate` writes and `search` reads."""
+    """For each row of ceilings, the rows of tiles that `fill_tiles` writes and `search` reads."""
     needed: Ints = np.count_nonzero(ceilings, axis=1) + np.count_nonzero(ceilings >= _HIGH, axis=1)
     return needed
 
 
 @subkernel
 def _add_wide(
-    kernels: Kernels, feature: int, row: int, column: int, weight: float, masses: Floats
+    gaussians: Gaussians, feature: int, block: int, per_row: int, weight: float, masses: Floats
 ) -> None:
-    """Add wide kernels to the masses of the block whose first cell is at `row`, `column`."""
-    offsets, centres, covariances = kernels
+    """Add a feature's wide kernels to the masses of one block."""
+    row, column = block // per_row * SIDE, block % per_row * SIDE
+    offsets, centres, covariances = gaussians
     up, across = covariances[feature, 0] + _CELL_VARIANCE, covariances[feature, 1] + _CELL_VARIANCE
     slope = np.float32(covariances[feature, 2] / up)
     residual = across - slope * covariances[feature, 2]
@@ -93,13 +104,14 @@ def _add_wide(
 
 
 @subkernel
-def _add_narrow(kernels: Kernels, feature: int, rows: int, columns: int, blocks: Floats) -> None:
+def _add_narrow(gaussians: Gaussians, feature: int, blocks: Blocks, masses: Floats) -> None:
     """Add kernels of any shape to all blocks, cut into strips across their longer axis.
 
     A strip's mass is exact. Along the strip it is Gaussian around the kernel's regression line,
     widened by how far that line moves within the strip.
     """
-    offsets, centres, covariances = kernels
+    offsets, centres, covariances = gaussians
+    rows, columns, per_row, _ = blocks
     along = 0 if covariances[feature, 0] >= covariances[feature, 1] else 1
     length, breadth = (rows, columns) if along == 0 else (columns, rows)
     deviation = math.sqrt(covariances[feature, along])
@@ -107,7 +119,7 @@ def _add_narrow(kernels: Kernels, feature: int, rows: int, columns: int, blocks:
     residual = max(covariances[feature, 1 - along] - slope * covariances[feature, 2], 1e-7)
     # A strip is short, or else the line moves little within it beside the kernel's breadth.
     step = max(min(deviation, 1.0) / 16, math.sqrt(residual) / (4 * abs(slope) + 1e-9))
-    block_columns, rate = -(-columns // SIDE), math.sqrt(0.5) / deviation
+    rate = math.sqrt(0.5) / deviation
     for at in range(offsets[feature], offsets[feature + 1]):
         centre, beside = float(centres[at, along]), float(centres[at, 1 - along])
         low = max(centre - _REACH * deviation, 0.0)
@@ -129,59 +141,50 @@ def _add_narrow(kernels: Kernels, feature: int, rows: int, columns: int, blocks:
                 if cell + 1 < stop:
                     right = math.erf((cell + 1 - mean) * math.sqrt(0.5) / width)
                 row, column = (line, cell) if along == 0 else (cell, line)
-                block = row // SIDE * block_columns + column // SIDE
-                blocks[block, row % SIDE * SIDE + column % SIDE] += mass * (right - left)
+                block = row // SIDE * per_row + column // SIDE
+                masses[block, row % SIDE * SIDE + column % SIDE] += mass * (right - left)
                 left = right
             low, below = high, above
 
 
 @kernel
-def tabulate(
-    kernels: Kernels,
-    is_wide: Bools,
-    is_tiled: Bools,
-    layout: Layout,
-    out: Tiles,
-    blocks: Floats,
-    tops: Floats,
+def fill_tiles(
+    gaussians: Gaussians, is_wide: Bools, is_tiled: Bools, blocks: Blocks, out: Tiles
 ) -> None:
-    """Fill each feature's step and ceilings, and the tiles of those marked.
-
-    blocks, tops: room for a mass in each slot, which must be zeros, and for each block's largest.
-    """
-    rows, columns, cells = layout
+    """Fill each feature's step and ceilings, and the tiles of those marked."""
+    _, _, per_row, cells = blocks
     steps, ceilings, tile_offsets, tiles = out
-    block_columns, written = -(-columns // SIDE), 0
+    masses, tops = np.zeros(cells.shape, np.float32), np.empty(len(cells), np.float32)
+    written = 0
     for feature in range(len(steps)):
         if not is_wide[feature]:
-            _add_narrow(kernels, feature, rows, columns, blocks)
+            _add_narrow(gaussians, feature, blocks, masses)
         peak = np.float32(1e-30)
-        for block in range(len(blocks)):
-            masses = blocks[block]
+        for block in range(len(cells)):
+            in_block = masses[block]
             if is_wide[feature]:
-                row, column = block // block_columns * SIDE, block % block_columns * SIDE
-                _add_wide(kernels, feature, row, column, 1.0, masses)
+                _add_wide(gaussians, feature, block, per_row, 1.0, in_block)
             # Non-negative floats are ordered like their bits, whose maximum vectorises.
-            bits, top = masses.view(np.int32), np.int32(0)
+            bits, top = in_block.view(np.int32), np.int32(0)
             for slot in range(SLOTS):
                 top = max(top, np.int32(bits[slot] if cells[block, slot] >= 0 else 0))
             tops[block] = np.int32(top).view(np.float32)
             peak = max(peak, tops[block])
 
         steps[feature] = step = peak / LEVELS
-        for block in range(len(blocks)):
+        for block in range(len(cells)):
             ceiling = min(math.ceil(tops[block] / step), LEVELS) if tops[block] > step / 2 else 0
             ceilings[feature, block] = ceiling
             if ceiling and is_tiled[feature]:
                 to_levels = np.float32(LEVELS / (ceiling * step))
                 rounding = np.float32(0.5 if ceiling < _HIGH else 0.5 / LEVELS)
                 for slot in range(SLOTS):
-                    level = min(blocks[block, slot] * to_levels + rounding, np.float32(LEVELS))
+                    level = min(masses[block, slot] * to_levels + rounding, np.float32(LEVELS))
                     tiles[written, slot] = np.int32(level)
                     tiles[written + 1, slot] = np.int32((level - np.floor(level)) * LEVELS)
                 written += 1 if ceiling < _HIGH else 2
             for slot in range(SLOTS):
-                blocks[block, slot] = 0
+                masses[block, slot] = 0
         tile_offsets[feature + 1] = written
 
 
@@ -196,27 +199,19 @@ def _highest(bits: Ints) -> int:
 
 @kernel
 def search(
-    texts: Rows,
-    tiled: Tiles,
-    kernels: Kernels,
-    layout: Layout,
-    room: tuple[Floats, Floats],
-    best_cells: Ints,
-    scores: Floats,
+    texts: Rows, tiled: Tiles, gaussians: Gaussians, blocks: Blocks, best: Ints, scores: Floats
 ) -> None:
     """Score blocks from the highest bound down, until none can beat the best cell so far.
 
-    If `scores` has rows, every block is scored into it. A row without mass keeps its best cell.
-    room: for each block's bound, and for one block's masses.
+    If `scores` has rows, every block is scored into it. A row without mass keeps its `best`.
     """
     offsets, features, weights = texts
     steps, ceilings, tile_offsets, tiles = tiled
-    centre_offsets = kernels.offsets
-    _, columns, cells = layout
-    bounds, masses = room
-    block_columns, wants_all = -(-columns // SIDE), len(scores) > 0
-    bound_bits = bounds.view(np.int32)
-    for text in range(len(best_cells)):
+    centre_offsets = gaussians.offsets
+    _, _, per_row, cells = blocks
+    bounds, masses = np.empty(len(cells), np.float32), np.empty(SLOTS, np.float32)
+    bound_bits, wants_all = bounds.view(np.int32), len(scores) > 0
+    for text in range(len(best)):
         for block in range(len(bounds)):
             bounds[block] = 0
         for entry in range(offsets[text], offsets[text + 1]):
@@ -225,10 +220,10 @@ def search(
             for block in range(len(bounds)):
                 bounds[block] += step * np.float32(ceilings[feature, block])
 
-        best = np.float32(0)
+        most = np.float32(0)
         for turn in range(len(bounds)):
             block = turn if wants_all else _highest(bound_bits)
-            if not wants_all and (bounds[block] == 0 or bounds[block] * 1.0001 < best):
+            if not wants_all and (bounds[block] == 0 or bounds[block] * 1.0001 < most):
                 break
             bounds[block] = 0
 
@@ -239,8 +234,7 @@ def search(
                 if not ceilings[feature, block]:
                     continue
                 if centre_offsets[feature] < centre_offsets[feature + 1]:
-                    row, column = block // block_columns * SIDE, block % block_columns * SIDE
-                    _add_wide(kernels, feature, row, column, float(weight), masses)
+                    _add_wide(gaussians, feature, block, per_row, float(weight), masses)
                     continue
                 tile = tile_offsets[feature]
                 for earlier in range(block):
@@ -256,5 +250,5 @@ def search(
                 cell, mass = cells[block, slot], masses[slot]
                 if wants_all and cell >= 0:
                     scores[text, cell] = mass
-                if mass >= best and cell >= 0 and (mass > best or cell < best_cells[text]):
-                    best, best_cells[text] = mass, cell
+                if mass >= most and cell >= 0 and (mass > most or cell < best[text]):
+                    most, best[text] = mass, cell

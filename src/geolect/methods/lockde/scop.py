@@ -32,7 +32,7 @@ _FAR = 1e3
 class _Population(NamedTuple):
     """Rows of documents to draw from. Drawing shuffles `members` within a row.
 
-    geometry: as `geometry_of` gives it. reach: the squared chord of δ. states: random, by row.
+    geometry: see `vectors_with_corrections`. reach: δ's squared chord. states: random, by row.
     """
 
     offsets: Ints
@@ -62,15 +62,19 @@ class _Sample(NamedTuple):
 class _Tests(NamedTuple):
     """offsets: where each word's tests start. sizes, observed: each test's sample size and value.
     reached: how many simulations came out at least as high, and at least as low.
+    A test closes after all `simulations`, once `tail` lie on each side, or `enough` all lie on one.
     """
 
     offsets: Ints
     sizes: Ints
     observed: Floats
     reached: Ints
+    simulations: int
+    tail: int
+    enough: int
 
 
-def geometry_of(points: Floats, grid: Grid, delta_km: float) -> Floats:
+def vectors_with_corrections(points: Floats, grid: Grid, delta_km: float) -> Floats:
     """For each point in the grid: its position in space and its edge correction, float32 (n, 4).
 
     The correction is the area of a square of side 2δ around the point over its part in the grid.
@@ -88,13 +92,11 @@ def geometry_of(points: Floats, grid: Grid, delta_km: float) -> Floats:
 
 def neighbour_counts(documents: Ragged, geometry: Floats, delta_km: float, seed: int) -> Floats:
     """For each row of documents, the sum in Ripley's K: of each correction times neighbours."""
-    population, totals = (
-        _Population.of(documents, geometry, delta_km, seed),
-        np.empty(len(documents)),
-    )
+    population = _Population.of(documents, geometry, delta_km, seed)
+    totals = np.empty(len(documents))
 
     def observe(rows: slice) -> None:
-        _observe(rows.start, rows.stop, population, _Sample.empty(), totals)
+        _observe(np.arange(rows.start, rows.stop), population, _Sample.empty(), totals)
 
     list(parallel_map(observe, spans(len(documents), 4096)))
     return totals
@@ -117,20 +119,20 @@ def spatial_patterns(
     observed = neighbour_counts(pair_documents, geometry, delta_km, seed).repeat(2)[order]
     offsets = offsets_of(np.bincount(words, minlength=len(word_documents)))
     reached = np.zeros((len(words), 2), np.int32)
-    tests = _Tests(offsets, sizes[order], observed, reached)
+    tail = int(LEVEL * simulations)
+    # Of `tail` simulations, all fall after this many with a chance below the risk.
+    enough = math.ceil(simulations * (1 - _EARLY_VERDICT_RISK ** (1 / tail)))
+    tests = _Tests(offsets, sizes[order], observed, reached, int(simulations), tail, enough)
 
     # 2. Put the costliest words first, so that tasks which run side by side are of a size.
     tested = np.unique(words).astype(np.int64)
     tested = tested[np.argsort(-tests.sizes[offsets[tested + 1] - 1], kind="stable")]
 
     # 3. Count the simulations that reach each test's value from above and from below.
-    tail = int(LEVEL * simulations)
-    # Of `tail` simulations, all fall after this many with a chance below the risk.
-    enough = math.ceil(simulations * (1 - _EARLY_VERDICT_RISK ** (1 / tail)))
     population = _Population.of(word_documents, geometry, delta_km, seed + 1)
 
     def simulate(task: slice) -> None:
-        _simulate(tested[task], population, _Sample.empty(), tests, int(simulations), tail, enough)
+        _simulate(tested[task], population, _Sample.empty(), tests)
 
     tasks = spans(len(tested), 32)
     list(progress(parallel_map(simulate, tasks), "Testing word pairs", len(tasks)))
@@ -141,10 +143,10 @@ def spatial_patterns(
 
 
 @subkernel
-def _draw(population: _Population, row: int, size: int, room: _Sample) -> None:
+def _draw(population: _Population, row: int, size: int, sample: _Sample) -> None:
     """Sample a row without replacement. The running counts let one draw serve smaller sizes too."""
     offsets, members, geometry, reach, states = population
-    sample, running = room
+    taken, running = sample
     start, end, state = offsets[row], offsets[row + 1], states[row]
     for drawn in range(size):
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
@@ -158,42 +160,33 @@ def _draw(population: _Population, row: int, size: int, room: _Sample) -> None:
         correction, gained = geometry[document, 3], np.float32(0)
         # Unused slots lie far away, so the loop can run to a whole number of vectors.
         for other in range(drawn if drawn < 6 else -(-drawn // _LANES) * _LANES):
-            dx, dy, dz = sample[0, other] - x, sample[1, other] - y, sample[2, other] - z
-            both = sample[3, other] + correction
+            dx, dy, dz = taken[0, other] - x, taken[1, other] - y, taken[2, other] - z
+            both = taken[3, other] + correction
             gained += both if dx * dx + dy * dy + dz * dz < reach else np.float32(0)
-        sample[0, drawn], sample[1, drawn], sample[2, drawn] = x, y, z
-        sample[3, drawn] = correction
+        taken[0, drawn], taken[1, drawn], taken[2, drawn] = x, y, z
+        taken[3, drawn] = correction
         running[drawn + 1] = running[drawn] + gained
     for drawn in range(size):
-        sample[0, drawn] = _FAR
+        taken[0, drawn] = _FAR
     states[row] = state
 
 
 @kernel
-def _observe(first: int, stop: int, population: _Population, room: _Sample, totals: Floats) -> None:
-    for row in range(first, stop):
+def _observe(rows: Ints, population: _Population, sample: _Sample, totals: Floats) -> None:
+    for row in rows:
         size = min(population.offsets[row + 1] - population.offsets[row], MAX_SAMPLE)
-        _draw(population, row, size, room)
-        totals[row] = room.running[size]
+        _draw(population, row, size, sample)
+        totals[row] = sample.running[size]
 
 
 @kernel
-def _simulate(
-    words: Ints,
-    population: _Population,
-    room: _Sample,
-    tests: _Tests,
-    simulations: int,
-    tail: int,
-    enough: int,
-) -> None:
-    """A test closes once `tail` simulations lie on each side, or `enough` all lie on one."""
-    offsets, sizes, observed, reached = tests
-    running = room.running
+def _simulate(words: Ints, population: _Population, sample: _Sample, tests: _Tests) -> None:
+    offsets, sizes, observed, reached, simulations, tail, enough = tests
+    running = sample.running
     for word in words:
         size = sizes[offsets[word + 1] - 1]
         for done in range(simulations):
-            _draw(population, word, size, room)
+            _draw(population, word, size, sample)
             size = 0
             for test in range(offsets[word], offsets[word + 1]):
                 fewer = min(reached[test, 0], reached[test, 1])

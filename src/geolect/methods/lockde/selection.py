@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 import polars as pl
@@ -41,10 +41,7 @@ class TermGeolocator(GridGeolocator):
     """
 
     counts_repeats: ClassVar[bool] = False
-    search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {
-        **GridGeolocator.search_space,
-        "min_posts": (2, 20, "log"),
-    }
+    search_space = GridGeolocator.search_space | {"min_posts": (2, 20, "log")}
 
     min_posts: Count = 5
     pairs: PairChoice = "none"
@@ -60,14 +57,24 @@ class TermGeolocator(GridGeolocator):
     def igr_table(self) -> pl.DataFrame:
         """Each word, and each pair in use: `term`, `igr` (0 to 1) and `count` (of posts)."""
         self._check_fitted()
-        return self.terms_.igr_table()
+        terms = self.terms_
+        shown = terms.used | (np.arange(len(terms.used)) < len(terms.vocabulary))
+        columns = {"term": terms.spellings(), "igr": terms.igr, "count": terms.documents}
+        table = pl.DataFrame(columns).filter(shown)
+        return table.sort("igr", "count", "term", descending=[True, True, False])
 
     def scop_table(self) -> pl.DataFrame:
         """SCoP's verdicts: `term`, `bigram`, and `pattern` (attraction, repulsion or none)."""
         self._check_fitted()
-        if self.terms_.pairs.patterns is None:
+        pairs, spellings = self.terms_.pairs, self.terms_.spellings()
+        if pairs.patterns is None:
             raise GeolectError("this model was trained without SCoP: train it with pairs=scop")
-        return self.terms_.scop_table(self.terms_.pairs.patterns)
+        columns = {
+            "term": spellings.gather(pairs.words.ravel()),
+            "bigram": spellings.tail(len(pairs.keys)).gather(np.arange(pairs.words.size) // 2),
+            "pattern": pl.Series(scop.PATTERNS).gather(pairs.patterns.ravel()),
+        }
+        return pl.DataFrame(columns).sort("term", "bigram", maintain_order=True)
 
     def term_table(self) -> pl.DataFrame:
         """The features: `term`, `locality` (the IGR) and `count`. A word that pairs have replaced
@@ -115,10 +122,7 @@ class TermGeolocator(GridGeolocator):
         holders = corpus.pool(posts.counts(len(vocabulary))).presence()
         igr, documents = gain_ratios(holders, cells), np.bincount(holders.ids, None, holders.width)
         words = Terms(vocabulary, PairList.empty(), igr, documents, np.ones(len(igr), np.bool_))
-
-        used = np.zeros(len(igr), np.bool_)
-        used[top_share(igr, self._word_share(corpus, cells, words))] = True
-        words = replace(words, used=used)
+        words = replace(words, used=top_share(igr, self._word_share(corpus, cells, words)))
         if self.pairs == "none":
             return words
         return self._with_pairs(words, corpus, cells, posts, holders)
@@ -134,15 +138,15 @@ class TermGeolocator(GridGeolocator):
                 word_holders.transposed().pattern,
                 holders.transposed().pattern,
                 pair_words,
-                scop.geometry_of(corpus.points, self.grid_, self.delta_km),
+                scop.vectors_with_corrections(corpus.points, self.grid_, self.delta_km),
                 delta_km=self.delta_km,
                 simulations=self.simulations,
                 seed=self.seed,
             )
             stands_for = (patterns != scop.NONE) & words.used[pair_words]
         else:
-            stands_for = np.zeros(pair_words.shape, np.bool_)
-            stands_for[top_share(igr, self.pair_share if self.pairs == "igr" else 1)] = True
+            is_chosen = top_share(igr, self.pair_share if self.pairs == "igr" else 1)
+            stands_for = np.column_stack([is_chosen, is_chosen])
         replaces = stands_for if self.pair_mode == "replace" else np.zeros_like(stands_for)
         return Terms(
             words.vocabulary,

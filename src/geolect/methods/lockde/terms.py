@@ -99,24 +99,6 @@ class Terms:
         both = Ragged.concatenate([words, pairs]).take(side_by_side)
         return Ragged(both.offsets[::2].copy(), both.ids)
 
-    def igr_table(self) -> pl.DataFrame:
-        """Every word and every pair in use, the most local first."""
-        shown = self.used | (np.arange(len(self.used)) < len(self.vocabulary))
-        table = pl.DataFrame({"term": self.spellings(), "igr": self.igr, "count": self.documents})
-        return table.filter(shown).sort("igr", "count", "term", descending=[True, True, False])
-
-    def scop_table(self, patterns: Ints) -> pl.DataFrame:
-        """A row for each pair and each of its words."""
-        spellings, pair_words = self.spellings(), self.pairs.words
-        table = pl.DataFrame(
-            {
-                "term": spellings.gather(pair_words.ravel()),
-                "bigram": spellings.gather(len(self.vocabulary) + np.arange(pair_words.size) // 2),
-                "pattern": pl.Series(PATTERNS).gather(patterns.ravel()),
-            }
-        )
-        return table.sort("term", "bigram", maintain_order=True)
-
     def spellings(self) -> pl.Series:
         """Each term as text."""
         words = pl.Series(self.vocabulary.strings(), dtype=pl.String)

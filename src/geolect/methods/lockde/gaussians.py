@@ -6,7 +6,7 @@ import numpy as np
 
 from geolect.geo.clusters import distinct_points
 from geolect.geo.grid import Grid
-from geolect.methods.lockde.masses import WIDE_VARIANCE, Kernels
+from geolect.methods.lockde.masses import WIDE_VARIANCE, Gaussians
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.text.ragged import Counts
 
@@ -14,39 +14,39 @@ VARIANCE_FLOOR = 1e-6  # in cells squared, for features whose points are identic
 
 
 @dataclass(frozen=True, eq=False)
-class Sites:
-    """positions: (sites, 2), in cells from the grid's corner. site_of: each document's site."""
+class Locations:
+    """Documents' distinct `positions`, in cells from the grid's corner, and `which` is whose."""
 
     positions: Floats
-    site_of: Ints
+    which: Ints
 
     @classmethod
-    def of(cls, grid: Grid, points: Floats) -> "Sites":
+    def of(cls, grid: Grid, points: Floats) -> "Locations":
         distinct, which = distinct_points(points)
         return cls(grid.positions(distinct), which.astype(np.int32))
 
 
-def place_kernels(holders: Counts, sites: Sites, bandwidths: Floats) -> Kernels:
-    """One for each site, as `scipy.stats.gaussian_kde(points, bw_method=bandwidth)` builds them.
+def place_gaussians(holders: Counts, locations: Locations, bandwidths: Floats) -> Gaussians:
+    """One for each location, as `scipy.stats.gaussian_kde(points, bw_method=bandwidth)` has them.
 
     holders: features by documents, 1 where the document has the feature.
     """
-    at_sites = replace(holders, ids=sites.site_of.take(holders.ids), width=len(sites.positions))
-    posts_at = at_sites.take(holders.row_numbers)  # which sums the posts of one site
+    placed = replace(holders, ids=locations.which.take(holders.ids), width=len(locations.positions))
+    posts_at = placed.summed()
     posts = holders.pattern.lengths
-    points = sites.positions.T.take(posts_at.ids, axis=1)
+    points = locations.positions.T.take(posts_at.ids, axis=1)
     covariances = _scatter(posts_at, points)
     covariances *= (bandwidths**2 / np.maximum(posts - 1, 1))[:, None]
     covariances[:, :2] += VARIANCE_FLOOR
     centres = np.empty((len(posts_at.ids), 3), np.float32)
     centres[:, :2] = points.T
     centres[:, 2] = posts_at.values / posts.repeat(posts_at.pattern.lengths)
-    return Kernels(posts_at.offsets, centres, covariances)
+    return Gaussians(posts_at.offsets, centres, covariances)
 
 
-def are_wide(kernels: Kernels) -> Bools:
+def are_wide(gaussians: Gaussians) -> Bools:
     """Which features' kernels have WIDE_VARIANCE or more in every direction."""
-    up, across, both = kernels.covariances.T
+    up, across, both = gaussians.covariances.T
     is_wide: Bools = (up + across) / 2 - np.hypot((up - across) / 2, both) >= WIDE_VARIANCE
     return is_wide
 
