@@ -13,10 +13,14 @@ torch = pytest.importorskip("torch")
 from geolect import GeoNN  # noqa: E402
 from geolect.geo.sphere import distance_km  # noqa: E402
 from geolect.methods.geonn import updates  # noqa: E402
-from geolect.methods.geonn.inputs import inverse_document_frequencies, weighted  # noqa: E402
-from geolect.methods.geonn.network import Frame, forward  # noqa: E402
+from geolect.methods.geonn.inputs import (  # noqa: E402
+    TrainingSet,
+    inverse_document_frequencies,
+    weighted,
+)
+from geolect.methods.geonn.network import OutputScale, forward  # noqa: E402
 from geolect.methods.geonn.recipe import Recipe  # noqa: E402
-from geolect.methods.geonn.training import Trainer, TrainingSet, haversine_km, session  # noqa: E402
+from geolect.methods.geonn.training import Trainer, haversine_km, session  # noqa: E402
 from geolect.text.ragged import Counts  # noqa: E402
 
 POINTS = st.tuples(st.floats(-90, 90), st.floats(-180, 180))
@@ -36,7 +40,7 @@ def sparse_and_dense(recipe, density, seed, dense_step):
     """The weights after the same 25 batches, through the sparse layer and through `dense_step`."""
     random = np.random.default_rng(seed)
     dense = torch.tensor(random.normal(size=(30, 4)), requires_grad=True)
-    rule = updates.Rule(recipe)
+    rule = updates.UpdateRule(recipe)
     layer, step = updates.SparseLayer(dense.detach().clone(), rule), dense_step(dense)
     for _ in range(25):
         batch = random.integers(1, 4, (3, 30)) * (random.random((3, 30)) < density)
@@ -84,9 +88,9 @@ def test_lazy_momentum_is_exact_under_a_decaying_rate_and_in_blocks(momentum, mo
 @example((90, 0), (-90, 0))
 @example((0, 179.9), (0, -179.9))
 def test_the_loss_is_the_distance_and_its_gradient_is_finite(first, second):
-    frame = Frame.around(np.array([[40.0, -100], [30, -80]]))
-    predicted, true = (torch.tensor(frame.outputs(np.array([p], float))) for p in (first, second))
-    loss = haversine_km(predicted.requires_grad_(), true, frame)
+    scale = OutputScale.around(np.array([[40.0, -100], [30, -80]]))
+    predicted, true = (torch.tensor(scale.outputs(np.array([p], float))) for p in (first, second))
+    loss = haversine_km(predicted.requires_grad_(), true, scale)
     loss.backward()
     assert loss.item() == pytest.approx(distance_km(first, second), rel=1e-3, abs=0.01)
     assert predicted.grad.isfinite().all()
@@ -94,9 +98,9 @@ def test_the_loss_is_the_distance_and_its_gradient_is_finite(first, second):
 
 def test_the_loss_resolves_metres_in_a_city():
     points = np.array([[51.5, -0.1], [51.50002, -0.1], [51.55, -0.2]])
-    frame = Frame.around(points)
-    outputs = torch.tensor(frame.outputs(points))
-    assert haversine_km(outputs[:1], outputs[1:2], frame).item() == pytest.approx(0.002224, 1e-3)
+    scale = OutputScale.around(points)
+    outputs = torch.tensor(scale.outputs(points))
+    assert haversine_km(outputs[:1], outputs[1:2], scale).item() == pytest.approx(0.002224, 1e-3)
 
 
 @pytest.mark.parametrize("activation", ["relu", "prelu", "sigmoid"])

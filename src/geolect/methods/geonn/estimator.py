@@ -1,7 +1,7 @@
 """The geoNN estimator."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -12,12 +12,17 @@ from geolect.core.settings import Count, Fraction, NotNegative, Positive, limits
 from geolect.geo.clusters import central_points
 from geolect.geo.sphere import distance_km
 from geolect.methods.base import Geolocator
-from geolect.methods.geonn.inputs import inverse_document_frequencies, read_embeddings, weighted
-from geolect.methods.geonn.network import Frame, Layer, forward
+from geolect.methods.geonn.inputs import (
+    TrainingSet,
+    inverse_document_frequencies,
+    read_embeddings,
+    weighted,
+)
+from geolect.methods.geonn.network import OutputScale, TrainedLayer, forward
 from geolect.methods.geonn.recipe import (
     Activation,
     Initialisation,
-    Input,
+    InputKind,
     Optimizer,
     Preset,
     Recipe,
@@ -30,9 +35,6 @@ from geolect.runtime.records import check_array, check_points, require
 from geolect.text.ragged import Counts
 from geolect.text.tokenizer import Tokens
 from geolect.text.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from geolect.methods.geonn.training import TrainingSet
 
 MAX_WEIGHTS = 10**9  # training holds three copies, of four bytes a weight
 _FEWEST_TO_SPLIT = 50
@@ -75,7 +77,7 @@ class GeoNN(Geolocator):
     }
 
     preset: Preset | None = None
-    input: Input | None = None
+    input: InputKind | None = None
     embeddings: str | None = None
     embedding_size: Width = 100
     vocabulary_size: Count = 50_000
@@ -101,8 +103,8 @@ class GeoNN(Geolocator):
     recipe_: Recipe = field(init=False)
     vocabulary_: Vocabulary = field(init=False)
     idf_: Floats = field(init=False)
-    layers_: list[Layer] = field(init=False)
-    frame_: Frame = field(init=False)
+    layers_: list[TrainedLayer] = field(init=False)
+    frame_: OutputScale = field(init=False)
     label_points_: Floats | None = field(init=False)
     errors_: list[float] = field(init=False)
     best_epoch_: int = field(init=False)
@@ -136,13 +138,13 @@ class GeoNN(Geolocator):
         words_each = len(corpus.tokens.posts.ids) / len(corpus)
         self.recipe_ = recipe = Recipe.settle(self.get_params(), len(usable), words_each, classify)
         import_extra("torch", "geonn")
-        from geolect.methods.geonn.training import Trainer, TrainingSet, session, train_until_best
+        from geolect.methods.geonn.training import Trainer, session, train_until_best
 
         vectors = self._fit_vocabulary(corpus)
         self._check_size(len(corpus.label_names))
         counts = corpus.pool(self._count(corpus.tokens))
         self.idf_ = inverse_document_frequencies(counts)
-        self.frame_ = Frame.around(corpus.points)
+        self.frame_ = OutputScale.around(corpus.points)
         self.label_points_ = _label_points(corpus, usable) if classify else None
         everyone = self._examples(corpus, counts)
         del counts
@@ -154,27 +156,25 @@ class GeoNN(Geolocator):
             taught = everyone
         else:
             halves = _hold_out(usable, corpus.authors[usable], recipe.held_out, self.seed)
-            taught, watched = (
-                TrainingSet(everyone.inputs, everyone.targets, half) for half in halves
-            )
+            taught, watched = (replace(everyone, rows=half) for half in halves)
 
         goal = len(corpus.label_names) or self.frame_
         with session(self.device, self.seed, recipe.width * recipe.batch_size) as device:
-            blueprint = recipe, len(self.vocabulary_), goal, vectors, device, self.seed
-            fitted = train_until_best(Trainer(*blueprint), taught, watched)
+            arguments = recipe, len(self.vocabulary_), goal, vectors, device, self.seed
+            fitted = train_until_best(Trainer(*arguments), taught, watched)
             self.layers_, self.errors_, self.best_epoch_ = fitted
             log.info("Epoch %d of %d was the best.", self.best_epoch_, len(self.errors_))
             self.held_out_ = self._held_out(corpus, taught, watched)
             if recipe.refit and len(taught.rows) < len(usable):
                 self.layers_.clear()
-                trainer = Trainer(*blueprint)
+                trainer = Trainer(*arguments)
                 for _ in progress(range(self.best_epoch_), "Training on all authors"):
                     trainer.epoch(everyone)
                 trainer.error(watched)  # refuses a network that diverged
                 self.layers_ = trainer.export()
 
     def _held_out(
-        self, corpus: Corpus, taught: "TrainingSet", watched: "TrainingSet"
+        self, corpus: Corpus, taught: TrainingSet, watched: TrainingSet
     ) -> HeldOut | None:
         """The error on the rows that early stopping watched, if their authors are not taught."""
         rows, authors = watched.rows, corpus.authors
@@ -213,9 +213,7 @@ class GeoNN(Geolocator):
                 "lower width, depth or vocabulary_size"
             )
 
-    def _examples(self, corpus: Corpus, counts: Counts) -> "TrainingSet":
-        from geolect.methods.geonn.training import TrainingSet
-
+    def _examples(self, corpus: Corpus, counts: Counts) -> TrainingSet:
         inputs = weighted(counts, self.recipe_.input, self.idf_)
         if self.label_points_ is None:
             return TrainingSet(inputs, self.frame_.outputs(corpus.points), np.arange(len(corpus)))

@@ -1,16 +1,25 @@
 """From word counts to the network's input, which stays sparse throughout."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from geolect.methods.geonn.recipe import Input
+from geolect.methods.geonn.recipe import InputKind
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.threads import spans
 from geolect.text.ragged import Counts
 
 _ROWS_AT_A_TIME = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """The `rows` of `inputs` and `targets` (label codes, or scaled points) that are meant."""
+
+    inputs: Counts
+    targets: Floats | Ints
+    rows: Ints
 
 
 def inverse_document_frequencies(counts: Counts) -> Floats:
@@ -21,7 +30,7 @@ def inverse_document_frequencies(counts: Counts) -> Floats:
     return (np.log((1 + len(counts)) / (1 + holders)) + 1).astype(np.float32)
 
 
-def weighted(counts: Counts, kind: Input, idf: Floats) -> Counts:
+def weighted(counts: Counts, kind: InputKind, idf: Floats) -> Counts:
     """TF-IDF is sublinear and of unit length. For embeddings, each row sums to 1: an average."""
     if kind == "counts":
         return counts
@@ -60,9 +69,8 @@ def read_embeddings(path: str, words: list[str]) -> tuple[Ints, Floats]:
                 raise GeolectError(f"{problem}, and line {number} does not") from None
     if not found:
         raise GeolectError(f"{problem}, and none of its words is in the posts")
-    if len({len(vector) for vector in found.values()} | {0}) != 2 or not all(
-        len(vector) and np.isfinite(vector).all() for vector in found.values()
-    ):
+    lengths = {len(vector) for vector in found.values()}
+    if len(lengths) > 1 or 0 in lengths or not all(np.isfinite(v).all() for v in found.values()):
         raise GeolectError(f"{problem}, with equally many finite numbers for each word")
     positions = sorted(found)
     return np.array(positions), np.stack([found[position] for position in positions])

@@ -16,7 +16,7 @@ _SMALLEST_SPREAD_KM = 0.1
 
 @stored("geonn.layer")
 @dataclass(frozen=True, eq=False)
-class Layer:
+class TrainedLayer:
     """`activation(inputs @ weights * scale + shift)`. Scale and shift hold bias and batch norm.
 
     slopes: each unit's slope below zero (0 is ReLU, 1 is no activation), or None for a sigmoid.
@@ -33,7 +33,7 @@ class Layer:
             check_array("a layer's units", each, np.float32, self.weights.shape[1:])
 
 
-def forward(layers: list[Layer], inputs: Counts) -> Floats:
+def forward(layers: list[TrainedLayer], inputs: Counts) -> Floats:
     """The last layer's outputs, of shape (rows, outputs)."""
     parts = []
     for span in spans(len(inputs), _ROWS_AT_A_TIME):
@@ -51,7 +51,7 @@ def forward(layers: list[Layer], inputs: Counts) -> Floats:
 
 @stored("geonn.output_scale")
 @dataclass(frozen=True, eq=False)
-class Frame:
+class OutputScale:
     """The two outputs count from the data's centre in units of its spread, so that one learning
     rate serves a city and the world. `degrees` is a unit's size in latitude and in longitude."""
 
@@ -63,7 +63,7 @@ class Frame:
         check_array("the outputs' unit", self.degrees, np.floating, (2,), 1e-9, 360)
 
     @classmethod
-    def around(cls, points: Floats) -> "Frame":
+    def around(cls, points: Floats) -> "OutputScale":
         centre = to_points(to_vectors(points).mean(axis=0))
         spread = max(distance_km(points, centre).mean(), _SMALLEST_SPREAD_KM) / KM_PER_DEGREE
         spread = float(f"{spread:.1g}")

@@ -9,7 +9,7 @@ from geolect.runtime.errors import GeolectError
 from geolect.runtime.records import stored
 
 Preset = Literal["geotext-states", "geotext-regions", "geotext-regression", "twus", "twworld"]
-Input = Literal["tfidf", "counts", "binary", "embeddings"]
+InputKind = Literal["tfidf", "counts", "binary", "embeddings"]
 Activation = Literal["relu", "prelu", "sigmoid"]
 Initialisation = Literal["he", "xavier"]
 Optimizer = Literal["adagrad", "nesterov"]
@@ -45,7 +45,7 @@ _WORDS_OF_A_TIMELINE = 100
 class Recipe:
     """Every choice that training made. `GeoNN` explains the fields."""
 
-    input: Input
+    input: InputKind
     vocabulary_size: int
     min_posts: int
     embedding_size: int
@@ -67,7 +67,7 @@ class Recipe:
     refit: bool
 
     def check(self) -> None:
-        check_value("input", self.input, Input)  # the one choice that predicting reads
+        check_value("input", self.input, InputKind)  # the one choice that predicting reads
 
     @classmethod
     def settle(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,9 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from geolect.geo.sphere import EARTH_RADIUS_KM, KM_PER_DEGREE
-from geolect.methods.geonn.network import Frame, Layer
+from geolect.methods.geonn.inputs import TrainingSet
+from geolect.methods.geonn.network import OutputScale, TrainedLayer
 from geolect.methods.geonn.recipe import Recipe
-from geolect.methods.geonn.updates import Rule, SparseLayer
+from geolect.methods.geonn.updates import SparseLayer, UpdateRule
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log, progress
@@ -25,19 +26,10 @@ _SCORED_AT_A_TIME = 1024
 _SMALL_STEP = 2**15
 
 
-@dataclass(frozen=True, eq=False)
-class TrainingSet:
-    """The `rows` of `inputs` and `targets` (label codes, or a frame's outputs) that are meant."""
-
-    inputs: Counts
-    targets: Floats | Ints
-    rows: Ints
-
-
-def haversine_km(predicted: Tensor, true: Tensor, frame: Frame) -> Tensor:
-    """Great-circle distances between rows of a frame's outputs, with no infinite gradient."""
-    radians = predicted.new_tensor(np.radians(frame.degrees))
-    centre = math.radians(frame.centre[0])
+def haversine_km(predicted: Tensor, true: Tensor, scale: OutputScale) -> Tensor:
+    """Great-circle distances between rows of outputs, with no infinite gradient."""
+    radians = predicted.new_tensor(np.radians(scale.degrees))
+    centre = math.radians(scale.centre[0])
     # Subtracting before the centre is added keeps metres within reach of single precision.
     north, east = ((predicted - true) * radians / 2).sin().square().unbind(1)
     first, second = ((centre + outputs[:, 0] * radians[0]).cos() for outputs in (predicted, true))
@@ -70,20 +62,20 @@ class Units(nn.Module):
         return values
 
     @torch.no_grad()
-    def export(self, weights: Tensor) -> Layer:
+    def export(self, weights: Tensor) -> TrainedLayer:
         scale, shift = torch.ones_like(self.bias), self.bias.data
         if self.norm is not None:
             state = self.norm.state_dict()
             scale = state["weight"] / (state["running_var"] + self.norm.eps).sqrt()
             shift = state["bias"] - state["running_mean"] * scale
         slopes = None if self.activation == "sigmoid" else _copy(self.slopes)
-        return Layer(_copy(weights), _copy(scale), _copy(shift), slopes)
+        return TrainedLayer(_copy(weights), _copy(scale), _copy(shift), slopes)
 
 
 class Trainer:
     """A network in training.
 
-    goal: the frame of a regression, or the number of classes.
+    goal: the scale of a regression's outputs, or the number of classes.
     embeddings: fixed word vectors, which take the place of the first layer's weights.
     """
 
@@ -91,13 +83,13 @@ class Trainer:
         self,
         recipe: Recipe,
         words: int,
-        goal: Frame | int,
+        goal: OutputScale | int,
         embeddings: Floats | None,
         device: torch.device,
         seed: int,
     ) -> None:
         self.recipe, self.goal, self.device = recipe, goal, device
-        self.rule, self.random = Rule(recipe), np.random.default_rng(seed)
+        self.rule, self.random = UpdateRule(recipe), np.random.default_rng(seed)
         averaging = []
         if recipe.input == "embeddings":
             averaging = [recipe.embedding_size if embeddings is None else embeddings.shape[1]]
@@ -151,11 +143,11 @@ class Trainer:
             raise GeolectError(
                 f"training diverged: set a learning_rate below {self.recipe.learning_rate:g}"
             )
-        if isinstance(self.goal, Frame):
+        if isinstance(self.goal, OutputScale):
             return loss * _unit_km(self.goal), loss
         return float((outputs.argmax(1).cpu().numpy() != targets).mean()), loss
 
-    def export(self) -> list[Layer]:
+    def export(self) -> list[TrainedLayer]:
         weights = [self.first.weights(), *self.later]
         return [units.export(matrix) for units, matrix in zip(self.units, weights, strict=True)]
 
@@ -165,7 +157,7 @@ class Trainer:
 
     def _losses(self, outputs: Tensor, targets: Floats | Ints) -> Tensor:
         true = torch.as_tensor(targets, device=self.device)
-        if isinstance(self.goal, Frame):
+        if isinstance(self.goal, OutputScale):
             return haversine_km(outputs, true, self.goal) / _unit_km(self.goal)
         return nn.functional.cross_entropy(outputs, true.long(), reduction="none")
 
@@ -178,9 +170,9 @@ class Trainer:
 
 def train_until_best(
     trainer: Trainer, examples: TrainingSet, watched: TrainingSet
-) -> tuple[list[Layer], list[float], int]:
+) -> tuple[list[TrainedLayer], list[float], int]:
     """Stop once `watched` no longer improves: the best layers, each error, the best epoch."""
-    layers: list[Layer] = []
+    layers: list[TrainedLayer] = []
     errors: list[tuple[float, float]] = []
     best = 0
     for epoch in progress(range(trainer.recipe.max_epochs), "Training"):
@@ -222,8 +214,8 @@ def session(device_name: str, seed: int, step_size: float = math.inf) -> Iterato
             torch.set_num_threads(threads)
 
 
-def _unit_km(frame: Frame) -> float:
-    return float(frame.degrees[0] * KM_PER_DEGREE)
+def _unit_km(scale: OutputScale) -> float:
+    return float(scale.degrees[0] * KM_PER_DEGREE)
 
 
 def _copy(tensor: Tensor) -> Floats:

@@ -22,7 +22,7 @@ _EPSILON = 1e-8
 _CPU_BLOCK, _GPU_BLOCK = 2**17, 2**26
 
 
-class Rule:
+class UpdateRule:
     """How weights and their state (summed squares, or velocity) follow a gradient."""
 
     def __init__(self, recipe: Recipe) -> None:
@@ -48,7 +48,7 @@ class Rule:
 class SparseLayer:
     """Weights of shape (words, units) that sparse rows are multiplied by."""
 
-    def __init__(self, weights: Tensor, rule: Rule) -> None:
+    def __init__(self, weights: Tensor, rule: UpdateRule) -> None:
         self._weights = weights
         self._state = torch.zeros_like(weights)
         self._rule = rule
