@@ -93,11 +93,11 @@ class Headcount:
         cls, items: Ints, sources: Ints, width: int, squares: Squares, private: bool
     ) -> "Headcount":
         """From every use: its item, which is below `width`, and its source."""
-        uses = _Uses(items.astype(np.int32, copy=False), sources, np.empty(len(items), np.int64))
+        items, kept = items.astype(np.int32, copy=False), np.zeros(len(items), np.bool_)
+        uses = _Uses(items, sources, kept, np.empty(len(items), np.int64))
         latest, people = np.full(width, -1), np.zeros(width, np.int8)
-        kept = np.zeros(len(items), np.bool_)
-        _count_heads(uses, squares, latest, people, kept)
-        return cls(uses.items[kept], sources[kept], people, squares, private)
+        _count_heads(uses, squares, latest, people)
+        return cls(items[kept], sources[kept], people, squares, private)
 
     @staticmethod
     def total(parts: Sequence["Headcount"]) -> "Headcount":
@@ -123,12 +123,14 @@ def coarsen(points: Floats) -> Floats:
 class _Uses(NamedTuple):
     items: Ints
     sources: Ints
+    kept: Bools
     earlier: Ints  # the kept use of the same item before this one, or -1
 
 
 @kernel
-def _count_heads(uses: _Uses, squares: Squares, latest: Ints, people: Ints, kept: Bools) -> None:
-    for use in range(len(kept)):
+def _count_heads(uses: _Uses, squares: Squares, latest: Ints, people: Ints) -> None:
+    """Keep each use by a new person. `latest` is each item's last kept use, or -1."""
+    for use in range(len(uses.items)):
         item, source = uses.items[use], uses.sources[use]
         if people[item] >= PEOPLE_TO_SHOW:
             continue
@@ -138,7 +140,7 @@ def _count_heads(uses: _Uses, squares: Squares, latest: Ints, people: Ints, kept
                 heads += 1
             other = uses.earlier[other]
         if other < 0:
-            kept[use], uses.earlier[use], latest[item] = True, latest[item], use
+            uses.kept[use], uses.earlier[use], latest[item] = True, latest[item], use
             people[item] = max(people[item], heads)
 
 

@@ -4,7 +4,7 @@ They are weighed in three ways: all alike, by nearness in time, and by likeness 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -66,9 +66,8 @@ class KnownPosts:
 
     def at_spots(self, others: Ragged, weights: Floats) -> Counts:
         """The weights of some of these posts, summed by point."""
-        by_post = Counts(
-            others.offsets, self.spot_of[others.ids], weights.astype(np.float32), len(self.spots)
-        )
+        spots = self.spot_of[others.ids]
+        by_post = Counts(others.offsets, spots, weights.astype(np.float32), len(self.spots))
         return by_post.where(by_post.values > 1e-4).summed()
 
 
@@ -108,10 +107,8 @@ class RecentPoints(KnownPoints):
 
     def _weights(self, posts: FilePosts, others: Ragged) -> Floats:
         hours = self.known.hours
-        apart = np.abs(
-            hours[posts.rows].repeat(others.lengths) - hours[self.known.rows[others.ids]]
-        )
-        weights: Floats = np.nan_to_num((1 + apart) ** -0.75)
+        own, theirs = hours[posts.rows].repeat(others.lengths), hours[self.known.rows[others.ids]]
+        weights: Floats = np.nan_to_num((1 + np.abs(own - theirs)) ** -0.75)
         return weights
 
 
@@ -121,10 +118,10 @@ class PointsOfLikeTexts(KnownPoints):
 
     def _weights(self, posts: FilePosts, others: Ragged) -> Floats:
         keys, rarity, known = self._words
-        own, cosines = _unit_rows(posts.tokens, keys, rarity), np.empty(len(others.ids), np.float32)
-        scratch = np.zeros(len(keys) + 1, np.float32)
-        _dot_products(own.arrays, known.arrays, others.offsets, others.ids, scratch, cosines)
-        return 2 * cosines**3 + 2e-4
+        own = _unit_rows(posts.tokens, keys, rarity)
+        cosines = Rows(others.offsets, others.ids, np.zeros(len(others.ids), np.float32))
+        _dot_products(own.arrays, known.arrays, cosines, np.zeros(own.width, np.float32))
+        return 2 * cosines.values**3 + 2e-4
 
     @cached_property
     def _words(self) -> tuple[Ints, Floats, Counts]:
@@ -160,27 +157,22 @@ def _originals(file: FilePosts) -> Ints:
 def _unit_rows(tokens: Tokens, keys: Ints, rarity: Floats) -> Counts:
     """Each text's words weighted by rarity, with length 1. Unknown words count as one more."""
     ids = find(keys, tokens.words.keys) % (len(keys) + 1)
-    words = (
-        tokens.posts.translated(ids).counts(len(keys) + 1).pooled(tokens.owners, tokens.documents)
-    )
-    values = rarity[words.ids]
-    lengths = np.sqrt(np.bincount(words.pattern.rows, values**2, len(words)))
-    return Counts(words.offsets, words.ids, values, words.width).scaled(
-        1 / np.maximum(lengths, 1e-9)
-    )
+    by_post = tokens.posts.translated(ids).counts(len(keys) + 1)
+    words = by_post.pooled(tokens.owners, tokens.documents)
+    words = replace(words, values=rarity[words.ids])
+    lengths = np.sqrt(np.bincount(words.pattern.rows, words.values**2, len(words)))
+    return words.scaled(1 / np.maximum(lengths, 1e-9))
 
 
 @kernel
-def _dot_products(
-    left: Rows, right: Rows, offsets: Ints, partners: Ints, scratch: Floats, products: Floats
-) -> None:
-    """Of each row of `left` with its partners in `right`."""
+def _dot_products(left: Rows, right: Rows, pairs: Rows, scratch: Floats) -> None:
+    """Add to `pairs` the product of each row of `left` with those of `right` that it lists."""
+    offsets, partners, products = pairs
     for row in range(len(offsets) - 1):
         own = range(left.offsets[row], left.offsets[row + 1])
         for at in own:
             scratch[left.ids[at]] = left.values[at]
         for pair in range(offsets[row], offsets[row + 1]):
-            products[pair] = 0
             for at in range(right.offsets[partners[pair]], right.offsets[partners[pair] + 1]):
                 products[pair] += scratch[right.ids[at]] * right.values[at]
         for at in own:

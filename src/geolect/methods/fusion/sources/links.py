@@ -41,8 +41,8 @@ class Links:
         linked = np.diff(both_ways.indptr)
 
         is_mutual = (mentions > 0).multiply(mentions.T > 0)
-        modesty = diags_array(np.minimum(1, _CROWD / np.maximum(linked, 1)))
-        friends = (both_ways + is_mutual) @ modesty / 2
+        damping = diags_array(np.minimum(1, _CROWD / np.maximum(linked, 1)))
+        friends = (both_ways + is_mutual) @ damping / 2
 
         shares = np.where(linked <= _CROWD, 1 / np.maximum(linked - 1, 1), 0)
         through = (both_ways[:count] > 0).astype(np.float32)[:, np.flatnonzero(shares)]
@@ -60,15 +60,12 @@ class Links:
         """From each author's known home or NaN, and for the others where their texts place them."""
         is_known = ~np.isnan(homes[:, 0])
         known, everyone = Spots.at(np.nan_to_num(homes)), self.friends + self.acquaintances / 2
-        return [
-            AuthorPoints("<friends' points>", COLUMN, known, _strongest(self.friends, is_known)),
-            AuthorPoints(
-                "<acquaintances' points>", COLUMN, known, _strongest(self.acquaintances, is_known)
-            ),
-            AuthorPoints(
-                "<friends' texts>", COLUMN, guesses, _strongest(everyone, sureness * ~is_known)
-            ),
+        kinds = [
+            ("<friends' points>", known, _strongest(self.friends, is_known)),
+            ("<acquaintances' points>", known, _strongest(self.acquaintances, is_known)),
+            ("<friends' texts>", guesses, _strongest(everyone, np.where(is_known, 0, sureness))),
         ]
+        return [AuthorPoints(name, COLUMN, points, weights) for name, points, weights in kinds]
 
 
 def _mentions(table: pl.DataFrame, authors: Ints, count: int) -> tuple[Ints, Ints]:
