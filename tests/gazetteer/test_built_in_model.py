@@ -12,7 +12,7 @@ import geolect
 from geolect.geo.gazetteer import find_places_in_file
 from geolect.geo.sphere import distance_km
 from geolect.workflows.fill import fill_posts
-from geolect.workflows.filling.names import errors_of_names
+from geolect.workflows.filling.errors import errors_of_names
 
 OREGON = ["Fire near Eugene, Oregon", "Smoke in Eugene", "Eugene, OR", "Smoke over Corvallis"]
 

@@ -21,12 +21,10 @@ from geolect.methods.fusion.shards import LocalShards
 from geolect.methods.gazetteer.estimator import Gazetteer
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
-from geolect.workflows.filling.errors import NO_ERRORS
 from geolect.workflows.filling.homes import HomeErrors
 from geolect.workflows.filling.learned import fill_by_network
-from geolect.workflows.filling.names import errors_of_names
 from geolect.workflows.filling.placed import Placed
-from geolect.workflows.filling.result import Batch, Filling
+from geolect.workflows.filling.result import Filling, RowDistributions
 
 FEWEST_POINTS, FEWEST_PEOPLE = 50, 6  # to learn from
 
@@ -69,28 +67,23 @@ def fill_posts(
     if by_author and len(posts) and not posts["author"].count():
         raise GeolectError("filling by author needs an author column. Name it with --author-column")
     file = _as_file(posts, also)
-    placed, rows = Placed(file), np.flatnonzero(file.has_point)
+    placed, rows = Placed(posts, file), np.flatnonzero(file.has_point)
     corpus = None
     if len(rows) >= FEWEST_POINTS and (always_learn or placed.is_left.any()):
         corpus = Corpus.of(file.take(rows), file.points[rows], posts["author"].gather(rows))
     if corpus is None or len(corpus) < FEWEST_POINTS or corpus.authors.max() + 1 < FEWEST_PEOPLE:
-        if placed.is_left.any():
-            return _fill_by_names(posts, file, by_author)
-        return Filling(placed.table(), posts["author"], NO_ERRORS)
+        return _fill_by_names(placed, by_author) if placed.is_left.any() else placed.result()
 
     model = Fusion(seed=seed)
     training = model.count_shards(LocalShards(corpus))
     model.fit_counted(training)
     model.sketch_ = Sketch.of(fingerprints(corpus.posts.texts))
-    errors = NO_ERRORS
     if by_author:
-        errors = placed.put_at_homes(placed.is_left & file.has_home, HomeErrors.of(file))
+        placed.put_at_homes(np.flatnonzero(placed.is_left & file.has_home), HomeErrors.of(file))
     if not placed.is_left.any():
-        return Filling(placed.table(), posts["author"], errors, model, at_homes=len(errors) > 0)
+        return placed.result(model)
     folded = FoldedFile.of(file, corpus, rows, training, seed)
-    filling = fill_by_network(posts, folded, model, placed, by_author)
-    at_homes = filling.at_homes or len(errors) > 0
-    return replace(filling, errors=pl.concat([errors, filling.errors]), at_homes=at_homes)
+    return fill_by_network(placed, folded, model, by_author)
 
 
 def _as_file(posts: pl.DataFrame, also: Sequence[str]) -> FilePosts:
@@ -107,7 +100,8 @@ def _as_file(posts: pl.DataFrame, also: Sequence[str]) -> FilePosts:
     )
 
 
-def _fill_by_names(posts: pl.DataFrame, file: FilePosts, by_author: bool) -> Filling:
+def _fill_by_names(placed: Placed, by_author: bool) -> Filling:
+    file = placed.file
     log.warning(
         "%s to learn from, so the places rest on the gazetteer. They are where posts are about, "
         "which may not be where they were written.",
@@ -115,15 +109,13 @@ def _fill_by_names(posts: pl.DataFrame, file: FilePosts, by_author: bool) -> Fil
         if file.has_point.any()
         else "There are no points",
     )
-    placed, named = Placed(file), Gazetteer().locate_file(posts, by_author=by_author)
+    named = Gazetteer().locate_file(placed.posts, by_author=by_author)
     is_at_home = (named["evidence"] == "author").fill_null(False).to_numpy() & file.has_home
-    is_at_home &= placed.is_left
-    at_homes = placed.put_at_homes(is_at_home, HomeErrors.of(file))
+    placed.put_at_homes(np.flatnonzero(is_at_home & placed.is_left), HomeErrors.of(file))
     words = named.select(pl.when(pl.Series(placed.is_left)).then("named_place"))
-    rows, named = np.flatnonzero(placed.is_left), named.filter(placed.is_left)
-    placed.put(rows, named["pred_lat", "pred_lon"].to_numpy(), named["radius_km"].to_numpy())
+    placed.put_by_names(np.flatnonzero(placed.is_left), named.filter(placed.is_left))
 
-    def distributions() -> Iterator[Batch]:
+    def distributions() -> Iterator[RowDistributions]:
         groups = file.authors if by_author else file.rows
         firsts, start = np.unique(groups, return_index=True)[1], 0
         for distribution in Gazetteer().distribute_file(file, file.points, groups):
@@ -131,6 +123,5 @@ def _fill_by_names(posts: pl.DataFrame, file: FilePosts, by_author: bool) -> Fil
             yield firsts[start + own], own, distribution
             start += len(own)
 
-    errors = pl.concat([at_homes, errors_of_names(named.drop_nulls("pred_lat"))])
-    located = placed.table().hstack(words)
-    return Filling(located, posts["author"], errors, None, None, distributions, len(at_homes) > 0)
+    filling = placed.result()
+    return replace(filling, located=filling.located.hstack(words), distributions=distributions)

@@ -38,15 +38,11 @@ def largest_towns() -> Places:
     return Places(world.points[towns], world.spread_km[towns], prior, areas, _SCALE_KM)
 
 
-def spots_of(places: Ints) -> Spots:
-    world = index()
-    return Spots(world.points[places], world.spread_km[places], world.kind[places].astype(np.int8))
-
-
-def distribute(counts: Counts, spots: Spots, level: float = _LEVEL) -> tuple[Distribution, Ints]:
+def distribute(counts: Counts, level: float = _LEVEL) -> tuple[Distribution, Ints]:
     """Each row's distribution over its places, which is all zeros if it has none; and the entry
-    of `counts` that is its answer, or -1. `spots` has one for each entry."""
-    places = largest_towns()
+    of `counts` that is its answer, or -1."""
+    places, world, ids = largest_towns(), index(), counts.ids
+    spots = Spots(world.points[ids], world.spread_km[ids], world.kind[ids].astype(np.int8))
     entries = _heaviest(counts)
     shares = np.append(counts.values, np.float32(0))[entries]
     totals = shares.sum(axis=1)
@@ -66,6 +62,18 @@ def distribute(counts: Counts, spots: Spots, level: float = _LEVEL) -> tuple[Dis
         "p_named": np.where(best < 0, np.nan, totals.astype(np.float64).clip(max=1).round(3)),
     }
     return replace(distribution, columns=columns), best
+
+
+def places_at(counts: Counts, entries: Ints) -> Ints:
+    """The gazetteer's place at each entry of `counts`, or -1 for -1."""
+    return np.append(counts.ids, -1)[entries]
+
+
+def spelled(places: Ints) -> np.ndarray:
+    """Each place's name in the gazetteer, or None for -1."""
+    names = np.full(len(places), None, object)
+    names[places >= 0] = index().names(places[places >= 0])
+    return names
 
 
 def _heaviest(counts: Counts) -> Ints:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
 from geolect.core import model_file
@@ -19,8 +18,8 @@ from geolect.core.posts import PROFILE, TEXT, Posts
 from geolect.core.results import Answers, Query, decide
 from geolect.geo.gazetteer import find_places, find_places_in_file, index
 from geolect.methods.gazetteer import whole_file
-from geolect.methods.gazetteer.answers import distribute, largest_towns, spots_of
-from geolect.methods.gazetteer.reading import Reading, read
+from geolect.methods.gazetteer.answers import distribute, largest_towns, places_at, spelled
+from geolect.methods.gazetteer.reading import PostPlaces, places_in
 from geolect.methods.probabilistic import ProbabilisticGeolocator
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
@@ -64,7 +63,7 @@ class Gazetteer(ProbabilisticGeolocator):
         model_file.write(path, self.method, {"parameters": {}, "learned": {}})
 
     def encode(self, posts: Posts) -> Features:
-        return Features({TEXT: read(posts, find_places).counts})
+        return Features({TEXT: places_in(posts, find_places).counts})
 
     def distribute(self, features: Features) -> Distribution:
         """It holds spots alone. A row that names no place is all zeros."""
@@ -85,7 +84,7 @@ class Gazetteer(ProbabilisticGeolocator):
 
         known: each post's own point, or NaN.
         """
-        counts = read(posts, functools.partial(find_places_in_file, known_points=known)).counts
+        counts = places_in(posts, functools.partial(find_places_in_file, known_points=known)).counts
         pooled = counts.pooled(groups, int(groups.max(initial=-1)) + 1)
         return parallel_map(lambda span: _distribution(pooled[span]), spans(len(pooled), 16_384))
 
@@ -97,18 +96,14 @@ class Gazetteer(ProbabilisticGeolocator):
 
     def _answers(self, posts: Posts, query: Query, labels: LabelMap | None) -> Iterator[Answers]:
         def answer(span: slice) -> Answers:
-            reading = read(posts[span], functools.partial(find_places, within=query.within))
-            return decide(_distribution(reading.counts, reading), replace(query, within=None), None)
+            named = places_in(posts[span], functools.partial(find_places, within=query.within))
+            return decide(_distribution(named.counts, named), replace(query, within=None), None)
 
         return parallel_map(answer, posts.spans())
 
 
-def _distribution(counts: Counts, reading: Reading | None = None) -> Distribution:
-    """With `named_place` in the words of the `reading`, or without one as the gazetteer has it."""
-    found, best = distribute(counts, spots_of(counts.ids))
-    words = np.full(len(best), None, object)
-    if reading is None:
-        words[best >= 0] = index().names(counts.ids[best[best >= 0]])
-    else:
-        words[:] = reading.words(best)
+def _distribution(counts: Counts, named: PostPlaces | None = None) -> Distribution:
+    """With `named_place` in the posts' own words, or without `named` as the gazetteer has it."""
+    found, best = distribute(counts)
+    words = spelled(places_at(counts, best)) if named is None else named.words(best)
     return replace(found, columns={"named_place": words, **found.columns})

@@ -20,7 +20,7 @@ _SEPARATORS = np.array([ord(sign) for sign in "\n,/|-–•·()、،"])
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class PostPlaces:
     """The places that each post names, in `texts`: its own, or where `in_profile` its profile."""
 
     named: NamedPlaces
@@ -32,17 +32,17 @@ class Reading:
         """The probability of each of the gazetteer's places."""
         return Counts(self.named.offsets, self.named.places, self.named.probabilities, len(index()))
 
-    def words(self, entries: Ints) -> list[str | None]:
+    def words(self, entries: Ints) -> np.ndarray:
         """For each post, the words behind one entry of `named`, or None for -1."""
         rows = np.flatnonzero(entries >= 0)
         starts, ends = self.named.starts[entries[rows]], self.named.ends[entries[rows]]
-        words: list[str | None] = [None] * len(entries)
+        words = np.full(len(entries), None, object)
         for row, start, end in zip(rows.tolist(), starts.tolist(), ends.tolist(), strict=True):
             words[row] = self.texts[row][start:end]
         return words
 
 
-def read(posts: Posts, find: Finder) -> Reading:
+def places_in(posts: Posts, find: Finder) -> PostPlaces:
     """What each post names."""
     named, texts = _read_texts(posts.texts, find), posts.texts
     in_profile = np.zeros(len(posts), np.bool_)
@@ -50,11 +50,12 @@ def read(posts: Posts, find: Finder) -> Reading:
         profiles = posts.column(PROFILE)
         homes = find(profiles, profile=True)
         in_profile = (named.totals < _SURE) & (homes.totals > named.totals)
-        rows = np.arange(len(posts)) + len(posts) * in_profile
+        rows = np.arange(len(posts))
+        rows[in_profile] += len(posts)
         named = NamedPlaces.concatenate([named, homes]).take(rows)
         both = texts + profiles
         texts = [both[row] for row in rows.tolist()]
-    return Reading(named.only(named.totals >= _NAMED), texts, in_profile)
+    return PostPlaces(named.only(named.totals >= _NAMED), texts, in_profile)
 
 
 def _read_texts(texts: list[str], find: Finder) -> NamedPlaces:
@@ -80,7 +81,7 @@ def _stand_alone(named: NamedPlaces, texts: list[str], lengths: Ints) -> Bools:
     origins = offsets_of(lengths + 1)[rows] + 2
 
     def is_edge(at: Ints, step: int) -> Bools:
-        return np.isin(codes[at + step * (codes[at] == ord(" "))], _SEPARATORS)
+        return np.isin(np.where(codes[at] == ord(" "), codes[at + step], codes[at]), _SEPARATORS)
 
     is_set_off = is_edge(origins + named.starts - 1, -1) & is_edge(origins + named.ends, 1)
     is_half = 2 * (named.ends - named.starts) >= lengths[rows]

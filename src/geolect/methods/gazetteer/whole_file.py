@@ -16,8 +16,8 @@ from geolect.geo.columns import AuthorCodes, as_points, as_strings
 from geolect.geo.gazetteer import find_places_in_file, index
 from geolect.geo.sphere import distance_km
 from geolect.geo.towns import nearest_town_rows
-from geolect.methods.gazetteer.answers import LEVEL_IN_A_FILE, distribute, spots_of
-from geolect.methods.gazetteer.reading import read
+from geolect.methods.gazetteer.answers import LEVEL_IN_A_FILE, distribute, places_at, spelled
+from geolect.methods.gazetteer.reading import places_in
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.threads import parallel_map, spans
 from geolect.text.ragged import Counts
@@ -27,7 +27,7 @@ EVIDENCE = ("text", "profile", "author", "file")
 
 _ROWS_PER_TASK = 16_384
 _BUSIEST = 500  # points tried as the middle of an area's posts
-_CROWD_KM = 30
+_CLOSE_KM = 30
 _SURE = 0.6
 _AREA_ODDS = 2  # a name yields to the area below these odds, times those of the middle
 _LEAST_ELSEWHERE = 0.3  # of any file's posts, so that a far city's name still stands
@@ -50,28 +50,27 @@ def locate_file(table: pl.DataFrame, by_author: bool) -> pl.DataFrame:
     authors = AuthorCodes().encode(ids)  # an unknown author has a code of their own
 
     # 1. What each post names, by the vote of the whole file.
-    reading = read(posts, functools.partial(find_places_in_file, known_points=known))
-    counts = reading.counts
+    named = places_in(posts, functools.partial(find_places_in_file, known_points=known))
+    counts = named.counts
     answers, best = _answer(counts)
-    is_sure, is_fine = answers["p_named"] >= _SURE, answers["spread_km"] < _CROWD_KM
+    is_sure, is_fine = answers["p_named"] >= _SURE, answers["spread_km"] < _CLOSE_KM
     if (is_sure & is_fine).sum() >= _FEWEST_POSTS:
         is_sure &= is_fine
-    crowd = _Crowd(np.concatenate([answers["points"][is_sure], known[~np.isnan(known[:, 0])]]))
-    counts = crowd.reweighed(counts)
+    sure = _SurePoints(np.concatenate([answers["points"][is_sure], known[~np.isnan(known[:, 0])]]))
+    counts = sure.reweighed(counts)
     answers, best = _answer(counts)
-    crowd.move_areas(answers["points"], np.append(counts.ids, -1)[best])
-    answers["named_place"] = np.array(reading.words(best), object)
-    answers["evidence"] = np.array(["text", "profile", None])[
-        np.where(best < 0, 2, reading.in_profile)
-    ]
+    sure.move_areas(answers["points"], places_at(counts, best))
+    answers["named_place"] = named.words(best)
+    answers["evidence"] = np.where(named.in_profile, "profile", "text").astype(object)
+    answers["evidence"][best < 0] = None
 
     # 2. The author's known points, or else the places in all their posts.
     if (author_count := int(authors.max(initial=-1)) + 1) < count:
         pooled = counts.pooled(authors, author_count)
         homes, home = _answer(pooled)
-        places = np.append(pooled.ids, -1)[home]
-        crowd.move_areas(homes["points"], places)
-        homes["named_place"] = np.array(index().names(places.clip(min=0)), object)
+        places = places_at(pooled, home)
+        sure.move_areas(homes["points"], places)
+        homes["named_place"] = spelled(places)
         _prefer_known(homes, known, authors)
         has_others = (np.bincount(authors) > 1) & ~np.isnan(homes["points"][:, 0])
         rows = has_others[authors] & (by_author | ~(answers["p_named"] >= _SURE))
@@ -81,7 +80,7 @@ def locate_file(table: pl.DataFrame, by_author: bool) -> pl.DataFrame:
         answers["evidence"][rows] = "author"
 
     # 3. The file's own area, where a post is likelier to lie than at the place that it may name.
-    if area := crowd.area():
+    if area := sure.area():
         middle, spread, radius, share = area
         if is_sure.any():  # the area is known no more finely than the places that show it
             spread = max(spread, np.median(answers["spread_km"][is_sure]))
@@ -89,7 +88,7 @@ def locate_file(table: pl.DataFrame, by_author: bool) -> pl.DataFrame:
         km = distance_km(answers["points"], middle)
         odds = _AREA_ODDS * share / max(1 - share, _LEAST_ELSEWHERE)
         is_doubtful = answers["p_named"] < (1 - answers["p_named"]) * odds
-        rows = np.isnan(answers["points"][:, 0]) | ((km > _CROWD_KM) & is_doubtful)
+        rows = np.isnan(answers["points"][:, 0]) | ((km > _CLOSE_KM) & is_doubtful)
         reaching = np.maximum(answers["radius_km"], km + _LEAST_RADIUS_KM)
         np.copyto(answers["radius_km"], reaching, where=answers["p_named"] < RADIUS_LEVEL)
         fallback = {"points": middle, "radius_km": radius, "spread_km": spread, "evidence": "file"}
@@ -105,7 +104,7 @@ def _answer(counts: Counts) -> tuple[Answers, Ints]:
 
     def answer(span: slice) -> Answers:
         part = counts[span]
-        found, best = distribute(part, spots_of(part.ids), LEVEL_IN_A_FILE)
+        found, best = distribute(part, LEVEL_IN_A_FILE)
         assert found.chosen is not None
         best = np.where(best < 0, -1, best + counts.offsets[span.start])
         return {"points": found.chosen, **found.columns, "best": best}
@@ -133,7 +132,7 @@ def _prefer_known(homes: Answers, known: Floats, authors: Ints) -> None:
     homes["p_named"][rows], homes["named_place"][rows] = np.nan, None
 
 
-class _Crowd:
+class _SurePoints:
     """The points at which a file's posts surely lie."""
 
     def __init__(self, points: Floats) -> None:
@@ -154,7 +153,7 @@ class _Crowd:
         if np.mean(km <= _ONE_AREA_KM) < _ONE_AREA_SHARE:
             return None
         radius = max(float(np.quantile(km, RADIUS_LEVEL)), _LEAST_RADIUS_KM)
-        return middle, round(float(np.median(km)), 1), radius, float(np.mean(km <= _CROWD_KM))
+        return middle, round(float(np.median(km)), 1), radius, float(np.mean(km <= _CLOSE_KM))
 
     def reweighed(self, counts: Counts) -> Counts:
         """Of a post's places, those where the file's posts crowd gain from the others."""
@@ -169,7 +168,7 @@ class _Crowd:
     def _around(self, points: Floats) -> Floats:
         """About how many posts lie close to each point."""
         km = distance_km(points[:, None], self.points)
-        around: Floats = (1 / (1 + (km / _CROWD_KM) ** 2)) @ self.posts
+        around: Floats = (1 / (1 + (km / _CLOSE_KM) ** 2)) @ self.posts
         return around
 
     def move_areas(self, points: Floats, places: Ints) -> None:
@@ -195,7 +194,7 @@ def error_features(located: pl.DataFrame) -> Floats:
     return columns.cast(pl.Float64).to_numpy()
 
 
-def error_curve(placed: pl.DataFrame) -> tuple[Floats, Floats]:
+def expected_shares(placed: pl.DataFrame) -> tuple[Floats, Floats]:
     """Distances in km, and the share of these located rows that is expected within each."""
     fitted = json.loads(ERRORS_FILE.read_bytes())
     scores = error_features(placed.gather_every(len(placed) // 20_000 + 1)) @ fitted["weights"]

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from geolect.core.held_out import RADII_KM
+from geolect.methods.gazetteer.whole_file import expected_shares
 from geolect.runtime.arrays import Floats
 
 _SCHEMA = pl.Schema(dict.fromkeys(("error_km", "radius_km", "weight"), pl.Float64))
@@ -28,6 +29,20 @@ def errors_of(
     weights = np.ones(len(errors_km)) if weights is None else weights
     columns = {"error_km": errors_km, "radius_km": radii_km, "weight": weights}
     return pl.DataFrame(columns, _SCHEMA).with_columns(pl.col("weight") * (rows / weights.sum()))
+
+
+def errors_on_curve(km: Floats, shares: Floats) -> Floats:
+    """Errors of which these `shares` lie within these distances."""
+    steps = (np.arange(200) + 0.5) / 200
+    errors_km: Floats = np.exp(np.interp(steps, shares, np.log(km)))
+    return errors_km
+
+
+def errors_of_names(named: pl.DataFrame) -> pl.DataFrame:
+    """Those to expect of rows that `Gazetteer.locate_file` placed."""
+    if named.is_empty():
+        return NO_ERRORS
+    return errors_of(len(named), errors_on_curve(*expected_shares(named)))
 
 
 def expected(errors: pl.DataFrame, unplaced: int = 0) -> dict[str, Any]:

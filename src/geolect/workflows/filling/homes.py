@@ -9,14 +9,15 @@ from geolect.core.distribution import RADIUS_LEVEL
 from geolect.core.posts import FilePosts
 from geolect.geo.sphere import distance_km
 from geolect.runtime.arrays import Floats, Ints
-from geolect.workflows.filling.errors import errors_of
+from geolect.workflows.filling.errors import errors_of, errors_on_curve
 
 _ENOUGH_HELD_OUT = 200
 _FEWEST_HELD_OUT = 10  # for nine in ten to mean anything
 _LEAST_RADIUS_KM = 0.01
 # Quantiles of the distance between two posts by one author, rounded up from the training splits
 # of three cities, a country and the world.
-_USUAL_KM = {0: 0.01, 0.25: 0.05, 0.5: 0.5, 0.75: 3, 0.9: 15, 0.97: 100, 1: 1000}
+_USUAL_SHARES = np.array([0, 0.25, 0.5, 0.75, 0.9, 0.97, 1])
+_USUAL_KM = np.array([0.01, 0.05, 0.5, 3, 15, 100, 1000])
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +37,7 @@ class HomeErrors:
         each = max(_ENOUGH_HELD_OUT // max(int((ranks == 1).sum()), 1), 1)
         hidden = rows[(ranks % 2 == 1) & (ranks < 2 * each)]
         if len(hidden) < _FEWEST_HELD_OUT:
-            shares = (np.arange(_ENOUGH_HELD_OUT) + 0.5) / _ENOUGH_HELD_OUT
-            usual = np.interp(shares, list(_USUAL_KM), np.log(list(_USUAL_KM.values())))
-            return cls(np.exp(usual), is_measured=False)
+            return cls(errors_on_curve(_USUAL_KM, _USUAL_SHARES), is_measured=False)
         homes = file.without_points(hidden).homes[file.authors[hidden]]
         return cls(distance_km(homes, file.points[hidden]), is_measured=True)
 

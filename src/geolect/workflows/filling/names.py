@@ -8,71 +8,64 @@ The two disagree where its answer lies far from a place that is probably named. 
 3. within the area, if there are few points, unless such names were seen to mislead.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from geolect.core.posts import PROFILE
-from geolect.geo.places import Places
-from geolect.geo.sphere import distance_km, to_vectors
+from geolect.geo.places import Places, Spots
+from geolect.geo.sphere import distance_km
 from geolect.methods.fusion.filling.filler import Filler
+from geolect.methods.fusion.filling.folded import first_rows
 from geolect.methods.gazetteer.estimator import Gazetteer
-from geolect.methods.gazetteer.whole_file import EVIDENCE, error_curve
+from geolect.methods.gazetteer.whole_file import EVIDENCE
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.text.ragged import Ragged
-from geolect.workflows.filling.errors import NO_ERRORS, errors_of
 
 _SURE = 0.5  # of p_named
 _FEW_EXAMPLES = 1000  # with more, the network has learned what names within its area are worth
 _ROWS_SAMPLED = 10_000
 # Of disagreement: what names the place, whether the network is sure, and whether the place is far.
-_KINDS = 4 * len(EVIDENCE)
-
-
-def errors_of_names(named: pl.DataFrame) -> pl.DataFrame:
-    """Those to expect of rows that `Gazetteer.locate_file` placed."""
-    if named.is_empty():
-        return NO_ERRORS
-    km, shares = error_curve(named)
-    steps = (np.arange(200) + 0.5) / 200
-    return errors_of(len(named), np.exp(np.interp(steps, shares, np.log(km))))
+_TRAITS = (len(EVIDENCE), 2, 2)
+_KINDS = math.prod(_TRAITS)
 
 
 @dataclass(frozen=True, eq=False)
-class Guesses:
+class GroupAnswers:
     """Groups of rows, with the network's point and radius for each."""
 
     groups: Ragged
     points: Floats
     radii_km: Floats
 
-    def take(self, which: Ints) -> "Guesses":
-        return Guesses(self.groups.take(which), self.points[which], self.radii_km[which])
+    def take(self, which: Ints) -> "GroupAnswers":
+        return GroupAnswers(self.groups.take(which), self.points[which], self.radii_km[which])
 
 
 def overruled(
-    posts: pl.DataFrame, filler: Filler, targets: Guesses, is_outside: Bools, by_author: bool
+    posts: pl.DataFrame, filler: Filler, targets: GroupAnswers, is_outside: Bools, by_author: bool
 ) -> tuple[Ints, pl.DataFrame]:
     """Which of the `targets` should go by their names, and `Gazetteer.locate_file`'s rows."""
     validation, places = filler.validation, filler.validation.distribution.places
-    radii_km = validation.radii_km(filler.network.calibration)
-    examples = Guesses(filler.examples.take(validation.rows), validation.points, radii_km)
+    radii_km = filler.held_out_radii_km
+    examples = GroupAnswers(filler.examples.take(validation.rows), validation.points, radii_km)
     are_few = len(filler.examples) < _FEW_EXAMPLES
     if not len(radii_km) or not len(targets.groups):
         return np.zeros(0, np.int64), pl.DataFrame()
 
-    def disagreements(guesses: Guesses) -> tuple[Ints, pl.DataFrame]:
+    def disagreements(answers: GroupAnswers) -> tuple[Ints, pl.DataFrame]:
         """The kind of each, or -1 for none. Odd kinds name a place beyond the area."""
-        named = _named(posts, guesses.groups, by_author)
+        named = _named(posts, answers.groups, by_author)
         points, reach_km = named["pred_lat", "pred_lon"].to_numpy(), named["radius_km"].to_numpy()
         differs = named["p_named"].to_numpy() >= _SURE
-        differs &= distance_km(points, guesses.points) > reach_km / 2
+        differs &= distance_km(points, answers.points) > reach_km / 2
         is_beyond = differs.copy()
         is_beyond[differs] = _are_beyond(points[differs], reach_km[differs], places)
         evidence = named["evidence"].cast(pl.Enum(EVIDENCE)).to_physical().fill_null(0).to_numpy()
-        is_sure = guesses.radii_km < places.scale_km / 4
-        kinds = 4 * evidence.astype(np.int64) + 2 * is_sure + is_beyond
+        is_sure = answers.radii_km < places.scale_km / 4
+        kinds = np.ravel_multi_index((evidence, is_sure, is_beyond), _TRAITS)
         return np.where(differs if are_few else is_beyond, kinds, -1), named
 
     held_out = _sample(examples.groups)
@@ -87,7 +80,7 @@ def overruled(
 
     asked = _sample(targets.groups)
     kinds, named = disagreements(targets.take(asked))
-    authors = filler.folded.file.authors[targets.groups.ids[targets.groups.offsets[asked]]]
+    authors = filler.folded.file.authors[first_rows(targets.groups)[asked]]
     people = _count(np.unique([kinds, authors], axis=1)[0])
     # Less two standard errors, in which all of an author's rows count as one.
     least = _count(kinds) / len(kinds) * (1 - 2 / np.sqrt(people.clip(min=1)))
@@ -118,7 +111,6 @@ def _sample(groups: Ragged) -> Ints:
 
 def _are_beyond(points: Floats, radii_km: Floats, places: Places) -> Bools:
     """Which circles lie well outside the area of the `places`."""
-    geometry = np.column_stack([to_vectors(points), np.zeros(len(points))]).astype(np.float32)
-    nearest = places.points[places.nearest_to(geometry)]
+    nearest = places.points[places.nearest_to(Spots.at(points).geometry)]
     beyond: Bools = distance_km(points, nearest) > np.maximum(radii_km, places.scale_km)
     return beyond

@@ -15,31 +15,31 @@ from geolect.geo.privacy import Whereabouts
 from geolect.methods.fusion.estimator import Fusion
 from geolect.methods.fusion.filling.evidence import NAMES, OWN_POINTS
 from geolect.methods.fusion.filling.filler import Filler
+from geolect.methods.fusion.filling.folded import singly
 from geolect.runtime.arrays import Ints
-from geolect.text.ragged import Ragged
 from geolect.workflows.filling.errors import errors_of, expected
 
 # Rows of the file, the row of the distribution that is each one's, and the distribution.
-Batch = tuple[Ints, Ints, Distribution]
+RowDistributions = tuple[Ints, Ints, Distribution]
 
 
 @dataclass(frozen=True, eq=False)
 class Filling:
     """located: the added columns, row for row. authors: each row's.
     errors: those to expect of the inferred rows, as `filling.errors` describes them.
+    at_homes: whether some rows were simply put at their author's known point.
     model, filler: what was learned, or None where there was too little to learn from.
     distributions: gives them in batches. Rows that have a point, or that `by_author` put at their
         author's, may be left out.
-    at_homes: whether some rows were simply put at their author's known point.
     """
 
     located: pl.DataFrame
     authors: pl.Series
     errors: pl.DataFrame
+    at_homes: bool
     model: Fusion | None = None
     filler: Filler | None = None
-    distributions: Callable[[], Iterable[Batch]] = list
-    at_homes: bool = False
+    distributions: Callable[[], Iterable[RowDistributions]] = list
 
     @cached_property
     def expected(self) -> dict[str, Any]:
@@ -95,7 +95,7 @@ class Filling:
         authors = self.authors.filter(is_given)
         given = Corpus.of([""] * len(authors), points[is_given], authors, keep_duplicates=True)
         distinct, which = distinct_points(points[is_placed])
-        at_points = Ragged(np.arange(len(given) + 1), which[is_given[is_placed]])
+        at_points = singly(which[is_given[is_placed]])
         public, _ = Whereabouts(distinct, given.headcount(at_points, len(distinct))).public()
         points[is_placed] = public[which]
         return table.with_columns(pred_lat=points[:, 0], pred_lon=points[:, 1]).fill_nan(None)

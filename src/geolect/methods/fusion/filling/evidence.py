@@ -16,7 +16,7 @@ from geolect.methods.fusion.inference import infer
 from geolect.methods.fusion.sources import links
 from geolect.methods.fusion.sources.by_author import LIKELIEST, AuthorPoints, likeliest_places
 from geolect.methods.fusion.sources.known_points import KnownPoints, known_point_sources
-from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.arrays import Ints
 from geolect.runtime.feedback import progress
 from geolect.text.ragged import Counts
 
@@ -31,7 +31,7 @@ _KINDS = {
 }
 
 
-def kind_of(source: Source) -> str:
+def kind_of_evidence(source: Source) -> str:
     """In words. Sources of one kind are present or absent together, as a rule."""
     if source.column == TEXT:
         return TEXT if source.name == TEXT else NAMES
@@ -54,19 +54,18 @@ def file_sources(
     likely = Spots.at(np.zeros((len(placed) * LIKELIEST, 2)))
     shares = np.zeros((file.author_count, LIKELIEST), np.float32)
     guesses, sureness = Spots.at(np.zeros((file.author_count, 2))), np.zeros(file.author_count)
-
     tagged = _go_with_points(file)
+    blanked = [s.name for s in folded.sources if s.column in tagged]
 
     def place(gatherer: Gatherer, features: Features, which: Ints) -> None:
-        blanked = [source.name for source in gatherer.sources if source.column in tagged]
         features = features.only(dict.fromkeys(blanked, np.zeros(len(which), np.bool_)))
         distribution = infer(gatherer, model.networks_, features, model.objective)
         at = (which[:, None] * LIKELIEST + np.arange(LIKELIEST)).ravel()
         spots, shares[placed[which]] = likeliest_places(distribution)
         likely.points[at], likely.spread_km[at] = spots.points, spots.spread_km
         guesses.points[placed[which]] = points = best_points(distribution)
-        guesses.spread_km[placed[which]] = half = radii_km(distribution, points, 0.5)
-        sureness[placed[which]] = _sureness(half, model.places_.scale_km)
+        guesses.spread_km[placed[which]] = half_km = radii_km(distribution, points, 0.5)
+        sureness[placed[which]] = 1 / (1 + 20 * half_km / model.places_.scale_km)
 
     list(progress(folded.map(folded.pooled(placed), place), "Placing authors"))
     sources: list[Source] = []
@@ -89,7 +88,3 @@ def _go_with_points(file: FilePosts) -> list[str]:
         if is_filled[~file.has_point].mean() < is_filled[file.has_point].mean() / 2:
             columns.append(name)
     return columns
-
-
-def _sureness(half_within_km: Floats, scale_km: float) -> Floats:
-    return 1 / (1 + 20 * half_within_km / scale_km)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -13,8 +14,8 @@ from geolect.core.posts import TEXT
 from geolect.geo.sphere import distance_km
 from geolect.methods.fusion.evidence import Gatherer, Source
 from geolect.methods.fusion.examples import Examples, Truth, examine
-from geolect.methods.fusion.filling.evidence import kind_of
-from geolect.methods.fusion.filling.folded import FoldedFile
+from geolect.methods.fusion.filling.evidence import kind_of_evidence
+from geolect.methods.fusion.filling.folded import FoldedFile, first_rows, singly
 from geolect.methods.fusion.filling.likeness import likeness
 from geolect.methods.fusion.inference import CalibratedNetwork, infer
 from geolect.methods.fusion.network import Network
@@ -65,14 +66,15 @@ class Filler:
         sampled = targets.take(np.sort(rng.permutation(len(targets))[:_TARGETS_SAMPLED]))
         theirs = _amounts(folded, sampled)
         # A source that no row to fill has is of no use, however much it says of the others.
-        used = {s.column for s in folded.gatherers[0].sources if theirs[s.name].any()} | {TEXT}
+        used = {s.column for s in folded.sources if theirs[s.name].any()} | {TEXT}
         folded = folded.with_sources(lambda own: [s for s in own if s.column in used])
 
         groups, points, is_real = _draw(folded, by_author, rng)
         ours = _amounts(folded, groups)
-        kept = _blanks(folded.gatherers[0].sources, ours, theirs, is_real, rng)
-        firsts = np.concatenate([each.ids[each.offsets[:-1]] for each in (groups, sampled)])
-        traits = [np.concatenate([ours[name] * kept.get(name, 1), theirs[name]]) for name in ours]
+        kept = _blanks(folded.sources, ours, theirs, is_real, rng)
+        firsts = np.concatenate([first_rows(groups), first_rows(sampled)])
+        ours |= {name: np.where(is_kept, ours[name], 0) for name, is_kept in kept.items()}
+        traits = [np.concatenate([ours[name], theirs[name]]) for name in ours]
         traits.append(file.by_author.lengths[file.authors[firsts]])
         texts = [file.texts[row] for row in firsts.tolist()]
         weights = likeness(texts, np.column_stack(traits), file.authors[firsts], len(groups))
@@ -102,9 +104,9 @@ class Filler:
 
         A group that looks foreign to the `area` gets a wide radius, unless it has known points.
         """
-
+        has_home = self.folded.file.has_home[first_rows(groups)]
         if area is not None:
-            columns = {source.column for source in self.folded.gatherers[0].sources}
+            columns = {source.column for source in self.folded.sources}
             read = {name: weights for name, weights in area.name_weights.items() if name in columns}
             area = replace(area, name_weights=read)
 
@@ -113,28 +115,30 @@ class Filler:
             if area is not None:
                 distribution = area.judge(features, distribution)
             if (reach := distribution.reach) is not None:
-                has_home = self.folded.file.has_home[groups.ids[groups.offsets[which[reach.rows]]]]
-                reach = Reach(
-                    reach.rows[~has_home], reach.centres[~has_home], reach.radii_km[~has_home]
-                )
+                is_kept = ~has_home[which[reach.rows]]
+                reach = Reach(reach.rows[is_kept], reach.centres[is_kept], reach.radii_km[is_kept])
             return work(replace(distribution, reach=reach), which)
 
-        return replace(self.folded, area=area).map(groups, work_on)
+        return self.folded.map(groups, work_on, area)
+
+    @cached_property
+    def held_out_radii_km(self) -> Floats:
+        return self.validation.radii_km(self.network.calibration)
 
     @property
     def kinds(self) -> list[str]:
         """Those of evidence, in order."""
-        return list(dict.fromkeys(map(kind_of, self.folded.gatherers[0].sources)))
+        return list(dict.fromkeys(map(kind_of_evidence, self.folded.sources)))
 
     def share_with(self, kind: str) -> float:
         """Of the held-out examples, as weighted, those that have this kind of evidence."""
-        is_its = [kind_of(source) == kind for source in self.folded.gatherers[0].sources]
+        is_its = [kind_of_evidence(source) == kind for source in self.folded.sources]
         informed = self.validation.examples.informed[self.validation.rows, :-1]
         return float(np.average(informed[:, is_its].any(axis=1), weights=self.weights))
 
     def errors_with(self, kinds: Sequence[str]) -> Floats:
         """The held-out examples' errors in km, had they only these kinds of evidence."""
-        absent = [s.name for s in self.folded.gatherers[0].sources if kind_of(s) not in kinds]
+        absent = [s.name for s in self.folded.sources if kind_of_evidence(s) not in kinds]
         return np.concatenate([self._errors(*part, absent) for part in self.validation.parts])
 
     def _errors(self, network: Network, rows: Ints, absent: list[str]) -> Floats:
@@ -164,14 +168,12 @@ def _draw(
     # The more an author has posted, the less often each post is drawn.
     chances = np.minimum(POSTS_PER_AUTHOR / np.bincount(people)[people], 1) ** 0.5
     rows = rows[np.argsort(rng.exponential(size=len(rows)) / chances)[:EXAMPLES]]
-    return folded.singly(rows), file.points[rows], np.ones(len(rows), np.bool_)
+    return singly(rows), file.points[rows], np.ones(len(rows), np.bool_)
 
 
 def _amounts(folded: FoldedFile, groups: Ragged) -> dict[str, Floats]:
     """How much each source finds in each group."""
-    amounts: dict[str, Floats] = {
-        source.name: np.zeros(len(groups)) for source in folded.gatherers[0].sources
-    }
+    amounts: dict[str, Floats] = {source.name: np.zeros(len(groups)) for source in folded.sources}
 
     def measure(gatherer: Gatherer, features: Features, which: Ints) -> None:
         for source in gatherer.sources:

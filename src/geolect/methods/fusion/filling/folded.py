@@ -23,19 +23,27 @@ _POSTS_PER_TASK = 1000
 _POSTS_POOLED = 500  # of an author's. More would change nothing
 
 
+def singly(rows: Ints) -> Ragged:
+    """Groups of one row each."""
+    return Ragged(np.arange(len(rows) + 1), rows)
+
+
+def first_rows(groups: Ragged) -> Ints:
+    """One row of each group, which tells its author."""
+    return groups.ids[groups.offsets[:-1]]
+
+
 @dataclass(frozen=True, eq=False)
 class FoldedFile:
     """gatherers: one for each fold, and last one for the authors that nothing was learned from.
     fold_of: each author's.
     people: each author's person in the corpus, if they are in it.
-    area: tells posts from elsewhere.
     """
 
     file: FilePosts
     gatherers: list[Gatherer]
     fold_of: Ints
     people: Ints
-    area: Area | None = None
 
     @classmethod
     def of(
@@ -51,6 +59,11 @@ class FoldedFile:
         fold_of[authors], people[authors] = folds, corpus.people
         return cls(file, gatherers, fold_of, people)
 
+    @property
+    def sources(self) -> Sequence[Source]:
+        """Those that learned from all the authors. Each fold's have the same names and order."""
+        return self.gatherers[-1].sources
+
     def with_sources(self, chosen: Callable[[Sequence[Source]], list[Source]]) -> "FoldedFile":
         gatherers = [Gatherer(each.sites, chosen(each.sources)) for each in self.gatherers]
         return replace(self, gatherers=gatherers)
@@ -60,10 +73,6 @@ class FoldedFile:
         """Which authors the sources learned from."""
         return self.fold_of < len(self.gatherers) - 1
 
-    def singly(self, rows: Ints) -> Ragged:
-        """Groups of one row each."""
-        return Ragged(np.arange(len(rows) + 1), rows)
-
     def pooled(self, authors: Ints) -> Ragged:
         """Groups of each author's rows, or of an even sample of many."""
         groups = self.file.by_author.take(authors)
@@ -71,10 +80,15 @@ class FoldedFile:
         steps = -(-groups.lengths // _POSTS_POOLED)
         return groups.where(ranks % steps.repeat(groups.lengths) == 0)
 
-    def map(self, groups: Ragged, work: Callable[[Gatherer, Features, Ints], R]) -> Iterator[R]:
+    def map(
+        self,
+        groups: Ragged,
+        work: Callable[[Gatherer, Features, Ints], R],
+        area: Area | None = None,
+    ) -> Iterator[R]:
         """`work` on batches of groups of rows, on all cores. It is given the fold's gatherer, the
-        groups' summed features, and which groups they are."""
-        folds = self.fold_of[self.file.authors[groups.ids[groups.offsets[:-1]]]]
+        groups' summed features, with any `area`'s, and which groups they are."""
+        folds = self.fold_of[self.file.authors[first_rows(groups)]]
         order = np.argsort(folds, kind="stable")
         tasks = np.cumsum(groups.lengths[order]) // _POSTS_PER_TASK + folds[order] * len(groups.ids)
 
@@ -82,10 +96,9 @@ class FoldedFile:
             gatherer, own = self.gatherers[folds[which[0]]], groups.take(which)
             posts = self.file.take(own.ids)
             features = encode(gatherer.sources, posts)
-            if self.area is not None:
-                features = self.area.encode(posts, features)
+            if area is not None:
+                features = area.encode(posts, features)
             return work(gatherer, features.pooled(own.rows, len(own)), which)
 
-        return parallel_map(
-            work_on, np.split(order, np.flatnonzero(np.diff(tasks)) + 1) if len(order) else []
-        )
+        batches = np.split(order, np.flatnonzero(np.diff(tasks)) + 1) if len(order) else []
+        return parallel_map(work_on, batches)

@@ -6,7 +6,7 @@ about the rest. Weighted by the odds of being one of the rest, it does.
 
 import numpy as np
 
-from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.text.tokenizer import tokenize
 
 _BINS = 8
@@ -51,13 +51,13 @@ def matched(weights: Floats, radii_km: Floats, of_targets: Floats) -> Floats:
     return mended
 
 
-def _bins(values: Floats, is_target: np.ndarray) -> Ints:
+def _bins(values: Floats, is_target: Bools) -> Ints:
     """Cut at the quantiles of both groups, since they may hardly overlap."""
     cuts = np.unique([np.quantile(values[group], _EDGES) for group in (is_target, ~is_target)])
     return np.searchsorted(cuts, values)
 
 
-def _wording(texts: list[str], is_target: np.ndarray, people: Ints) -> Floats:
+def _wording(texts: list[str], is_target: Bools, people: Ints) -> Floats:
     """Naive Bayes log odds of being a row to fill, from the words of other people's rows."""
     tokens = tokenize(texts)
     counts = tokens.posts.counts(len(tokens.words)).pooled(tokens.owners, len(texts))
