@@ -15,7 +15,7 @@ _DENSE_SHARE = 1 / 12  # from this share of the cells, adding a whole row is qui
 
 
 class _Arrays(NamedTuple):
-    """Those of `CellModels`. Widespread features' gains are also whole rows; the others have -1."""
+    """dense_rows: widespread features' gains in full. dense_row_of: each feature's row, or -1."""
 
     gains: Rows
     unseen: Floats

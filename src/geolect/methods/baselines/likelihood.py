@@ -1,4 +1,8 @@
-"""What naive Bayes and KL divergence share: scoring cells, and choosing how many words to keep."""
+"""Naive Bayes and Kullback-Leibler divergence, which both score cells by a text's likelihood.
+
+A text's own entropy is the same for every cell, so the least divergence is the highest likelihood
+of all its words, repeats included, with no prior.
+"""
 
 from dataclasses import dataclass, field
 from typing import Annotated, ClassVar
@@ -10,7 +14,7 @@ from geolect.core.settings import limits
 from geolect.geo.sphere import distance_km
 from geolect.methods.baselines.cell_models import CellModels
 from geolect.methods.lockde.igr import gain_ratios, top_share
-from geolect.methods.lockde.selection import TermGeolocator
+from geolect.methods.lockde.selection import PairChoice, PairMode, TermGeolocator
 from geolect.methods.lockde.terms import Terms
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import log, progress
@@ -115,3 +119,50 @@ class LikelihoodGeolocator(TermGeolocator):
             chosen = models.narrowed(kept, self._alpha).best_cells(held.where(kept[held.ids]))
             errors[row] = distance_km(self.places_.points[chosen], points)
         return errors
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NaiveBayes(LikelihoodGeolocator):
+    """The cell with the highest prior times likelihood of a text's distinct words."""
+
+    method = "nb"
+    uses_prior = True
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NaiveBayesIGR(NaiveBayes):
+    """Naive Bayes on the words with the highest IGR, their share chosen by cross-validation."""
+
+    method = "nb-igr"
+    search_space = NaiveBayes.search_space | {"share": (0.05, 1.0)}
+
+    share: WordShare | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NaiveBayesIGRSCoP(NaiveBayesIGR):
+    """`NaiveBayesIGR` with the bigrams that change a kept word's spatial pattern added."""
+
+    method = "nb-igr-scop"
+
+    pairs: PairChoice = "scop"
+    pair_mode: PairMode = "insert"  # as in sections 4.2.2 and 5.1.2 of the paper
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class KL(LikelihoodGeolocator):
+    """The cell with the least KL divergence from a text's distribution of words."""
+
+    method = "kl"
+    uses_prior = False
+    counts_repeats = True
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class KLIGR(KL):
+    """`KL` on the words with the highest IGR, their share chosen by cross-validation."""
+
+    method = "kl-igr"
+    search_space = KL.search_space | {"share": (0.05, 1.0)}
+
+    share: WordShare | None = None

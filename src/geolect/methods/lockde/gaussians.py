@@ -15,7 +15,7 @@ VARIANCE_FLOOR = 1e-6  # in cells squared, for features whose points are identic
 
 @dataclass(frozen=True, eq=False)
 class Locations:
-    """Documents' distinct `positions`, in cells from the grid's corner, and `which` is whose."""
+    """positions: the distinct points, in cells from the grid's corner. which: each document's."""
 
     positions: Floats
     which: Ints

@@ -50,17 +50,17 @@ def fill_by_network(placed: Placed, folded: FoldedFile, model: Fusion, by_author
     placed.put_at_homes(members.ids[is_at_home[members.rows]], homes)
 
     # 3. The rows to fill may be from elsewhere more often than a model assumes.
-    unknown, p_outside = np.flatnonzero(~has_home), np.zeros(len(groups))
+    no_home, p_outside = np.flatnonzero(~has_home), np.zeros(len(groups))
     assert model.area_ is not None
-    p_outside[unknown] = chances_outside(p_inside[unknown], model.area_.base_rate)
+    p_outside[no_home] = chances_outside(p_inside[no_home], model.area_.base_rate)
     elsewhere_km = model.area_.surroundings.elsewhere_km
     radii_km = np.where(p_outside > _IN_DOUBT, np.maximum(radii_km, elsewhere_km), radii_km)
 
     # 4. A network cannot learn what a name is worth from a few points, or from one city's.
-    is_outside = 1 - p_outside[unknown] < ELSEWHERE
-    which, named = overruled(posts, filler, answers.take(unknown), is_outside, by_author)
+    is_outside = 1 - p_outside[no_home] < ELSEWHERE
+    which, named = overruled(posts, filler, answers.take(no_home), is_outside, by_author)
     if len(which):
-        by_name = members.take(unknown[which])
+        by_name = members.take(no_home[which])
         placed.put_by_names(by_name.ids, named[pl.Series(by_name.rows)])
 
     # 5. The rest get the network's answer. They err as held-out rows do, unless from elsewhere.

@@ -60,12 +60,12 @@ class Links:
         """From each author's known home or NaN, and for the others where their texts place them."""
         is_known = ~np.isnan(homes[:, 0])
         known, everyone = Spots.at(np.nan_to_num(homes)), self.friends + self.acquaintances / 2
-        kinds = [
+        each = [
             ("<friends' points>", known, _strongest(self.friends, is_known)),
             ("<acquaintances' points>", known, _strongest(self.acquaintances, is_known)),
             ("<friends' texts>", guesses, _strongest(everyone, np.where(is_known, 0, sureness))),
         ]
-        return [AuthorPoints(name, COLUMN, points, weights) for name, points, weights in kinds]
+        return [AuthorPoints(name, COLUMN, points, weights) for name, points, weights in each]
 
 
 def _mentions(table: pl.DataFrame, authors: Ints, count: int) -> tuple[Ints, Ints]:
