@@ -1,7 +1,11 @@
-"""What naive Bayes and KL divergence share: scoring cells, and choosing how many words to keep."""
+"""Naive Bayes and Kullback-Leibler divergence, which both score cells by a text's likelihood.
+
+A text's own entropy is the same for every cell, so the least divergence is the highest likelihood
+of all its words, repeats included, with no prior.
+"""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -10,7 +14,7 @@ from geolect.core.settings import limits
 from geolect.geo.sphere import distance_km
 from geolect.methods.baselines.cell_models import CellModels
 from geolect.methods.lockde.igr import gain_ratios, top_share
-from geolect.methods.lockde.selection import TermGeolocator
+from geolect.methods.lockde.selection import PairChoice, PairMode, TermGeolocator
 from geolect.methods.lockde.terms import Terms
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import log, progress
@@ -35,10 +39,7 @@ class LikelihoodGeolocator(TermGeolocator):
     """
 
     uses_prior: ClassVar[bool]
-    search_space: ClassVar[dict[str, tuple[Any, ...] | list[Any]]] = {
-        **TermGeolocator.search_space,
-        "alpha": (1e-5, 1.0, "log"),
-    }
+    search_space = TermGeolocator.search_space | {"alpha": (1e-5, 1.0, "log")}
 
     alpha: Annotated[float, limits(1e-9, 1000)] | None = None
     share: WordShare | None = 1.0
@@ -114,7 +115,54 @@ class LikelihoodGeolocator(TermGeolocator):
         errors = np.empty((len(SHARES), len(held)))
         for row, share in enumerate(SHARES):
             kept = np.zeros(counts.width, np.bool_)
-            kept[known[top_share(igr, share)]] = True
+            kept[known] = top_share(igr, share)
             chosen = models.narrowed(kept, self._alpha).best_cells(held.where(kept[held.ids]))
             errors[row] = distance_km(self.places_.points[chosen], points)
         return errors
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NaiveBayes(LikelihoodGeolocator):
+    """The cell with the highest prior times likelihood of a text's distinct words."""
+
+    method = "nb"
+    uses_prior = True
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NaiveBayesIGR(NaiveBayes):
+    """Naive Bayes on the words with the highest IGR, their share chosen by cross-validation."""
+
+    method = "nb-igr"
+    search_space = NaiveBayes.search_space | {"share": (0.05, 1.0)}
+
+    share: WordShare | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NaiveBayesIGRSCoP(NaiveBayesIGR):
+    """`NaiveBayesIGR` with the bigrams that change a kept word's spatial pattern added."""
+
+    method = "nb-igr-scop"
+
+    pairs: PairChoice = "scop"
+    pair_mode: PairMode = "insert"  # as in sections 4.2.2 and 5.1.2 of the paper
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class KL(LikelihoodGeolocator):
+    """The cell with the least KL divergence from a text's distribution of words."""
+
+    method = "kl"
+    uses_prior = False
+    counts_repeats = True
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class KLIGR(KL):
+    """`KL` on the words with the highest IGR, their share chosen by cross-validation."""
+
+    method = "kl-igr"
+    search_space = KL.search_space | {"share": (0.05, 1.0)}
+
+    share: WordShare | None = None
