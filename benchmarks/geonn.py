@@ -57,7 +57,7 @@ def epochs(cases, authors=None, repeat=3):
     from geolect import GeoNN
     from geolect.core.corpus import Corpus
     from geolect.methods.geonn.inputs import inverse_document_frequencies, weighted
-    from geolect.methods.geonn.network import Frame
+    from geolect.methods.geonn.network import OutputScale
     from geolect.methods.geonn.recipe import Recipe
     from geolect.methods.geonn.training import Trainer, TrainingSet, session
 
@@ -79,7 +79,7 @@ def epochs(cases, authors=None, repeat=3):
             goal, targets = len(data.label_names), data.labels
             rows = np.flatnonzero(data.labels >= 0)
         else:
-            goal = Frame.around(data.points)
+            goal = OutputScale.around(data.points)
             targets, rows = goal.outputs(data.points), np.arange(len(data))
         examples = TrainingSet(inputs, targets, rows[:authors])
 

@@ -1,3 +1,4 @@
+import re
 import unicodedata
 
 import numpy as np
@@ -5,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geolect.text.keys import find, intern
+from geolect.text.characters import END_OF_TEXT, IGNORED, characters, kind_of
+from geolect.text.keys import find, intern, run_keys, span_keys
 from geolect.text.ragged import Ragged, offsets_of
 from geolect.text.tokenizer import tokenize
 
@@ -57,6 +59,54 @@ def test_composed_and_decomposed_spellings_agree(text):
 @given(any_text)
 def test_no_token_is_empty_or_holds_a_space(text):
     assert all(word and not any(map(str.isspace, word)) for word in words(text))
+
+
+def plain_characters(text):
+    text = unicodedata.normalize("NFKC", text).casefold()
+    text = text.replace("\0", " ").replace("’", "'").replace("i\u0307", "i")
+    part = r"[!-~\xa1-\u0dff]"
+    text = re.sub(rf"https?://{part}*|(?<!\w)www\.(?!https?://){part}+", " ", text)
+    described = [(ord(letter), kind_of(ord(letter))) for letter in text]
+    return [pair for pair in described if pair[1] != IGNORED] + [(0, END_OF_TEXT)]
+
+
+AWKWARD = [
+    "http://",
+    "HTTPS://",
+    "http:/",
+    "www.",
+    "WWW",
+    "ｗｗｗ．",
+    *" .a_5é東ะİßΐ…’\0\xad\u0307",
+]
+awkward_text = st.lists(st.sampled_from(AWKWARD) | st.characters(), max_size=12).map("".join)
+
+
+@given(st.lists(awkward_text, max_size=20))
+def test_folding_agrees_with_pythons_own(texts):
+    codes, kinds = characters(texts)
+    expected = [pair for text in texts for pair in plain_characters(text)]
+    assert list(zip(codes.tolist(), kinds.tolist(), strict=True)) == expected
+
+
+def test_every_character_folds_as_in_python():
+    texts = [chr(code) for code in range(0x20000) if unicodedata.category(chr(code)) != "Cn"]
+    expected = [code for text in texts for code, _ in plain_characters(text)]
+    assert characters(texts)[0].tolist() == expected
+
+
+@given(rows, st.lists(st.integers(1, 4), unique=True))
+def test_runs_have_the_keys_of_their_spans(lists, sizes):
+    ids = np.array([each for row in lists for each in row], np.int32)
+    edged = Ragged(offsets_of(np.array([len(row) for row in lists])), ids).between(77)
+    found = run_keys(edged, np.array(sizes, np.int64), 5)
+    for number, row in enumerate(lists):
+        values = np.array([77, *row, 77], np.int32)
+        spans = [(at, at + size) for size in sizes for at in range(len(values) - size + 1)]
+        starts, ends = np.array(spans, np.int64).reshape(-1, 2).T.copy()
+        assert np.array_equal(
+            found.take(np.array([number])).ids, span_keys(values, starts, ends, 5)
+        )
 
 
 def test_a_large_batch_is_merged_from_its_parts():

@@ -7,7 +7,7 @@ from geolect.methods.fusion.sources import points
 from geolect.methods.fusion.sources.text.features import POST, family_of
 
 LEVELS, AREA_LEVEL = 4, 2
-MOST_ENTRIES, SMALLEST_RATIO = (128, 128, 28), 0.6
+MOST_ENTRIES, SMALLEST_RATIO, LEAST_WORTH = (128, 128, 28), 0.15, 0.0025
 
 
 def nodes_of(sites, level):
@@ -53,8 +53,9 @@ def table(sites, uses, background, family):
             is_kept, margins[nodes] = prominence > bar, np.abs(prominence - bar)
             others += odds * seen[~is_kept].sum() / max(1 - expected[is_kept].sum(), 1e-6)
         ratio = np.log((1 + odds * seen / expected) / others)
-        margins[nodes] = np.minimum(margins[nodes], np.abs(ratio - SMALLEST_RATIO))
-        is_kept &= ratio > SMALLEST_RATIO
+        bar = np.maximum(SMALLEST_RATIO, np.sqrt(LEAST_WORTH * total / seen))
+        margins[nodes] = np.minimum(margins[nodes], np.abs(ratio - bar))
+        is_kept &= ratio > bar
         ratios[nodes], shares[nodes] = ratio * is_kept, trust * seen / total * is_kept
 
         lift *= 1 - trust + trust * shared @ (seen / total / expected)

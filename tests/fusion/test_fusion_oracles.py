@@ -6,14 +6,12 @@ import lisbon
 import numpy as np
 import pytest
 from fusion import plain_fusion as plain
-from hypothesis import given
-from hypothesis import strategies as st
 
 import geolect
 from geolect.core.corpus import Corpus
 from geolect.core.posts import Posts
 from geolect.methods.fusion import descent
-from geolect.methods.fusion.evidence import encode
+from geolect.methods.fusion.evidence import Gatherer, encode
 from geolect.methods.fusion.examples import Examples, Truth, examine
 from geolect.methods.fusion.shards import LocalShards
 from geolect.methods.fusion.sources.text.features import (
@@ -25,9 +23,9 @@ from geolect.methods.fusion.sources.text.features import (
     family_of,
     sightings,
 )
+from geolect.methods.fusion.sources.text.lookup import Lookup
 from geolect.methods.fusion.sources.text.source import TextLearner
-from geolect.runtime.float_bits import quick_log, straight_log2
-from geolect.runtime.kernels import kernel
+from geolect.runtime.threads import spans
 from geolect.text.tokenizer import tokenize
 
 POSTS = lisbon.posts(1200)
@@ -47,9 +45,12 @@ def training(corpus):
     return geolect.Fusion().count_shards(LocalShards(corpus))
 
 
-@pytest.fixture(scope="module")
-def gatherer(training):
-    return training.gatherer(None)
+# Other sizes leave the last lanes of each row part empty.
+@pytest.fixture(scope="module", params=[None, 5, 64])
+def gatherer(training, request):
+    usual = training.gatherer(None)
+    size = request.param or usual.sites.shortlist_size
+    return Gatherer(replace(usual.sites, shortlist_size=size), usual.sources)
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +78,7 @@ def test_the_features_of_a_post():
 
 def test_an_authors_use_counts_once(corpus, training):
     learner = training.learners[0]
-    present = count_features(corpus.tokens, learner.lexicon, NGRAM_LENGTHS).to_scipy().toarray()
+    present = count_features(corpus.tokens, learner.finder, NGRAM_LENGTHS).to_scipy().toarray()
     sites = training.sites.site_of(corpus.points)
     expected = np.zeros((len(training.sites.places), len(learner.lexicon)))
     for author in np.unique(corpus.authors):
@@ -97,8 +98,9 @@ def test_leaving_authors_out_equals_never_counting_them(corpus, training):
         assert np.mean(np.abs(theirs - plain.decoded(recounted, feature)[0]) > 0.2) < 0.02
 
 
-def test_every_table_follows_the_formula(training, gatherer):
-    learner, source, sites = training.learners[0], gatherer.sources[0], training.sites
+def test_every_table_follows_the_formula(training):
+    learner, sites = training.learners[0], training.sites
+    source = learner.source(sites, None, None)
     uses, background = learner.uses.to_scipy().toarray().astype(float), source.tables.background
     for level in range(plain.LEVELS):
         expected = uses.sum(axis=0) @ plain.sharing(sites, level) / uses.sum()
@@ -210,13 +212,21 @@ def test_the_gradient_matches_finite_differences(gatherer, examples, network):
         assert (loss(step) - loss(-step)) / 2 == pytest.approx(gradient @ step, rel=0.01)
 
 
-@kernel
-def logarithms(value):
-    return quick_log(value), straight_log2(value)
+def test_evidence_is_the_same_in_batches(gatherer):
+    features = gatherer.averaged(encode(gatherer.sources, Posts(TEXTS * 2)))
+    whole = gatherer.gather(features)
+    batched, steps = gatherer.plan(features, 5)
+    for span in spans(len(features), 5):
+        for step in steps:
+            step(span.start, span.stop)
+        written = whole.informed[span][:, gatherer.source_of_input]
+        inputs = batched.inputs[: len(written)]
+        assert np.array_equal(inputs[written], whole.inputs[span][written])
+    for name in "informed", "candidates", "log_prior", "context":
+        assert np.array_equal(getattr(batched, name), getattr(whole, name))
 
 
-@given(st.floats(2.0**-100, 2.0**100, width=32))
-def test_the_quick_logarithms(value):
-    natural, straight = logarithms(np.float32(value))
-    assert natural == pytest.approx(np.log(value), abs=0.006)
-    assert straight == pytest.approx(plain.straight_log2(value), abs=1e-4)
+def test_both_layouts_of_a_feature_are_checked(gatherer):
+    text = gatherer.sources[0]
+    summaries = Lookup.of(text.lexicon, text.tables).summaries[text.encode(Posts(TEXTS)).ids]
+    assert set(summaries["dense_row"][summaries["coarse"] > 0] >= 0) == {False, True}

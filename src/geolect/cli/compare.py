@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+from geolect.cli.parameters import DEFAULT_READING, Data, Json, Reading
 from geolect.cli.printing import show_table
-from geolect.cli.reading import DEFAULT_READING, Data, Json, Reading
 from geolect.cli.training import DEFAULT_TRAINING, Training
 from geolect.io import printable
 from geolect.runtime.atomic import atomic_write

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from geolect.cli.reading import DEFAULT_READING, Data, Output, Reading
+from geolect.cli.parameters import DEFAULT_READING, Data, Output, Reading
 from geolect.runtime.feedback import log
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ import textwrap
 from pathlib import Path
 from typing import Annotated
 
+from geolect.cli.parameters import DEFAULT_READING, Coordinates, Data, Json, Reading
 from geolect.cli.printing import show_figures, show_table
-from geolect.cli.reading import DEFAULT_READING, Coordinates, Data, Json, Reading
 from geolect.cli.training import labelled
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError

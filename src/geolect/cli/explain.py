@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from geolect.cli.parameters import Output
 from geolect.cli.printing import number, show_table
-from geolect.cli.reading import Output
 from geolect.io import printable
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from geolect.cli.aggregating import DEFAULT_AGGREGATING, Aggregating
+from geolect.cli.parameters import DEFAULT_READING, Data, Json, Output, Reading
 from geolect.cli.printing import number
-from geolect.cli.reading import DEFAULT_READING, Data, Json, Output, Reading
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 

@@ -2,18 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from geolect.cli.aggregating import DEFAULT_AGGREGATING, Aggregating
-from geolect.cli.reading import DEFAULT_READING, Coordinates, Data, Reading
+from geolect.cli.parameters import DEFAULT_READING, Coordinates, Data, Output, Reading
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log, progress
-
-if TYPE_CHECKING:
-    pass
 
 
 def run(
@@ -22,7 +19,7 @@ def run(
     /,
     *,
     text: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = (),
-    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    output: Output = None,
     by_author: bool = False,
     top: int = 0,
     within: Annotated[str | None, Coordinates] = None,

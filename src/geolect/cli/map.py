@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from geolect.cli.reading import Coordinates
+from geolect.cli.parameters import Coordinates
 from geolect.runtime.errors import GeolectError
 
 _MOST_MAPS = 12

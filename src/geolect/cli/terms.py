@@ -5,8 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from geolect.cli.parameters import Coordinates, Output
 from geolect.cli.printing import show_table
-from geolect.cli.reading import Coordinates, Output
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from geolect.cli.reading import DEFAULT_READING, Data, Reading, Settings
+from geolect.cli.parameters import DEFAULT_READING, Data, Reading, Settings
 from geolect.cli.training import DEFAULT_TRAINING, Training
 from geolect.methods.registry import DEFAULT_METHOD, METHODS, create
 from geolect.runtime.feedback import log

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from geolect.cli.reading import Coordinates
+from geolect.cli.parameters import Coordinates
 from geolect.io import ReadOptions
 from geolect.runtime.errors import GeolectError
 

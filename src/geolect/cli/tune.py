@@ -5,8 +5,8 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from geolect.cli.parameters import DEFAULT_READING, Data, Json, Output, Reading, Settings
 from geolect.cli.printing import show_table
-from geolect.cli.reading import DEFAULT_READING, Data, Json, Output, Reading, Settings
 from geolect.cli.training import DEFAULT_TRAINING, Training
 from geolect.io import printable
 from geolect.runtime.errors import GeolectError

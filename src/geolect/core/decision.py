@@ -18,8 +18,21 @@ from geolect.geo.sphere import (
     to_vectors,
 )
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.float_bits import quick_log
 from geolect.runtime.kernels import lean_kernel, subkernel
+from geolect.runtime.simd.lanes import (
+    LANES,
+    Lanes,
+    count_true,
+    lanes,
+    largest,
+    load,
+    sqrt,
+    store,
+    total,
+    true_lanes,
+    where,
+)
+from geolect.runtime.simd.rows import copy, padded, position_of_largest, quick_log, zeros
 
 _BALANCED, _MEAN, _WITHIN = range(3)
 _OPTIONS_TRIED = 24
@@ -29,7 +42,7 @@ _SPARE_KM = 0.001  # so that rounding never decides whether a venue lies inside 
 # As shares of the typical distance between posts:
 _NEGLIGIBLE = 1 / 40  # errors below this cost the balanced objective next to nothing
 _DISTINCT = 1 / 16  # runners-up lie at least this far apart
-_X, _Y, _Z, _SPREAD, _SQUARED = range(5)  # rows of the scratch array, by candidate
+_X, _Y, _Z, _SPREAD, _WEIGHT, _SQUARED = range(6)  # rows of the scratch array, by candidate
 
 Vector = tuple[np.float32, np.float32, np.float32]
 
@@ -40,6 +53,7 @@ class _Rows(NamedTuple):
     geometry: Floats
     candidates: Ints
     probabilities: Floats
+    listed: int
 
 
 def best_points(distribution: Distribution) -> Floats:
@@ -111,11 +125,13 @@ def _as_radius(squared: Floats) -> Floats:
 
 
 def _rows(distribution: Distribution) -> _Rows:
-    return _Rows(distribution.geometry, distribution.candidates, distribution.probabilities)
+    probabilities = np.ascontiguousarray(distribution.probabilities, np.float32)
+    return _Rows(distribution.geometry, distribution.candidates, probabilities, distribution.listed)
 
 
 def _scratch(distribution: Distribution) -> Floats:
-    return np.empty((_SQUARED + 1, distribution.candidates.shape[1]), np.float32)
+    """With spare columns of no weight, to fill the last lanes."""
+    return zeros(_SQUARED + 1, padded(distribution.candidates.shape[1]))
 
 
 @lean_kernel
@@ -123,7 +139,7 @@ def _radii(rows: _Rows, origins: Floats, levels: Floats, around: Floats, squared
     for row in range(len(origins)):
         _load(rows, row, around)
         _measure(around, (origins[row, 0], origins[row, 1], origins[row, 2]))
-        squared[row] = _quantile(around[_SQUARED], rows.probabilities[row], levels[row])
+        squared[row] = _quantile(around, levels[row])
 
 
 @lean_kernel
@@ -133,7 +149,7 @@ def _shares_within(
     for row in range(len(origins)):
         _load(rows, row, around)
         _measure(around, (origins[row, 0], origins[row, 1], origins[row, 2]))
-        shares[row] = _weight_up_to(around[_SQUARED], rows.probabilities[row], squared[row])
+        shares[row] = _weight_within(around, squared[row])
 
 
 @lean_kernel
@@ -141,38 +157,39 @@ def _decide(
     rows: _Rows, loss: int, largest_unit: np.float32, around: Floats, chosen: Ints, moved: Floats
 ) -> None:
     """Try the likeliest candidates, then let the best one slide downhill if that pays."""
+    weights = around[_WEIGHT]
     for row in range(len(chosen)):
-        weights, unit = rows.probabilities[row], largest_unit
         _load(rows, row, around)
-        if loss == _BALANCED:
-            unit = _own_unit(around, weights, unit)
+        unit = _own_unit(around, largest_unit) if loss == _BALANCED else largest_unit
 
         least_likely = _nth_largest(weights, _OPTIONS_TRIED)
         least, best = np.float32(np.inf), 0
-        for option in range(len(weights)):
-            if weights[option] >= least_likely:
-                expected = _expected_loss(around, weights, _vector(around, option), loss, unit)
+        for at in range(0, len(weights), LANES):
+            for lane in true_lanes(load(weights, at) >= least_likely):
+                expected = _expected_loss(around, _vector(around, at + lane), loss, unit)
                 if expected < least:
-                    least, best = expected, option
+                    least, best = expected, at + lane
         chosen[row] = rows.candidates[row, best]
 
         point = _vector(around, best)
         for _ in range(_REFINEMENTS):
-            point = _step_downhill(around, weights, point, loss, unit)
+            point = _step_downhill(around, point, loss, unit)
         # A venue's exact point is worth keeping unless moving gains something real.
         worthwhile = 0.0
         if around[_SPREAD, best] < 1e-4 * unit:
             worthwhile = 0.05 if loss == _BALANCED else 0.02 * float(least)
-        if _expected_loss(around, weights, point, loss, unit) < least - worthwhile:
+        if _expected_loss(around, point, loss, unit) < least - worthwhile:
             moved[row, 0], moved[row, 1], moved[row, 2] = point
 
 
 @subkernel
 def _load(rows: _Rows, row: int, around: Floats) -> None:
-    for column in range(around.shape[1]):
+    """Rows come in order, so the first leaves the areas there for all."""
+    for column in range(rows.listed if row else rows.candidates.shape[1]):
         candidate = np.uint32(rows.candidates[row, column])
-        for axis in range(_SQUARED):
+        for axis in range(_WEIGHT):
             around[axis, column] = rows.geometry[candidate, axis]
+    copy(rows.probabilities[row], around[_WEIGHT])
 
 
 @subkernel
@@ -181,54 +198,65 @@ def _vector(around: Floats, column: int) -> Vector:
 
 
 @subkernel
-def _squared_to(around: Floats, column: int, point: Vector) -> np.float32:
+def _offsets(around: Floats, at: int, point: Vector) -> tuple[Lanes, Lanes, Lanes]:
     x, y, z = point
-    x, y, z = around[_X, column] - x, around[_Y, column] - y, around[_Z, column] - z
-    return np.float32(x * x + y * y + z * z + around[_SPREAD, column])
+    return load(around[_X], at) - x, load(around[_Y], at) - y, load(around[_Z], at) - z
+
+
+@subkernel
+def _squared_to(around: Floats, at: int, point: Vector) -> Lanes:
+    x, y, z = _offsets(around, at, point)
+    return x * x + y * y + z * z + load(around[_SPREAD], at)
 
 
 @subkernel
 def _measure(around: Floats, point: Vector) -> None:
-    squared = around[_SQUARED]
-    for column in range(len(squared)):
-        squared[column] = _squared_to(around, column, point)
+    for at in range(0, around.shape[1], LANES):
+        store(around[_SQUARED], at, _squared_to(around, at, point))
 
 
 @subkernel
-def _own_unit(around: Floats, weights: Floats, largest: np.float32) -> np.float32:
+def _own_unit(around: Floats, most: np.float32) -> np.float32:
     """At most a sixteenth of the squared reach of most of the probability. So in a model of
     several cities, a text that is sure of its city still aims for the venue."""
-    likeliest = 0
-    for column in range(len(weights)):
-        if weights[column] > weights[likeliest]:
-            likeliest = column
-    _measure(around, _vector(around, likeliest))
-    if _weight_up_to(around[_SQUARED], weights, np.float32(16) * largest) < 0.75:
-        return largest
-    chord = np.sqrt(_quantile(around[_SQUARED], weights, 0.75))
+    _measure(around, _vector(around, position_of_largest(around[_WEIGHT])))
+    if _weight_within(around, np.float32(16) * most) < 0.75:
+        return most
+    chord = np.sqrt(_quantile(around, 0.75))
     km = 2 * EARTH_RADIUS_KM * np.arcsin(min(chord / 2, 1)) + _SPARE_KM
-    return min(np.float32((max(km, _SMALLEST_RADIUS_KM) / EARTH_RADIUS_KM / 4) ** 2), largest)
+    return min(np.float32((max(km, _SMALLEST_RADIUS_KM) / EARTH_RADIUS_KM / 4) ** 2), most)
 
 
 @subkernel
-def _weight_up_to(values: Floats, weights: Floats, limit: np.float32) -> np.float32:
-    held = np.float32(0)
-    for at in range(len(values)):
-        held += weights[at] if values[at] <= limit else np.float32(0)
-    return held
+def _weight_within(around: Floats, squared: np.float32) -> np.float32:
+    held = lanes(0.0)
+    for at in range(0, around.shape[1], LANES):
+        held += where(load(around[_SQUARED], at) <= squared, load(around[_WEIGHT], at), 0)
+    return np.float32(total(held))
 
 
 @subkernel
-def _quantile(values: Floats, weights: Floats, level: float) -> np.float32:
-    # Non-negative floats are ordered like their bits, so bisect on those, with no sorting.
-    low, high = np.int32(0), np.int32(0)
-    for at in range(len(values)):
-        high = max(high, np.float32(values[at]).view(np.int32) if weights[at] > 0 else low)
-    while high - low > 256:
-        middle = np.int32(low + (high - low) // 2)
-        is_enough = _weight_up_to(values, weights, middle.view(np.float32)) >= level
-        low, high = (low, middle) if is_enough else (middle, high)
-    return np.int32(high).view(np.float32)
+def _quantile(around: Floats, level: float) -> np.float32:
+    """The squared distance that holds `level` of the weight."""
+    farthest = lanes(0.0)
+    for at in range(0, around.shape[1], LANES):
+        has_weight = load(around[_WEIGHT], at) > 0
+        farthest = max(farthest, where(has_weight, load(around[_SQUARED], at), 0))
+    # Bisect, with no sorting. Each bound moves on to the nearest of the distances.
+    low, high = np.float32(0), largest(farthest)
+    for _ in range(around.shape[1]):
+        if low >= high:
+            break
+        middle = low + (high - low) / np.float32(4)  # squares crowd at the low end
+        held, inside, outside = lanes(0.0), lanes(0.0), lanes(-high)
+        for at in range(0, around.shape[1], LANES):
+            squared = load(around[_SQUARED], at)
+            held += where(squared <= middle, load(around[_WEIGHT], at), 0)
+            inside = max(inside, where(squared <= middle, squared, 0))
+            outside = max(outside, where(squared > middle, 0 - squared, -high))
+        is_enough = total(held) >= level
+        low, high = (low, largest(inside)) if is_enough else (-largest(outside), high)
+    return np.float32(high)
 
 
 @subkernel
@@ -236,9 +264,9 @@ def _nth_largest(shares: Floats, count: int) -> np.float32:
     """A bar that `count` of the shares reach, or more if they tie. It is above 0."""
     low, high = np.int32(1), np.float32(2).view(np.int32)
     while high - low > 1:
-        middle, reaching = np.int32(low + (high - low) // 2), np.int32(0)
-        for at in range(len(shares)):
-            reaching = np.int32(reaching + np.int32(shares[at] >= middle.view(np.float32)))
+        middle, reaching = np.int32(low + (high - low) // 2), 0
+        for at in range(0, len(shares), LANES):
+            reaching += count_true(load(shares, at) >= middle.view(np.float32))
         low, high = (middle, high) if reaching >= count else (low, middle)
         if reaching == count:
             break
@@ -246,44 +274,36 @@ def _nth_largest(shares: Floats, count: int) -> np.float32:
 
 
 @subkernel
-def _expected_loss(
-    around: Floats, weights: Floats, point: Vector, loss: int, unit: np.float32
-) -> np.float32:
-    total, one = np.float32(0), np.float32(1)
-    per_unit = one / unit
-    if loss == _BALANCED:
-        for at in range(len(weights)):
-            total += weights[at] * quick_log(one + _squared_to(around, at, point) * per_unit)
-    elif loss == _MEAN:
-        for at in range(len(weights)):
-            squared = _squared_to(around, at, point)
-            chord_to_arc = one + squared * np.float32(1 / 16)
-            total += weights[at] * np.sqrt(squared * per_unit) * chord_to_arc
-    else:
-        for at in range(len(weights)):
-            scaled = _squared_to(around, at, point) * per_unit
-            total += weights[at] * (one - one / (one + scaled * scaled * scaled))
-    return total
+def _expected_loss(around: Floats, point: Vector, loss: int, unit: np.float32) -> np.float32:
+    summed, per_unit = lanes(0.0), np.float32(1) / unit
+    for at in range(0, around.shape[1], LANES):
+        squared = _squared_to(around, at, point)
+        scaled = squared * per_unit
+        if loss == _BALANCED:
+            lost = quick_log(1 + scaled)
+        elif loss == _MEAN:
+            lost = sqrt(scaled) * (1 + squared / 16)  # from the chord to the arc
+        else:
+            lost = 1 - 1 / (1 + scaled * scaled * scaled)
+        summed += load(around[_WEIGHT], at) * lost
+    return np.float32(total(summed))
 
 
 @subkernel
-def _step_downhill(
-    around: Floats, weights: Floats, point: Vector, loss: int, unit: np.float32
-) -> Vector:
+def _step_downhill(around: Floats, point: Vector, loss: int, unit: np.float32) -> Vector:
     """Move to the candidates' mean, each weighted by the loss's slope at its distance."""
-    one, tiny = np.float32(1), np.float32(1e-12)
-    total, east, north, up = tiny * tiny, np.float32(0), np.float32(0), np.float32(0)
-    (x, y, z), per_unit = point, one / unit
-    for at in range(len(weights)):
-        scaled = _squared_to(around, at, point) * per_unit
+    tiny, per_unit = np.float32(1e-12), np.float32(1) / unit
+    pulls = east = north = up = lanes(0.0)
+    for at in range(0, around.shape[1], LANES):
+        scaled, weights = _squared_to(around, at, point) * per_unit, load(around[_WEIGHT], at)
         if loss == _MEAN:
-            pull = weights[at] / np.sqrt(scaled + tiny)
+            pull = weights / sqrt(scaled + tiny)
         else:
-            pull = weights[at] / (one + (scaled if loss == _BALANCED else scaled * scaled * scaled))
-        total += pull
-        east += pull * (around[_X, at] - x)
-        north += pull * (around[_Y, at] - y)
-        up += pull * (around[_Z, at] - z)
-    east, north, up = x + east / total, y + north / total, z + up / total
-    length = np.sqrt(east * east + north * north + up * up) + tiny
-    return east / length, north / length, up / length
+            pull = weights / (1 + (scaled if loss == _BALANCED else scaled * scaled * scaled))
+        x, y, z = _offsets(around, at, point)
+        pulls, east, north, up = pulls + pull, east + pull * x, north + pull * y, up + pull * z
+    pulled = total(pulls) + tiny * tiny
+    x, y, z = point
+    x, y, z = x + total(east) / pulled, y + total(north) / pulled, z + total(up) / pulled
+    length = np.sqrt(x * x + y * y + z * z) + tiny
+    return x / length, y / length, z / length

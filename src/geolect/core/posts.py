@@ -64,7 +64,7 @@ class Posts:
 
     def spans(self) -> list[slice]:
         """Runs of posts that are each one core's task."""
-        return text_spans(self.texts, 150_000)
+        return text_spans(self.texts)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

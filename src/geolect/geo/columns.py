@@ -75,7 +75,7 @@ def as_strings(column: Any, name: str, length: int | None = None) -> list[str | 
     values = getattr(column, lister)() if lister else list(column)
     if length is not None and len(values) != length:
         raise GeolectError(f"there are {length} texts but {len(values)} {name}")
-    return [value if type(value) is str else _as_string(value) for value in values]
+    return [value if type(value) is str or value is None else _as_string(value) for value in values]
 
 
 def _as_string(value: Any) -> str | None:

@@ -10,8 +10,9 @@ from geolect.geo.clusters import centroids
 from geolect.geo.sphere import EARTH_RADIUS_KM, Bounds, to_points, to_vectors
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.errors import GeolectError
-from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.kernels import lean_kernel
 from geolect.runtime.records import check_array, check_points, require, stored
+from geolect.runtime.simd.rows import aligned, nearest_column
 
 NO_KIND = -1
 
@@ -100,7 +101,7 @@ class Places:
     def nearest_to(self, geometry: Floats) -> Ints:
         """The place nearest to each row of some `geometry`."""
         found = np.empty(len(geometry), np.int32)
-        _nearest_places(self.axes, geometry, found)
+        _nearest_places(self.axes, geometry, aligned(len(self)), found)
         return found
 
     @cached_property
@@ -145,20 +146,7 @@ class Places:
         return narrowed, kept
 
 
-@kernel
-def _nearest_places(axes: Floats, geometry: Floats, found: Ints) -> None:
+@lean_kernel
+def _nearest_places(axes: Floats, geometry: Floats, scratch: Floats, found: Ints) -> None:
     for row in range(len(found)):
-        found[row] = nearest_place(axes, geometry[row])
-
-
-@subkernel
-def nearest_place(axes: Floats, vector: Floats) -> int:
-    """A squared distance's bits sort as it does, so with the position below them one minimum,
-    which vectorises, finds both."""
-    x, y, z, least = vector[0], vector[1], vector[2], np.int64(2**62)
-    xs, ys, zs = axes[0], axes[1], axes[2]
-    for place in range(len(xs)):
-        east, north, up = xs[place] - x, ys[place] - y, zs[place] - z
-        bits = np.float32(east * east + north * north + up * up).view(np.int32)
-        least = min(least, np.int64(bits) << 31 | place)
-    return int(least & (2**31 - 1))
+        found[row] = nearest_column(axes, geometry[row], scratch)

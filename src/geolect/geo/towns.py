@@ -27,6 +27,7 @@ from geolect.geo.sphere import (
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.cache import Arrays, cached_arrays
 from geolect.runtime.feedback import log
+from geolect.text.ragged import Ragged, offsets_of
 
 _LABELS = ("name", "region", "country_code", "country")
 _AT_SEA = -1
@@ -45,9 +46,10 @@ class _Towns(NamedTuple):
     population: Ints
     sides: Ints  # a number for each country, or for countries that share a time zone
     clear_km: Floats  # points this near a town need no look at the borders, which takes 70 ms
-    zones: Ints  # their names, as lines of UTF-8
+    zones: np.ndarray  # their names
     zone_sides: Ints
-    labels: Ints  # every name and code, likewise
+    label_offsets: Ints  # an empty label, then every name and code, in UTF-8
+    label_bytes: Ints
     label_rows: Ints  # (4, n): each town's `_LABELS`
 
 
@@ -178,21 +180,16 @@ def _tree(side: int | None) -> tuple[Ints, KDTree]:
 def _label(label: str, rows: Ints | slice, missing: Bools | bool = False) -> pl.Series:
     """One of `_LABELS` for the towns in `rows`. It does without polars' threads, which a forked
     process lacks."""
-    return _labels().gather(np.where(missing, 0, _load().label_rows[_LABELS.index(label), rows]))
-
-
-@functools.cache
-def _labels() -> pl.Series:
-    return pl.Series([None, *_lines(_load().labels)], dtype=pl.String)
+    known = _load()
+    ids = np.where(missing, 0, known.label_rows[_LABELS.index(label), rows])
+    distinct, which = np.unique(ids, return_inverse=True)
+    labels = Ragged(known.label_offsets, known.label_bytes).strings(distinct)
+    return pl.Series([label or None for label in labels], dtype=pl.String).gather(which)
 
 
 @functools.cache
 def _zone_sides() -> dict[str, int]:
-    return dict(zip(_lines(_load().zones), _load().zone_sides.tolist(), strict=True))
-
-
-def _lines(content: Ints) -> list[str]:
-    return content.tobytes().decode().split("\n")
+    return dict(zip(_load().zones.tolist(), _load().zone_sides.tolist(), strict=True))
 
 
 @functools.cache
@@ -209,6 +206,7 @@ def _build() -> Arrays:
     region = pl.col("region").replace_strict(regions["id"], regions["name"], default=None)
     named = listed.with_columns(region, country=code.replace(geonames.country_names()))
     labels = pl.concat(named[label] for label in _LABELS)
+    distinct = pl.concat([labels.clear(1), labels]).unique().sort()
     points = listed["lat", "lon"].to_numpy()
 
     # A zone belongs to the country with most towns in it. Another country's many towns there
@@ -229,9 +227,10 @@ def _build() -> Arrays:
         population=listed["population"].cast(pl.Int32).to_numpy(),
         sides=town_sides,
         clear_km=_clear_km(points, town_sides, zone_sides),
-        zones=np.frombuffer("\n".join(zone_sides).encode(), np.uint8),
+        zones=np.array(list(zone_sides)),
         zone_sides=np.array(list(zone_sides.values())),
-        labels=np.frombuffer("\n".join(labels.drop_nulls().unique().sort()).encode(), np.uint8),
+        label_offsets=offsets_of(distinct.str.len_bytes().fill_null(0).to_numpy()),
+        label_bytes=np.frombuffer("".join(distinct.drop_nulls()).encode(), np.uint8),
         label_rows=labels.rank("dense").fill_null(0).to_numpy().reshape(len(_LABELS), -1),
     )._asdict()
 

@@ -1,13 +1,16 @@
 """The decorators for compiled code."""
 
 import functools
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba._dispatcher import compute_fingerprint
 from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 from geolect.runtime.feedback import log
 
@@ -16,6 +19,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Loops may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _OPTIONS = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
+_entry_points: dict[tuple[Any, bytes], Callable[..., None]] = {}
 
 
 def kernel(function: F) -> F:
@@ -41,9 +45,21 @@ def _cached(function: F, **options: bool) -> F:
 def subkernel(function: F) -> F:
     """Compile a function that only kernels call, which is quicker without a Python entry point.
 
-    Numba's cache watches the caller's file alone, so keep a subkernel in its callers' file.
+    The cache watches only its callers' file and this folder, so keep it in one of those.
     """
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def bound(compiled: Any, *arguments: Any) -> Callable[[int, int], None]:
+    """`partial`, for a kernel that takes two more integers and is called many times.
+
+    The arguments' types are checked only here. On each call that would take as long as a post.
+    """
+    example = *arguments, 0, 0
+    key = compiled, compute_fingerprint(example)
+    if key not in _entry_points:
+        _entry_points[key] = compiled.compile(numba.typeof(example).types)
+    return functools.partial(_entry_points[key], *arguments)
 
 
 class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
@@ -51,7 +67,9 @@ class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # Numba's own method first imports all that compiling needs, in a fifth of a second.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception:  # unpickling raises all kinds
             self._forget()
             return None
@@ -63,9 +81,18 @@ class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
             self._forget()  # the index is written first, and may now point to outdated code
             _warn_of_unsaved_code()
 
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return super()._index_key(signature, codegen), _shared_code()
+
     def _forget(self) -> None:
         with suppress(OSError):
             Path(self._cache_file._index_path).unlink()
+
+
+@functools.cache
+def _shared_code() -> int:
+    """Numba watches a kernel's own file. Kernels also take in code from this folder."""
+    return zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
 
 
 @functools.cache

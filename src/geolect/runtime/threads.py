@@ -38,10 +38,14 @@ def spans(length: int, size: int) -> list[slice]:
 
 def parallel_map(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """`map` in order on all cores. Inside another parallel map it runs on the calling thread."""
-    threads = thread_count()
-    if min(threads, len(items)) <= 1 or threading.current_thread().name.startswith(_WORKER):
+    if len(items) <= 1 or is_one_task():
         return map(work, items)
-    return _run_ahead(work, items, threads)
+    return _run_ahead(work, items, thread_count())
+
+
+def is_one_task() -> bool:
+    """Whether `parallel_map` would use no other thread, so that cutting work up gains nothing."""
+    return threading.current_thread().name.startswith(_WORKER) or thread_count() == 1
 
 
 def _run_ahead(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:

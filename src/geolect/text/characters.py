@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from geolect.runtime.arrays import Ints
+from geolect.runtime.kernels import lean_kernel, subkernel
 
 (
-    UNSEEN,
+    _UNSEEN,
     END_OF_TEXT,
     IGNORED,
     SPACE,
@@ -27,7 +28,6 @@ from geolect.runtime.arrays import Ints
 
 # Inclusive ranges that Unicode's general category does not settle. The first match wins.
 _RANGES = [
-    (0, 0, END_OF_TEXT),
     (0x5F, 0x5F, LETTER),
     (0x200B, 0x200B, SPACE),
     (0x200C, 0x200D, MARK),  # joiners, within Persian and Indic words and within emoji
@@ -57,43 +57,111 @@ _LETTER_RANGES = [
 ]
 _BY_CATEGORY = {"M": MARK, "So": EMOJI, "S": PUNCTUATION, "P": PUNCTUATION, "Cf": IGNORED}
 
-# A link ends at a space or where a script without spaces begins. Each pattern starts with a
-# literal, which `re` finds many times faster than an alternation.
-_LINKS = [
-    re.compile(r"https?://[!-~\xa1-\u0dff]*"),
-    re.compile(r"www\.(?<!\wwww\.)[!-~\xa1-\u0dff]+"),
-]
 # Python normalises a run of combining marks in quadratic time, so long texts go piece by piece.
 _PIECE_LENGTH = 400
 _PIECE = re.compile(rf".{{1,{_PIECE_LENGTH}}}(?<=\s)|.{{1,{_PIECE_LENGTH}}}", re.DOTALL)
 
-# Filled as characters turn up: classifying all of Unicode would take most of a second.
-_kinds = np.zeros(0x110000, np.uint8)
+_ALIKE = str.maketrans("’\0", "' ")
+_HTTP, _HTTPS, _WWW = (tuple(map(ord, start)) for start in ("http://", "https://", "www."))
+_SMALL_I, _DOT_ABOVE, _BLANK = map(ord, "i\u0307 ")
+_KIND, _IS_ALPHANUMERIC = 0x7F, 0x80  # the bits of a character's description below its code point
+
+# The descriptions of the one to three characters that each folds to. Filled as characters turn up:
+# classifying all of Unicode would take most of a second.
+_folded = np.zeros((0x110000, 3), np.int32)
 
 
 def characters(texts: Sequence[str]) -> tuple[Ints, Ints]:
     """Code points and kinds of the normalised, case-folded texts, each ended by `END_OF_TEXT`."""
-    joined = "\0".join([*map(_fold, texts), ""]).replace("’", "'").replace("i\u0307", "i")
-    for link in _LINKS:
-        joined = link.sub(" ", joined)
-    codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.int32)
-    kinds = _kinds.take(codes)
-    if not kinds.all():
-        for code in np.unique(codes[kinds == UNSEEN]).tolist():
-            _kinds[code] = kind_of(code)
-        kinds = _kinds.take(codes)
-    kept = kinds != IGNORED
-    return codes[kept], kinds[kept]
+    # NFKC changes "…" too, but is slow for any text that it changes.
+    normal = [
+        unicodedata.normalize("NFKC", text.replace("…", "..."))
+        if len(text) <= _PIECE_LENGTH
+        else _normalised_in_pieces(text)
+        for text in texts
+    ]
+    given, ends = code_points(normal)
+    codes = np.empty(3 * len(given) + len(texts), np.int32)
+    while (count := _fold(given, ends, _folded, codes)) < 0:
+        for code in np.unique(given[_folded[given, 0] == _UNSEEN]).tolist():
+            for at, letter in reversed([*enumerate(chr(code).casefold().translate(_ALIKE))]):
+                flag = _IS_ALPHANUMERIC if letter.isalnum() or letter == "_" else 0
+                # The first comes last, as other threads take it to mean that the rest are there.
+                _folded[code, at] = ord(letter) << 8 | flag | kind_of(ord(letter))
+    kinds = np.empty(count, np.uint8)
+    count = _drop_links(codes[:count], kinds)
+    return codes[:count], kinds[:count]
 
 
-def _fold(text: str) -> str:
-    text = text.replace("…", "...")  # as NFKC does, which is slow for any text that it changes
-    if text.isascii():
-        return text.lower().replace("\0", " ")
-    if len(text) <= _PIECE_LENGTH:
-        return unicodedata.normalize("NFKC", text).casefold().replace("\0", " ")
-    pieces = [unicodedata.normalize("NFKC", piece) for piece in _PIECE.findall(text)]
-    return "".join(pieces).casefold().replace("\0", " ")
+def code_points(texts: Sequence[str]) -> tuple[Ints, Ints]:
+    """Those of all the texts, and where each text ends."""
+    ends = np.fromiter(map(len, texts), np.int64, len(texts)).cumsum()
+    return np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32), ends
+
+
+def _normalised_in_pieces(text: str) -> str:
+    pieces = [text] if text.isascii() else _PIECE.findall(text.replace("…", "..."))
+    return "".join(unicodedata.normalize("NFKC", piece) for piece in pieces)
+
+
+@lean_kernel
+def _fold(given: Ints, ends: Ints, folded: Ints, described: Ints) -> int:
+    """Describe the folded characters. Returns how many there are, or -1 if one is unseen."""
+    count = start = 0
+    for end in ends:
+        previous = 0
+        for code in given[start:end]:
+            if folded[code, 0] == _UNSEEN:
+                return -1
+            for description in folded[code]:
+                if description == 0:
+                    break
+                described[np.uint64(count)] = description
+                count += not (description >> 8 == _DOT_ABOVE and previous == _SMALL_I)  # of İ
+                previous = description >> 8
+        described[count] = END_OF_TEXT
+        count, start = count + 1, end
+    return count
+
+
+@lean_kernel
+def _drop_links(codes: Ints, kinds: Ints) -> int:
+    """Turn descriptions into code points and kinds, with a space for each link, and without what
+    is IGNORED. Returns how many are left."""
+    count = at = previous = 0
+    while at < len(codes):
+        description, end = codes[np.uint64(at)], at + 1
+        is_web = _begins(codes, at, _WWW) and not previous & _IS_ALPHANUMERIC
+        if _is_http(codes, at) or (
+            is_web and _may_be_in_link(codes[at + 4]) and not _is_http(codes, at + 4)
+        ):
+            description = _BLANK << 8 | SPACE
+            while _may_be_in_link(codes[np.uint64(end)]):
+                end += 1
+        codes[np.uint64(count)], kinds[np.uint64(count)] = description >> 8, description & _KIND
+        count += description & _KIND != IGNORED
+        at, previous = end, description
+    return count
+
+
+@subkernel
+def _begins(described: Ints, at: int, letters: tuple[int, ...]) -> bool:
+    """`END_OF_TEXT` matches no letter, so looking ahead is safe."""
+    for offset, letter in enumerate(letters):
+        if described[np.uint64(at + offset)] >> 8 != letter:
+            return False
+    return True
+
+
+@subkernel
+def _is_http(described: Ints, at: int) -> bool:
+    return _begins(described, at, _HTTP) or _begins(described, at, _HTTPS)
+
+
+@subkernel
+def _may_be_in_link(description: np.int32) -> bool:
+    """A link ends at a space or where a script without spaces begins."""
+    return bool(0x21 <= description >> 8 <= 0x7E or 0xA1 <= description >> 8 <= 0xDFF)
 
 
 def kind_of(code: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +58,20 @@ class Ragged:
     def where(self, kept: Bools) -> "Ragged":
         """The same rows with only the ids marked in `kept`."""
         return Ragged(offsets_of(kept.view(np.uint8))[self.offsets], self.ids[kept])
+
+    def strings(self, rows: Ints) -> list[str]:
+        """The given rows, where the ids are bytes of UTF-8."""
+        taken = self.take(rows)
+        content = taken.ids.tobytes()
+        return [content[start:end].decode() for start, end in pairwise(taken.offsets.tolist())]
+
+    def between(self, edge: int) -> "Ragged":
+        """Each row with `edge` before and after it."""
+        offsets = self.offsets + 2 * np.arange(len(self) + 1)
+        ids, is_inner = np.full(offsets[-1], edge, self.ids.dtype), np.ones(offsets[-1], np.bool_)
+        is_inner[offsets[:-1]] = is_inner[offsets[1:] - 1] = False
+        ids[is_inner] = self.ids
+        return Ragged(offsets, ids)
 
     def translated(self, new_ids: Ints) -> "Ragged":
         """Each id replaced by `new_ids[id]`, or dropped where that is negative."""

@@ -8,13 +8,13 @@ import numpy as np
 
 from geolect.runtime.arrays import Bools, Ints
 from geolect.runtime.records import check_array, require, stored
-from geolect.runtime.threads import parallel_map
+from geolect.runtime.threads import is_one_task, parallel_map
 from geolect.text.characters import LETTER, PUNCTUATION, characters
 from geolect.text.keys import intern, span_keys
 from geolect.text.ragged import Ragged, offsets_of, positions_of
 from geolect.text.scanner import scan
 
-_CHARACTERS_PER_TASK = 800_000
+_SMALLEST_TASK, _LARGEST_TASK = 40_000, 500_000  # in characters
 
 
 @stored("words")
@@ -102,13 +102,14 @@ def tokenize(texts: Sequence[str]) -> Tokens:
     return Tokens(words, Ragged.concatenate(posts), np.concatenate(owners), len(texts))
 
 
-def text_spans(texts: Sequence[str], characters: int = _CHARACTERS_PER_TASK) -> list[slice]:
+def text_spans(texts: Sequence[str]) -> list[slice]:
     """Cut texts into runs of about equal work, whether they are single words or whole timelines."""
     if len(texts) <= 1:
         return [slice(0, len(texts))]
     cost_of_a_row = 20
     work = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + cost_of_a_row)
-    size = np.clip(work[-1] // 8 + 1, characters // 5, characters)  # so that no core waits long
+    tasks = 1 if is_one_task() else 8  # so that no core waits long
+    size = np.clip(work[-1] // tasks + 1, _SMALLEST_TASK, _LARGEST_TASK)
     cuts = np.flatnonzero(np.diff(work // size)) + 1
     return [slice(start, stop) for start, stop in pairwise([0, *cuts.tolist(), len(texts)])]
 

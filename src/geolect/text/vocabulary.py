@@ -1,12 +1,13 @@
 """The words that a model knows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from geolect.runtime.arrays import Ints
 from geolect.runtime.records import check_keys, stored
-from geolect.text.keys import find
+from geolect.text.keys import KeyFinder, find
 from geolect.text.ragged import Ragged
 from geolect.text.tokenizer import Tokens, Words
 
@@ -40,7 +41,11 @@ class Vocabulary:
 
     def encode(self, tokens: Tokens) -> Ragged:
         """Each post's known words, in order, as ids into this vocabulary."""
-        return tokens.posts.translated(find(self.words.keys, tokens.words.keys))
+        return tokens.posts.translated(self._finder(tokens.words.keys))
+
+    @cached_property
+    def _finder(self) -> KeyFinder:
+        return KeyFinder(self.words.keys)
 
     def strings(self) -> list[str]:
         """Each word's spelling, or `WITHHELD`."""

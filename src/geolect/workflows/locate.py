@@ -10,13 +10,15 @@ from geolect.core.pooling import AuthorPool
 from geolect.core.results import Query
 from geolect.io.frames import posts_to_locate, with_columns
 from geolect.io.posts import SCHEMA
+from geolect.io.shapes import free_name
 from geolect.methods.base import Geolocator
 from geolect.runtime.arrays import Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
-from geolect.runtime.threads import spans
+from geolect.runtime.threads import parallel_map, spans
 
 _POSTS_AT_ONCE = 16_384  # larger batches are no quicker, and leave the heap ever more ragged
+_POSTS_PER_TASK = 4096
 _MANY_OUTSIDERS = 0.15  # of the rows. A few percent of an area's own posts look foreign
 
 
@@ -89,9 +91,14 @@ def locate_posts(
     model: Geolocator, batches: Iterable[pl.DataFrame], query: Query, carried: Sequence[str]
 ) -> Iterator[pl.DataFrame]:
     """In batches, the `carried` columns beside the predictions."""
-    for batch in in_small_batches(batches):
-        located = model.locate(batch["text"], also=batch, **vars(query))
-        yield beside([batch[name] for name in dict.fromkeys(carried)], located)
+
+    def located(batch: pl.DataFrame) -> pl.DataFrame:
+        answers = model.locate(batch["text"], also=batch, **vars(query))
+        return beside([batch[name] for name in dict.fromkeys(carried)], answers)
+
+    for given in batches:  # the cores go on while the caller writes what they have done
+        tasks = [given[span] for span in spans(len(given), _POSTS_PER_TASK)]
+        yield from parallel_map(located, tasks)
 
 
 def locate_authors(
@@ -130,9 +137,8 @@ def noting_outsiders(located: Iterable[pl.DataFrame], unit: str) -> Iterator[pl.
 def beside(carried: Sequence[pl.Series], located: pl.DataFrame) -> pl.DataFrame:
     """Input columns, then predictions. An input named like a prediction becomes input_NAME."""
     taken = {*located.columns, *(column.name for column in carried)}
-
-    def free(name: str) -> str:
-        return free(f"input_{name}") if name in taken else name
-
-    renamed = [c.alias(free(c.name)) if c.name in located.columns else c for c in carried]
+    renamed = [
+        column.alias(free_name(column.name, taken, "input_")) if column.name in located else column
+        for column in carried
+    ]
     return pl.DataFrame([*renamed, *located.get_columns()])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from geolect.geo.gazetteer import tables
 from geolect.geo.gazetteer.places import GENERIC_AFTER, LEVELS, list_names, read_places
 from geolect.geo.gazetteer.words import UNSPACED, folding_table, running_keys, split_words
+from geolect.geo.places import Spots
 from geolect.runtime.arrays import Ints, Records
 from geolect.runtime.cache import Arrays
 from geolect.runtime.feedback import log, progress
@@ -45,17 +46,20 @@ def build_index() -> Arrays:
     next(steps)
     keys = _list_keys(entries, name_keys, frequencies, folding)
     next(steps)
-    names = places["name"]
+    names, points = places["name"], places["lat", "lon"].to_numpy()
+    spots = Spots.at(points, places["spread_km"].to_numpy())
     arrays = {
-        "points": places["lat", "lon"].to_numpy(),
-        "spread_km": places["spread_km"].to_numpy().astype(np.float32),
+        "points": points,
+        "spread_km": spots.spread_km,
+        "geometry": spots.geometry,
         "population": places["population"].to_numpy(),
         "traits": _traits(places, languages),
         "name_offsets": offsets_of(names.str.len_bytes().to_numpy()),
         "name_bytes": np.frombuffer("".join(names).encode(), np.uint8),
         "folding": folding,
         "slots": _hash_table(keys),
-        "sieve": _sieve(keys["key"].to_numpy()),
+        "sieve": _sieve(keys, tables.SIEVE_BITS),
+        "large_sieve": _sieve(keys.filter(pl.col("size") >= tables.LARGE), tables.LARGE_SIEVE_BITS),
         "entries": _records(entries, tables.ENTRY),
         "languages": np.array(languages),
         **_by_tokeniser_key(frequencies, languages),
@@ -198,9 +202,9 @@ def _hash_table(keys: pl.DataFrame) -> Records:
     return slots
 
 
-def _sieve(keys: Ints) -> Ints:
-    is_taken = np.zeros(2**tables.SIEVE_BITS, np.bool_)
-    is_taken[keys >> 64 - tables.SIEVE_BITS] = True
+def _sieve(keys: pl.DataFrame, bits: int) -> Ints:
+    is_taken = np.zeros(2**bits, np.bool_)
+    is_taken[keys["key"].to_numpy() >> 64 - bits] = True
     return np.packbits(is_taken, bitorder="little")
 
 

@@ -28,7 +28,6 @@ _FAR_BEHIND = 6.0  # a score this far below the best of its text is passed over
 _IN_THE_BOX = 2.0  # added to the score of a place in the area that texts are known to come from
 _BELOW_ONE = 1 - 1e-3  # so that rounding cannot take a sum past 1
 _EVEN_SPLIT = 0.12  # an area keeps half where the places within have this share of its probability
-CHARACTERS_PER_TASK = 250_000
 _BUILT_BY = (
     "geonames",
     *(f"gazetteer/{name}" for name in ("building", "places", "tables", "words")),
@@ -129,7 +128,7 @@ def find_places(
         return likeliest(scored)
 
     index()
-    return NamedPlaces.concatenate(list(parallel_map(find, text_spans(texts, CHARACTERS_PER_TASK))))
+    return NamedPlaces.concatenate(list(parallel_map(find, text_spans(texts))))
 
 
 def weigh(texts: Sequence[str], profile: bool, *, every: bool) -> Candidates:

@@ -1,11 +1,13 @@
 """The layout of the index, which `building` writes and the matcher reads."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from geolect.runtime.arrays import Floats, Ints, Records
-from geolect.text.keys import find
+from geolect.text.keys import KeyFinder
+from geolect.text.ragged import Ragged
 
 TOWN, REGION, COUNTRY = range(3)
 
@@ -25,7 +27,8 @@ SLOT = np.dtype(
 )
 PREPOSITION, GENERIC, HAS_CODE, PHRASE, ALSO_ENGLISH = 1, 2, 4, 8, 16  # `role` bits
 ENGLISH = 1
-SIEVE_BITS = 23
+SIEVE_BITS, LARGE_SIEVE_BITS = 23, 20
+LARGE = 43  # the `size` of a place of 20,000 people
 OVERFLOW = 256  # slots past the last that a key can point at, so that a search never wraps
 
 # An entry joins a name to a place.
@@ -61,6 +64,7 @@ class Index:
 
     points: Floats  # (n, 2); a region's or country's is where its people crowd
     spread_km: Floats  # root mean square distance of its people from its point
+    geometry: Floats  # that of `Spots`, which would take 40 ms to work out
     population: Ints  # a region's or country's is that of its towns
     traits: Records
     name_offsets: Ints
@@ -68,6 +72,7 @@ class Index:
     folding: Ints
     slots: Records
     sieve: Ints  # a bit for the first `SIEVE_BITS` bits of each key in `slots`
+    large_sieve: Ints  # likewise, for the names of `LARGE` places
     entries: Records
     languages: np.ndarray  # their codes, of which the first is empty
     word_keys: Ints
@@ -83,11 +88,14 @@ class Index:
 
     def names(self, places: Ints) -> list[str]:
         """The main name of each of `places`."""
-        spans = zip(self.name_offsets[places], self.name_offsets[places + 1], strict=True)
-        return [self.name_bytes[start:end].tobytes().decode() for start, end in spans]
+        return Ragged(self.name_offsets, self.name_bytes).strings(places)
 
     def frequencies(self, keys: Ints) -> Records:
         """The `FREQUENCY` of each of the tokeniser's `Words.keys`: zeros below Zipf 3."""
-        rows = find(self.word_keys, keys)
+        rows = self._word_finder(keys)
         packed = self.word_frequencies.view(np.uint16)  # NumPy is slow to copy records
         return np.where(rows >= 0, packed.take(rows), 0).view(FREQUENCY)
+
+    @cached_property
+    def _word_finder(self) -> KeyFinder:
+        return KeyFinder(self.word_keys)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from geolect.geo.gazetteer.candidates import Candidates
-from geolect.geo.gazetteer.matching import CHARACTERS_PER_TASK, NamedPlaces, index, likeliest, weigh
+from geolect.geo.gazetteer.matching import NamedPlaces, index, likeliest, weigh
 from geolect.geo.gazetteer.tables import TOWN
 from geolect.geo.sphere import KM_PER_DEGREE
 from geolect.runtime.arrays import Floats, Ints, Records
@@ -42,7 +42,7 @@ def find_places_in_file(
     """As `find_places`, but a name leans to where the other texts' names lie, and to
     `known_points` (n, 2), among which NaN is passed over."""
     index()
-    spans = text_spans(texts, CHARACTERS_PER_TASK)
+    spans = text_spans(texts)
     parts = list(parallel_map(lambda span: weigh(texts[span], profile, every=True), spans))
     lengths = np.concatenate([np.diff(part.offsets) for part in parts])
     scored = Candidates(offsets_of(lengths), np.concatenate([part.candidates for part in parts]))

@@ -98,8 +98,7 @@ def _fold(given: str) -> tuple[str, int]:
 
 def split_words(texts: Sequence[str], folding: Ints) -> Words:
     """The words of `texts`, cut also at capitals, without links and @handles."""
-    ends = np.fromiter(map(len, texts), np.int64, len(texts)).cumsum()
-    codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
+    codes, ends = characters.code_points(texts)
     found = Words(
         np.zeros(len(texts) + 1, np.int64), np.empty(len(codes), WORD), np.empty_like(codes)
     )

@@ -9,6 +9,7 @@ import numpy as np
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel
 from geolect.runtime.records import check_array, check_keys, require, stored
+from geolect.runtime.simd.rows import position_of_largest
 from geolect.text.ragged import Counts, Rows
 
 _DENSE_SHARE = 1 / 12  # from this share of the cells, adding a whole row is quicker than picking
@@ -100,10 +101,8 @@ def _score(texts: Rows, models: _Arrays, scores: Floats, best: Ints) -> None:
     """`scores` has a row for each text, or one row that they all use in turn."""
     offsets, features, counts = texts
     (gain_offsets, gain_cells, gains), unseen, start, dense_rows, dense_row_of = models
-    bits = scores.view(np.int32)
     for text in range(len(best)):
-        slot, length = text % len(scores), np.float32(0)
-        score = scores[slot]
+        score, length = scores[text % len(scores)], np.float32(0)
         for entry in range(offsets[text], offsets[text + 1]):
             length += counts[entry]
         for cell in range(len(score)):
@@ -117,8 +116,4 @@ def _score(texts: Rows, models: _Arrays, scores: Floats, best: Ints) -> None:
             else:
                 for at in range(gain_offsets[feature], gain_offsets[feature + 1]):
                     score[np.uint32(gain_cells[at])] += count * gains[at]
-        # No score is above 0, so the highest has the lowest bits, whose minimum vectorises.
-        lowest = np.int64(2**62)
-        for cell in range(len(score)):
-            lowest = min(lowest, np.int64(bits[slot, cell] & 0x7FFFFFFF) << 31 | cell)
-        best[text] = lowest & 0x7FFFFFFF
+        best[text] = position_of_largest(score)

@@ -7,6 +7,7 @@ saved model predicts without it.
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -24,9 +25,8 @@ from geolect.runtime.errors import GeolectError, import_extra
 from geolect.runtime.feedback import log
 from geolect.runtime.records import check_array, check_keys
 from geolect.runtime.threads import spans, thread_count
-from geolect.text.keys import find
+from geolect.text.keys import KeyFinder, run_keys
 from geolect.text.ragged import Counts, Ragged, offsets_of
-from geolect.text.runs import between, run_keys
 from geolect.text.tokenizer import Tokens
 from geolect.text.vocabulary import posts_with_each_word
 
@@ -140,9 +140,7 @@ class FastText(GridGeolocator):
             neg=self.negatives,
             **_PRETRAINING | {"minCount": min(_PRETRAINING["minCount"], len(posts))},
         )
-        features = zip(
-            tokens.words.strings(), find(self.word_keys_, tokens.words.keys), strict=True
-        )
+        features = zip(tokens.words.strings(), self._word_finder(tokens.words.keys), strict=True)
         learned = set(skipgram.words)
         rows = [
             " ".join(map(str, [feature, *skipgram.get_word_vector(word)]))
@@ -165,19 +163,22 @@ class FastText(GridGeolocator):
         """The bucket of each n-gram of each post."""
         posts, words = tokens.posts, tokens.words
         word_keys = Ragged(posts.offsets, words.keys[posts.ids])
-        keys, per_post = run_keys(word_keys, np.arange(2, self.word_ngrams + 1))
-        owners = np.arange(len(posts)).repeat(per_post)
+        phrases = run_keys(word_keys, np.arange(2, self.word_ngrams + 1))
+        keys, owners = phrases.ids, phrases.rows
         if self.char_ngrams:
             lengths = np.arange(_SHORTEST_CHAR_NGRAM, self.char_ngrams + 1)
-            parts, per_word = run_keys(between(0, words.codes), lengths)
-            used = Ragged(offsets_of(per_word), parts).take(posts.ids)
+            used = run_keys(words.codes.between(0), lengths).take(posts.ids)
             keys = np.concatenate([keys, used.ids])
             owners = np.concatenate([owners, posts.rows[used.rows]])
         members = Ragged.grouping(owners, len(posts))
         return Ragged(members.offsets, (keys[members.ids] % self.buckets).astype(np.int32))
 
+    @cached_property
+    def _word_finder(self) -> KeyFinder:
+        return KeyFinder(self.word_keys_)
+
     def _count(self, tokens: Tokens) -> Counts:
-        words = tokens.posts.translated(find(self.word_keys_, tokens.words.keys))
+        words = tokens.posts.translated(self._word_finder(tokens.words.keys))
         buckets = self._ngram_buckets(tokens)
         at = np.searchsorted(self.buckets_, buckets.ids)
         known = at < np.searchsorted(self.buckets_, buckets.ids, side="right")

@@ -1,5 +1,6 @@
-"""The arrays that sources fill in for a batch of posts, as kernels take them."""
+"""The arrays that sources fill in for some posts, as kernels take them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from geolect.runtime.arrays import Bools, Floats, Ints
@@ -17,6 +18,8 @@ class Evidence(NamedTuple):
     nodes: (posts, levels, listed). A spot has those of its nearest site.
     inputs: (posts, inputs, candidates).
     context: (posts, context).
+
+    `scores` and `inputs` are large, so they hold only the batch at hand, from its first post on.
     """
 
     informed: Bools
@@ -36,3 +39,17 @@ class Offsets(NamedTuple):
     input: int
     context: int
     spot: int
+
+
+Step = Callable[[int, int], None]  # fills in the batch of posts from one row up to another
+
+
+class Steps(NamedTuple):
+    """A source's work, before and after the shortlist is chosen.
+
+    propose: mark the posts that it is `informed` about, add to the `scores`, and write its spots.
+    describe: write its inputs and context for those posts.
+    """
+
+    propose: Step
+    describe: Step

@@ -57,7 +57,7 @@ def forward(network: Network, given: Inputs) -> tuple[Floats, Activations]:
     """The probabilities of all rows' candidates, and how they came about."""
     scores = np.empty_like(given.log_prior)
     through = network.activations(*scores.shape)
-    network.score(given, np.arange(len(scores)), scores, through)
+    network.step(given, np.ones(len(scores), np.bool_), scores, through)(0, len(scores))
     return softmax(scores), through
 
 

@@ -10,7 +10,7 @@ A network expects exactly the inputs that it was trained on, so their scales are
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,10 +19,11 @@ from geolect.core.features import Features
 from geolect.core.posts import TEXT, Posts
 from geolect.geo.places import Spots
 from geolect.methods.fusion import shortlist
-from geolect.methods.fusion.batch import IMPOSSIBLE, Evidence, Offsets
+from geolect.methods.fusion.batch import IMPOSSIBLE, Evidence, Offsets, Step, Steps
 from geolect.methods.fusion.sites import LEVELS, Sites
 from geolect.methods.fusion.sources.text.features import posts_in
 from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.simd.rows import aligned, padded, zeros
 from geolect.text.ragged import Counts
 
 
@@ -55,14 +56,8 @@ class Source(Protocol):
     def encode(self, posts: Posts) -> Counts:
         """What it finds in each post, such that rows can be summed."""
 
-    def propose(self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets) -> Any:
-        """Mark the posts that it is `informed` about, add to the `scores`, and write its spots.
-        Returns whatever `describe` should be given."""
-
-    def describe(
-        self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets, notes: Any
-    ) -> None:
-        """Write its inputs and context for the posts that it is informed about."""
+    def steps(self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets) -> Steps:
+        """How it fills in the evidence about the posts that have these counts."""
 
 
 class Learner(Protocol):
@@ -131,27 +126,32 @@ class Gatherer:
         return _scaled(self.sources, features, 1 / posts_in(features.text))
 
     def gather(self, features: Features) -> Evidence:
-        """The inputs of a source that is not informed about a post are left unwritten."""
+        """In one batch. The inputs of a source that is not informed are left unwritten."""
+        evidence, steps = self.plan(features, len(features))
+        for step in steps:
+            step(0, len(features))
+        return evidence
+
+    def plan(self, features: Features, batch_size: int) -> tuple[Evidence, list[Step]]:
+        """Blank evidence, and the steps that fill in a batch of it."""
         sites, count = self.sites, len(features)
+        batch_size = min(batch_size, count)
         evidence = Evidence(
             informed=np.zeros((count, len(self.sources) + 1), np.bool_),
-            scores=np.zeros((count, sites.node_count + 1), np.float32),
+            scores=zeros(batch_size, padded(sites.node_count + 1)),
             candidates=np.full((count, self.width), -1, np.int32),
             spot_geometry=np.zeros((count, self.spot_count, 4), np.float32),
-            nodes=np.zeros((count, LEVELS, self.listed), np.uint16),
+            nodes=np.zeros((count, LEVELS, self.listed), np.int32),
             log_prior=np.full((count, self.width), IMPOSSIBLE, np.float32),
-            inputs=np.empty((count, len(self.inputs), self.width), np.float32),
+            inputs=aligned(batch_size, len(self.inputs), self.width),
             context=np.zeros((count, len(self.context)), np.float32),
         )
-        tasks = [
-            (source, (features.parts[source.name], sites, evidence, at))
+        steps = [
+            source.steps(features.parts[source.name], sites, evidence, at)
             for source, at in zip(self.sources, self.offsets, strict=True)
         ]
-        notes = [source.propose(*arguments) for source, arguments in tasks]
-        shortlist.choose(sites, evidence, self._own)
-        for (source, arguments), noted in zip(tasks, notes, strict=True):
-            source.describe(*arguments, noted)
-        return evidence
+        choose = shortlist.step(sites, evidence, self._own)
+        return evidence, [*(s.propose for s in steps), choose, *(s.describe for s in steps)]
 
     def proposed_spots(self, candidates: Ints) -> ProposedSpots:
         """From the candidates of `gather`, in which a spot is its source's id, or -1 for none."""

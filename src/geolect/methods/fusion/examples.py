@@ -36,11 +36,14 @@ class Truth:
 
 @dataclass(frozen=True, eq=False)
 class Examples(Truth):
-    """With the fields of `Evidence`, and how well each candidate fits the true point."""
+    """With the fields of `Evidence`, and how well each candidate fits the true point.
+
+    inputs: holds an array for each example, so that joining examples does not copy them.
+    """
 
     informed: Bools
     candidates: Ints
-    inputs: Ints
+    inputs: np.ndarray
     context: Floats
     log_prior: Floats
     fits: Floats
@@ -49,7 +52,9 @@ class Examples(Truth):
         return len(self.points)
 
     def given(self, rows: Ints, gatherer: Gatherer) -> Inputs:
-        inputs = np.multiply(self.inputs[rows], 1 / _STEPS_PER_UNIT, dtype=np.float32)
+        inputs = np.array(self.inputs[rows].tolist(), np.float32)
+        inputs = inputs.reshape(len(rows), len(gatherer.inputs), gatherer.width)
+        inputs *= np.float32(1 / _STEPS_PER_UNIT)
         sources = gatherer.source_of_input
         return Inputs(
             self.informed[rows], inputs, self.context[rows], self.log_prior[rows], sources
@@ -73,11 +78,12 @@ def examine(gatherer: Gatherer, features: Features, truth: Truth) -> list[Exampl
         evidence = gatherer.gather(features[span])
         evidence.inputs[~evidence.informed[:, gatherer.source_of_input]] = 0
         steps = np.multiply(evidence.inputs, _STEPS_PER_UNIT, out=evidence.inputs)
+        as_bytes = np.rint(steps, out=steps).clip(-127, 127, out=steps).astype(np.int8)
         return Examples(
             *(truth.points[span], truth.people[span], truth.weights[span], truth.is_real[span]),
             informed=evidence.informed,
             candidates=evidence.candidates,
-            inputs=np.rint(steps, out=steps).clip(-127, 127, out=steps).astype(np.int8),
+            inputs=np.fromiter(as_bytes, object, len(as_bytes)),
             context=evidence.context,
             log_prior=evidence.log_prior,
             fits=_fits(gatherer, evidence, own_sites[span], vectors[span]),

@@ -11,13 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geolect.methods.fusion.batch import IMPOSSIBLE
+from geolect.methods.fusion.batch import IMPOSSIBLE, Step
 from geolect.methods.fusion.shortlist import BIAS
 from geolect.runtime.arrays import Bools, Floats, Ints
-from geolect.runtime.kernels import lean_kernel, subkernel
+from geolect.runtime.kernels import bound, lean_kernel, subkernel
 from geolect.runtime.records import check_array, require, stored
+from geolect.runtime.simd.lanes import LANES, Lanes, lanes, largest, load, store, where, within
+from geolect.runtime.simd.rows import copy, zeros
 
-BLOCK = 4  # hidden units and inputs are taken so many at a time, which keeps sums in registers
+BLOCK = 8  # hidden units are taken so many at a time, which keeps their sums in registers
+_NEGLIGIBLE = -40  # as log odds. Dropping these keeps numbers out of the slow subnormal range
 
 
 class Inputs(NamedTuple):
@@ -78,13 +81,14 @@ class Network:
             np.ones((rows, len(self.modulation)), np.float32),
             np.zeros((rows, self.modulation.shape[1]), np.float32),
             np.zeros((rows, hidden, inputs), np.float32),
-            np.zeros((rows, hidden, candidates), np.float32),
+            zeros(rows, hidden, candidates),
         )
 
-    def score(self, given: Inputs, rows: Ints, scores: Floats, through: Activations) -> None:
-        """Write log odds for the candidates of some rows. With no evidence they are the prior's."""
-        used = np.empty(len(given.source_of_input) + BLOCK, np.int64)
-        _score(self._arrays, given, rows, through, used, scores)
+    def step(self, given: Inputs, is_its: Bools, scores: Floats, through: Activations) -> Step:
+        """Writes log odds for the candidates of the marked rows, against each row's likeliest.
+        With no evidence they are the prior's."""
+        used = np.empty(len(given.source_of_input), np.uint32)
+        return bound(_score, self._arrays, given, is_its, through, used, scores)
 
     @cached_property
     def _arrays(self) -> _Weights:
@@ -92,9 +96,7 @@ class Network:
 
 
 def softmax(scores: Floats) -> Floats:
-    """Turn rows of log odds into probabilities, in place."""
-    scores -= scores.max(axis=1, keepdims=True)
-    scores[scores < -40] = -np.inf  # which keeps numbers out of the slow subnormal range
+    """Turn the rows that `Network.step` wrote into probabilities, in place."""
     np.exp(scores, out=scores)
     scores /= scores.sum(axis=1, keepdims=True)
     return scores
@@ -102,35 +104,31 @@ def softmax(scores: Floats) -> Floats:
 
 @lean_kernel
 def _score(
-    network: _Weights, given: Inputs, rows: Ints, through: Activations, used: Ints, scores: Floats
+    network: _Weights,
+    given: Inputs,
+    is_its: Bools,
+    through: Activations,
+    used: Ints,
+    scores: Floats,
+    first: int,
+    last: int,
 ) -> None:
-    units = len(network.weights)
-    for row in rows:
-        result, log_prior = scores[row], given.log_prior[row]
-        for column in range(len(result)):
-            result[column] = log_prior[column]
-        if not given.informed[row, -1]:
+    for row in range(first, last):
+        if not is_its[row]:
             continue
-        kept = row % len(through.hidden)
-        modulated, weights = through.modulated[kept], through.weights[kept]
-        _modulate(network, given.context[row], through.context[kept], modulated, weights)
-
-        count = 0
-        for position in range(len(given.source_of_input)):
-            if given.informed[row, given.source_of_input[position]]:
+        result, log_prior = scores[row], given.log_prior[row]
+        copy(log_prior, result)
+        if given.informed[row, -1]:
+            kept = row % len(through.hidden)
+            modulated, weights = through.modulated[kept], through.weights[kept]
+            _modulate(network, given.context[row], through.context[kept], modulated, weights)
+            count = 0
+            for position, source in enumerate(given.source_of_input):
                 used[count] = position
-                count += 1
-        hidden = through.hidden[kept]
-        _multiply(weights, given.inputs[row], used[:count], hidden)
-        for unit in range(units):
-            output, values = modulated[len(modulated) - units + unit], hidden[unit]
-            floor = np.float32(0 if unit else -np.inf)
-            for column in range(len(result)):
-                values[column] = max(values[column], floor)
-                result[column] += output * values[column]
-        for column in range(len(result)):
-            if log_prior[column] <= IMPOSSIBLE:
-                result[column] = 10 * IMPOSSIBLE
+                count += given.informed[row, source]
+            _multiply(weights, given.inputs[row - first], used[:count], through.hidden[kept])
+            _add_outputs(through.hidden[kept], modulated[-len(weights) :], result)
+        _compare_with_best(result, log_prior)
 
 
 @subkernel
@@ -139,59 +137,60 @@ def _modulate(
 ) -> None:
     mean, deviation = network.context_range[0], network.context_range[1]
     least, greatest = network.context_range[2], network.context_range[3]
-    for at in range(len(context)):  # scaled so that its length is about 1
-        clipped = min(max(context[at], least[at]), greatest[at])
-        standardised[at] = (clipped - mean[at]) / (np.float32(8) * deviation[at])
-    modulated[:] = 0
-    for at in range(len(standardised)):
-        value, effects = standardised[at], network.modulation[at]
-        for column in range(len(modulated)):
-            modulated[column] += value * effects[column]
+    for at in range(0, len(context), LANES):  # scaled so that its length is about 1
+        clipped = min(max(load(context, at), load(least, at)), load(greatest, at))
+        store(standardised[:-1], at, (clipped - load(mean, at)) / (8 * load(deviation, at)))
+    for at in range(0, len(modulated), LANES):
+        summed = lanes(0.0)
+        for position in range(len(standardised)):
+            summed += standardised[position] * load(network.modulation[position], at)
+        store(modulated, at, summed)
     units, inputs = weights.shape
     for unit in range(units):
-        for at in range(inputs):
-            weights[unit, at] = network.weights[unit, at] * modulated[at]
+        for at in range(0, inputs, LANES):
+            store(weights[unit], at, load(network.weights[unit], at) * load(modulated, at))
         weights[unit, BIAS] += modulated[inputs + unit]
 
 
 @subkernel
 def _multiply(weights: Floats, inputs: Floats, used: Ints, hidden: Floats) -> None:
     """`hidden = weights[:, used] @ inputs[used]`. BLAS is slow for matrices this small."""
-    hidden[:] = 0
-    whole = len(used) - len(used) % BLOCK
-    for unit in range(0, len(weights), BLOCK):
-        first, second, third, fourth = (
-            hidden[unit],
-            hidden[unit + 1],
-            hidden[unit + 2],
-            hidden[unit + 3],
-        )
-        for start in range(0, whole, BLOCK):
-            at = used[start], used[start + 1], used[start + 2], used[start + 3]
-            a, b, c, d = inputs[at[0]], inputs[at[1]], inputs[at[2]], inputs[at[3]]
-            w, x = _four(weights, unit, at), _four(weights, unit + 1, at)
-            y, z = _four(weights, unit + 2, at), _four(weights, unit + 3, at)
-            for column in range(len(a)):
-                values = a[column], b[column], c[column], d[column]
-                first[column] += _dot(w, values)
-                second[column] += _dot(x, values)
-                third[column] += _dot(y, values)
-                fourth[column] += _dot(z, values)
-    for position in used[whole:]:
-        for unit in range(len(weights)):
-            weight, sums, a = weights[unit, position], hidden[unit], inputs[position]
-            for column in range(len(a)):
-                sums[column] += weight * a[column]
-
-
-Four = tuple[np.float32, np.float32, np.float32, np.float32]
+    for first in range(0, len(weights), BLOCK):
+        block = weights[first : first + BLOCK]
+        for at in range(0, hidden.shape[1], LANES):
+            a = b = c = d = e = f = g = h = lanes(0.0)
+            for position in used:
+                values, own = load(inputs[position], at), block[:, position]
+                a, b = a + own[0] * values, b + own[1] * values
+                c, d = c + own[2] * values, d + own[3] * values
+                e, f = e + own[4] * values, f + own[5] * values
+                g, h = g + own[6] * values, h + own[7] * values
+            for unit, summed in enumerate((a, b, c, d, e, f, g, h)):
+                store(hidden[first + unit], at, summed)
 
 
 @subkernel
-def _four(weights: Floats, unit: int, at: tuple[int, int, int, int]) -> Four:
-    return weights[unit, at[0]], weights[unit, at[1]], weights[unit, at[2]], weights[unit, at[3]]
+def _add_outputs(hidden: Floats, outputs: Floats, scores: Floats) -> None:
+    """Rectify all hidden units but the first, and add them to the scores."""
+    for at in range(0, len(scores), LANES):
+        summed = load(scores, at) + outputs[0] * load(hidden[0], at)
+        for unit in range(1, len(hidden)):
+            rectified = max(load(hidden[unit], at), 0)
+            store(hidden[unit], at, rectified)
+            summed += outputs[unit] * rectified
+        store(scores, at, summed)
 
 
 @subkernel
-def _dot(left: Four, right: Four) -> np.float32:
-    return left[0] * right[0] + left[1] * right[1] + left[2] * right[2] + left[3] * right[3]
+def _compare_with_best(scores: Floats, log_prior: Floats) -> None:
+    best = lanes(-np.inf)
+    for at in range(0, len(scores), LANES):
+        best = max(best, _if_possible(scores, log_prior, at))
+    for at in range(0, len(scores), LANES):
+        behind = _if_possible(scores, log_prior, at) - largest(best)
+        store(scores, at, where(behind < _NEGLIGIBLE, -np.inf, behind))
+
+
+@subkernel
+def _if_possible(scores: Floats, log_prior: Floats, at: int) -> Lanes:
+    return where(within(scores, at) & (load(log_prior, at) > IMPOSSIBLE), load(scores, at), -np.inf)

@@ -26,7 +26,7 @@ class SiteArrays(NamedTuple):
     """What kernels need of `Sites`. A candidate is a site or an area.
 
     prior, log_prior, traits, geometry: by candidate. vectors: (3, sites).
-    branches: the distinct combinations of ancestors that sites have. branch_of: each site's.
+    branches: (levels - 1, n), the distinct combinations of ancestors. branch_of: each site's.
     """
 
     level_starts: Ints
@@ -147,14 +147,14 @@ class Sites:
         _, firsts, branch_of = np.unique(keys, return_index=True, return_inverse=True)
         return SiteArrays(
             self.level_starts,
-            self.ancestors.astype(np.uint16),
+            self.ancestors,
             places.areas,
             prior,
             np.log(prior + np.float32(1e-30)),
             np.vstack(traits, dtype=np.float32),
             places.geometry,
             places.axes,
-            np.ascontiguousarray(above[firsts]),
+            np.ascontiguousarray(above[firsts].T),
             branch_of.astype(np.uint16),
             squared_scale,
         )

@@ -30,6 +30,9 @@ from geolect.text.tokenizer import Tokens
 
 FOLDS = 6
 EXAMPLES = 40_000  # of posts, and of authors. More add nothing
+_EXAMPLE_AUTHORS = (
+    12_000  # that they are drawn from, since many authors matter more than many posts
+)
 POSTS_PER_AUTHOR = 20
 POSTS_PER_SNIPPET = 8
 FEWEST_AUTHORS = 50  # with fewer, the network for posts also serves for authors
@@ -85,8 +88,8 @@ class Training:
         rng, sample = np.random.default_rng(seed), self.sample
         share = len(sample) / self.counts.documents
         folds = sample.parts(sample.folds(math.ceil(FOLDS * share), int(rng.integers(2**32))))
-        # Many authors matter more than many posts, so all folds are used unless authors abound.
-        folds = folds[: math.ceil(len(folds) * EXAMPLES / len(np.unique(sample.authors)))]
+        wanted = max(EXAMPLES / len(sample), _EXAMPLE_AUTHORS / len(np.unique(sample.authors)))
+        folds = folds[: math.ceil(len(folds) * wanted)]
         posts: list[Examples] = []
         authors: list[Examples] = []
         for make_fold in progress(folds, "Weighing evidence"):

@@ -10,6 +10,8 @@ import numpy as np
 
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.kernels import kernel, subkernel
+from geolect.runtime.simd.lanes import LANES, lanes, largest, load, where
+from geolect.runtime.simd.rows import position_of_largest
 from geolect.text.ragged import Rows
 
 SIDE = 8
@@ -164,11 +166,10 @@ def fill_tiles(
             in_block = masses[block]
             if is_wide[feature]:
                 _add_wide(gaussians, feature, block, per_row, 1.0, in_block)
-            # Non-negative floats are ordered like their bits, whose maximum vectorises.
-            bits, top = in_block.view(np.int32), np.int32(0)
-            for slot in range(SLOTS):
-                top = max(top, np.int32(bits[slot] if cells[block, slot] >= 0 else 0))
-            tops[block] = np.int32(top).view(np.float32)
+            top = lanes(0.0)
+            for at in range(0, SLOTS, LANES):
+                top = max(top, where(load(cells[block], at) >= 0, load(in_block, at), 0))
+            tops[block] = largest(top)
             peak = max(peak, tops[block])
 
         steps[feature] = step = peak / LEVELS
@@ -188,15 +189,6 @@ def fill_tiles(
         tile_offsets[feature + 1] = written
 
 
-@subkernel
-def _highest(bits: Ints) -> int:
-    """`argmax` in a form that vectorises."""
-    highest = np.int64(0)
-    for at in range(len(bits)):
-        highest = max(highest, np.int64(bits[at]) << 32 | at)
-    return int(highest & 0xFFFFFFFF)
-
-
 @kernel
 def search(
     texts: Rows, tiled: Tiles, gaussians: Gaussians, blocks: Blocks, best: Ints, scores: Floats
@@ -210,7 +202,7 @@ def search(
     centre_offsets = gaussians.offsets
     _, _, per_row, cells = blocks
     bounds, masses = np.empty(len(cells), np.float32), np.empty(SLOTS, np.float32)
-    bound_bits, wants_all = bounds.view(np.int32), len(scores) > 0
+    wants_all = len(scores) > 0
     for text in range(len(best)):
         for block in range(len(bounds)):
             bounds[block] = 0
@@ -222,7 +214,7 @@ def search(
 
         most = np.float32(0)
         for turn in range(len(bounds)):
-            block = turn if wants_all else _highest(bound_bits)
+            block = turn if wants_all else position_of_largest(bounds)
             if not wants_all and (bounds[block] == 0 or bounds[block] * 1.0001 < most):
                 break
             bounds[block] = 0

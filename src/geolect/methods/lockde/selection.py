@@ -18,7 +18,7 @@ from geolect.runtime.arrays import Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.runtime.records import check_array
-from geolect.text.keys import find
+from geolect.text.keys import KeyFinder
 from geolect.text.pairs import Pairs, map_pairs
 from geolect.text.ragged import Counts, Ragged
 from geolect.text.tokenizer import Tokens
@@ -172,10 +172,10 @@ def _frequent_pairs(
     later = keys[min_posts - 1 :]
     keys = later[later == keys[: len(later)]]
     keys = keys[np.diff(keys, prepend=-1) > 0]
-    words = np.empty((len(keys), 2), np.int32)
+    words, find = np.empty((len(keys), 2), np.int32), KeyFinder(keys)
 
     def occurrences_in(found: Pairs) -> Ragged:
-        ids = find(keys, found.keys)
+        ids = find(found.keys)
         is_known = ids >= 0
         words[ids[is_known]] = found.posts.ids.take(found.positions[is_known])
         return Ragged(found.offsets, ids).where(is_known)

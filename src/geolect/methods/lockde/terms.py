@@ -9,7 +9,7 @@ import polars as pl
 from geolect.methods.lockde.scop import PATTERNS
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.records import check_array, check_keys, require, stored
-from geolect.text.keys import find
+from geolect.text.keys import KeyFinder
 from geolect.text.pairs import Pairs, map_pairs, pair_keys
 from geolect.text.ragged import Counts, Ragged
 from geolect.text.tokenizer import Tokens
@@ -86,8 +86,12 @@ class Terms:
         )
         return Counts.concatenate(batches)
 
+    @cached_property
+    def _pair_finder(self) -> KeyFinder:
+        return KeyFinder(self.pairs.keys)
+
     def _features(self, found: Pairs) -> Ragged:
-        posts, pair_ids = found.posts, find(self.pairs.keys, found.keys)
+        posts, pair_ids = found.posts, self._pair_finder(found.keys)
         known = np.flatnonzero(pair_ids >= 0)
         replaced = self.pairs.replaces.take(pair_ids[known], axis=0)
         word_ids = posts.ids.copy()

@@ -17,7 +17,7 @@ from geolect.methods.fusion.point_counts import author_weights
 from geolect.runtime.arrays import Floats, Ints, Records
 from geolect.runtime.kernels import lean_kernel
 from geolect.runtime.records import check_array, check_keys, require, stored
-from geolect.text.keys import find
+from geolect.text.keys import KeyFinder
 from geolect.text.tokenizer import Tokens, Words
 
 # A word's script is that of the last of these code points at or before its first character. Their
@@ -177,7 +177,7 @@ class WordWeights:
     def sums(self, tokens: Tokens) -> Floats:
         """For each document, how many posts and words it has, then the sums of its weights."""
         words = tokens.words
-        scripts, rows = _scripts(words), find(self.keys, words.keys)
+        scripts, rows = _scripts(words), self._finder(words.keys)
         unknown = np.flatnonzero(rows < 0)
         rows[unknown] = len(self.keys)  # as if unlisted
         sought = unknown.compress(scripts.take(unknown) >= _NOT_WORDS)
@@ -187,6 +187,10 @@ class WordWeights:
         sums = np.zeros((tokens.documents, SUMS + weights.shape[1]), np.float32)
         _sum_words(tokens.posts.offsets, tokens.posts.ids, tokens.owners, weights, sums)
         return sums
+
+    @cached_property
+    def _finder(self) -> KeyFinder:
+        return KeyFinder(self.keys)
 
     @cached_property
     def _table(self) -> Floats:

@@ -17,7 +17,7 @@ from geolect.geo.places import Spots
 from geolect.methods.fusion.sources.points import NARROW, WIDE, PointSource
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.kernels import kernel
-from geolect.text.keys import find
+from geolect.text.keys import KeyFinder
 from geolect.text.ragged import Counts, Ragged, Rows, offsets_of, positions_of
 from geolect.text.tokenizer import Tokens, tokenize
 
@@ -117,21 +117,21 @@ class PointsOfLikeTexts(KnownPoints):
     proposals = ((0, 0), (0, NARROW), (0, WIDE), (1, 0))
 
     def _weights(self, posts: FilePosts, others: Ragged) -> Floats:
-        keys, rarity, known = self._words
-        own = _unit_rows(posts.tokens, keys, rarity)
+        words, rarity, known = self._words
+        own = _unit_rows(posts.tokens, words, rarity)
         cosines = Rows(others.offsets, others.ids, np.zeros(len(others.ids), np.float32))
         _dot_products(own.arrays, known.arrays, cosines, np.zeros(own.width, np.float32))
         return 2 * cosines.values**3 + 2e-4
 
     @cached_property
-    def _words(self) -> tuple[Ints, Floats, Counts]:
-        """The known posts' sorted keys of words, how rare each is, and the posts' vectors."""
+    def _words(self) -> tuple[KeyFinder, Floats, Counts]:
+        """The known posts' words, how rare each is, and the posts' vectors."""
         tokens = tokenize([self.known.file.texts[row] for row in self.known.rows.tolist()])
         order = np.argsort(tokens.words.keys)
         users = np.bincount(tokens.posts.ids, minlength=len(order))[order]
         rarity = np.log1p(tokens.documents / np.append(users, 1)).astype(np.float32)
-        keys = tokens.words.keys[order]
-        return keys, rarity, _unit_rows(tokens, keys, rarity)
+        words = KeyFinder(tokens.words.keys[order])
+        return words, rarity, _unit_rows(tokens, words, rarity)
 
 
 def known_point_sources(file: FilePosts) -> Sequence[KnownPoints]:
@@ -154,10 +154,10 @@ def _originals(file: FilePosts) -> Ints:
     return originals
 
 
-def _unit_rows(tokens: Tokens, keys: Ints, rarity: Floats) -> Counts:
+def _unit_rows(tokens: Tokens, known: KeyFinder, rarity: Floats) -> Counts:
     """Each text's words weighted by rarity, with length 1. Unknown words count as one more."""
-    ids = find(keys, tokens.words.keys) % (len(keys) + 1)
-    by_post = tokens.posts.translated(ids).counts(len(keys) + 1)
+    ids = known(tokens.words.keys) % (len(known) + 1)
+    by_post = tokens.posts.translated(ids).counts(len(known) + 1)
     words = by_post.pooled(tokens.owners, tokens.documents)
     words = replace(words, values=rarity[words.ids])
     lengths = np.sqrt(np.bincount(words.pattern.rows, words.values**2, len(words)))

@@ -1,7 +1,6 @@
 """The places that a text or a profile names, so that a town can be the answer though no training
 post lay there."""
 
-import functools
 from dataclasses import dataclass
 
 from geolect.core.posts import LANGUAGE, TEXT, Posts
@@ -10,6 +9,7 @@ from geolect.geo.places import Spots
 from geolect.methods.fusion.shards import Shards
 from geolect.methods.fusion.sites import Sites
 from geolect.methods.fusion.sources.points import NARROW, PointSource
+from geolect.runtime.arrays import Floats
 from geolect.runtime.records import stored
 from geolect.text.ragged import Counts
 
@@ -29,7 +29,11 @@ class PlaceNames(PointSource):
 
     @property
     def points(self) -> Spots:
-        return _gazetteer()
+        return Spots(index().points, index().spread_km, index().kind)
+
+    @property
+    def geometry(self) -> Floats:
+        return index().geometry
 
     def encode(self, posts: Posts) -> Counts:
         named = find_places(posts.column(self.column), profile=self.column != TEXT)
@@ -38,8 +42,3 @@ class PlaceNames(PointSource):
 
 def learn_place_names(shards: Shards, sites: Sites, columns: list[str]) -> list[PlaceNames]:
     return [PlaceNames(column) for column in columns if column != LANGUAGE]
-
-
-@functools.cache
-def _gazetteer() -> Spots:
-    return Spots(index().points, index().spread_km, index().kind)

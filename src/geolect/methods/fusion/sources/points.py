@@ -13,12 +13,13 @@ import numpy as np
 
 from geolect.core.corpus import Corpus
 from geolect.core.posts import Posts
-from geolect.geo.places import Spots, nearest_place
-from geolect.methods.fusion.batch import Evidence, Offsets
+from geolect.geo.places import Spots
+from geolect.methods.fusion.batch import Evidence, Offsets, Steps
 from geolect.methods.fusion.sites import SiteArrays, Sites
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.float_bits import quick_log
-from geolect.runtime.kernels import lean_kernel, subkernel
+from geolect.runtime.kernels import bound, lean_kernel, subkernel
+from geolect.runtime.simd.lanes import LANES, lanes, load, store, total
+from geolect.runtime.simd.rows import aligned, nearest_column, quick_log, sum_of
 from geolect.text.ragged import Counts, Rows
 
 # As shares of the typical distance between two posts.
@@ -34,7 +35,7 @@ _INPUTS = {
 _LIFT, _VOTES, _IS_SPOT = 0, len(SCALES), 2 * len(SCALES)
 _IS_WIDENED, _WEIGHT, _REMOTENESS = range(_IS_SPOT + 1, _IS_SPOT + 4)
 _CONTEXT = ("weight", "points", "first's share", "first's spread", "first's remoteness")
-_LARGEST_INPUT = np.float32(10)
+_LARGEST_INPUT = 10
 _ONE = np.float32(1)
 
 
@@ -62,6 +63,10 @@ class PointSource(ABC):
     @abstractmethod
     def points(self) -> Spots: ...
 
+    @property
+    def geometry(self) -> Floats:
+        return self.points.geometry
+
     @abstractmethod
     def encode(self, posts: Posts) -> Counts: ...
 
@@ -79,48 +84,49 @@ class PointSource(ABC):
     def spots(self, ids: Ints) -> Spots:
         return self.points.take(ids)
 
-    def propose(self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets) -> None:
-        if len(counts.ids):
-            _propose(counts.arrays, self._proposals, sites.arrays, evidence, at)
-
-    def describe(
-        self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets, notes: None
-    ) -> None:
-        if len(counts.ids):
-            around = np.empty((7, evidence.candidates.shape[1]), np.float32)
-            _describe(counts.arrays, self._proposals, sites.arrays, evidence, at, around)
+    def steps(self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets) -> Steps:
+        given = counts.arrays, self._proposals, sites.arrays, evidence, at
+        around = aligned(_DENSITY + 1, evidence.candidates.shape[1])
+        return Steps(
+            bound(_propose, *given, aligned(len(sites.places))), bound(_describe, *given, around)
+        )
 
     @cached_property
     def _proposals(self) -> _Proposals:
         ranks, widths = zip(*self.proposals, strict=True)
         hosts = np.full(len(self.points), -1, np.int16)
-        return _Proposals(
-            self.points.geometry, hosts, np.array(ranks), np.array(widths, np.float32)
-        )
+        return _Proposals(self.geometry, hosts, np.array(ranks), np.array(widths, np.float32))
 
 
 @lean_kernel
 def _propose(
-    rows: Rows, own: _Proposals, sites: SiteArrays, evidence: Evidence, at: Offsets
+    rows: Rows,
+    own: _Proposals,
+    sites: SiteArrays,
+    evidence: Evidence,
+    at: Offsets,
+    scratch: Floats,
+    first: int,
+    last: int,
 ) -> None:
-    for row in range(len(rows.offsets) - 1):
+    for row in range(first, last):
         span = slice(rows.offsets[row], rows.offsets[row + 1])
         ids, weights = rows.ids[span], rows.values[span]
         evidence.informed[row, at.source] = len(ids) > 0
-        total, position, rank, site = max(weights.sum(), _ONE), -1, -1, 0
+        whole, position, rank, site = max(sum_of(weights), _ONE), -1, -1, 0
         for spot in range(len(own.ranks)):
             if own.ranks[spot] >= len(ids):
                 break
             if own.ranks[spot] > rank:
                 position, rank = _next_weightiest(weights, position), rank + 1
                 if own.hosts[ids[position]] < 0:
-                    own.hosts[ids[position]] = nearest_place(
-                        sites.vectors, own.geometry[ids[position]]
+                    own.hosts[ids[position]] = nearest_column(
+                        sites.vectors, own.geometry[ids[position]], scratch
                     )
                 site = own.hosts[ids[position]]
             column = at.spot + spot
             evidence.candidates[row, column], evidence.nodes[row, 0, column] = ids[position], site
-            evidence.log_prior[row, column] = np.log(weights[position] / total) - 3
+            evidence.log_prior[row, column] = np.log(weights[position] / whole) - 3
             geometry = evidence.spot_geometry[row, column]
             for axis in range(4):
                 geometry[axis] = own.geometry[ids[position], axis]
@@ -143,16 +149,28 @@ _X, _Y, _Z, _SPREAD, _PRIOR, _SQUARED, _DENSITY = range(7)  # rows of the scratc
 
 @lean_kernel
 def _describe(
-    rows: Rows, own: _Proposals, sites: SiteArrays, evidence: Evidence, at: Offsets, around: Floats
+    rows: Rows,
+    own: _Proposals,
+    sites: SiteArrays,
+    evidence: Evidence,
+    at: Offsets,
+    around: Floats,
+    first: int,
+    last: int,
 ) -> None:
-    for row in range(len(rows.offsets) - 1):
+    loaded = evidence.candidates.shape[1]
+    for row in range(first, last):
         span = slice(rows.offsets[row], rows.offsets[row + 1])
         ids, weights = rows.ids[span], rows.values[span]
         if not len(ids):
             continue
-        inputs, total = evidence.inputs[row, at.input : at.input + _REMOTENESS + 1], weights.sum()
+        inputs, whole = (
+            evidence.inputs[row - first, at.input : at.input + _REMOTENESS + 1],
+            sum_of(weights),
+        )
         inputs[:] = 0
-        _load(sites, evidence.candidates[row], evidence.spot_geometry[row], around)
+        _load(sites, evidence.candidates[row, :loaded], evidence.spot_geometry[row], around)
+        loaded = evidence.nodes.shape[2]  # the areas are the same for every post
         for point in range(len(ids)):
             geometry = own.geometry[ids[point]]
             _measure(around, geometry[0], geometry[1], geometry[2])
@@ -162,7 +180,7 @@ def _describe(
                     around, reach, weights[point], inputs[_LIFT + scale], inputs[_VOTES + scale]
                 )
         for scale in range(len(SCALES)):
-            _compress(inputs[_LIFT + scale], np.float32(4) / max(total, _ONE))
+            _compress(inputs[_LIFT + scale], np.float32(4) / max(whole, _ONE))
             _compress(inputs[_VOTES + scale], np.float32(20))
 
         for spot in range(len(own.ranks)):
@@ -178,8 +196,8 @@ def _describe(
                 inputs[_REMOTENESS, column] = min(remoteness, _LARGEST_INPUT)
 
         context = evidence.context[row, at.context :]
-        context[0], context[1] = np.log1p(4 * total), np.log1p(len(ids))
-        context[2] = weights[_next_weightiest(weights, -1)] / total
+        context[0], context[1] = np.log1p(4 * whole), np.log1p(len(ids))
+        context[2] = weights[_next_weightiest(weights, -1)] / whole
         context[3] = np.log1p(around[_SPREAD, at.spot] / (SCALES[0] ** 2 * sites.squared_scale)) / 4
         context[4] = inputs[_REMOTENESS, at.spot]
 
@@ -199,10 +217,13 @@ def _load(sites: SiteArrays, candidates: Ints, spot_geometry: Floats, around: Fl
 
 @subkernel
 def _measure(around: Floats, x: np.float32, y: np.float32, z: np.float32) -> None:
-    squared = around[_SQUARED]
-    for at in range(len(squared)):
-        east, north, up = around[_X, at] - x, around[_Y, at] - y, around[_Z, at] - z
-        squared[at] = east * east + north * north + up * up
+    for at in range(0, around.shape[1], LANES):
+        east, north, up = (
+            load(around[_X], at) - x,
+            load(around[_Y], at) - y,
+            load(around[_Z], at) - z,
+        )
+        store(around[_SQUARED], at, east * east + north * north + up * up)
 
 
 @subkernel
@@ -210,19 +231,20 @@ def _add_kernel(
     around: Floats, reach: np.float32, weight: np.float32, lift: Floats, votes: Floats
 ) -> None:
     """Add a point's density relative to its mean under the prior, and its nearness from 0 to 1."""
-    density, mean = around[_DENSITY], np.float32(1e-12)
-    for at in range(len(density)):
-        width = reach + around[_SPREAD, at]
-        inverse = _ONE / (width + around[_SQUARED, at])
-        density[at] = width * inverse * inverse
-        mean += density[at] * around[_PRIOR, at]
-        votes[at] += weight * (reach * inverse) * (reach * inverse)
-    share = weight / mean
-    for at in range(len(density)):
-        lift[at] += share * density[at]
+    mean = lanes(0.0)
+    for at in range(0, len(lift), LANES):
+        width = reach + load(around[_SPREAD], at)
+        inverse = 1 / (width + load(around[_SQUARED], at))
+        density = width * inverse * inverse
+        mean += density * load(around[_PRIOR], at)
+        store(around[_DENSITY], at, density)
+        store(votes, at, load(votes, at) + weight * (reach * inverse) * (reach * inverse))
+    share = weight / (total(mean) + np.float32(1e-12))
+    for at in range(0, len(lift), LANES):
+        store(lift, at, load(lift, at) + share * load(around[_DENSITY], at))
 
 
 @subkernel
 def _compress(values: Floats, factor: np.float32) -> None:
-    for at in range(len(values)):
-        values[at] = min(quick_log(_ONE + factor * values[at]) / np.float32(2), _LARGEST_INPUT)
+    for at in range(0, len(values), LANES):
+        store(values, at, min(quick_log(1 + factor * load(values, at)) / 2, _LARGEST_INPUT))

@@ -12,16 +12,26 @@ channels wait until the shortlist says which nodes matter.
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from geolect.methods.fusion.batch import Evidence, Offsets
+from geolect.methods.fusion.batch import Evidence, Offsets, Steps
 from geolect.methods.fusion.sites import AREA_LEVEL, LEVELS, SiteArrays
-from geolect.methods.fusion.sources.text.features import FAMILIES, FAMILY_NAMES, POST, family_of
-from geolect.methods.fusion.sources.text.tables import RATIOS, SHARES, Tables
+from geolect.methods.fusion.sources.text.features import FAMILIES, FAMILY_NAMES, POST
+from geolect.methods.fusion.sources.text.lookup import Lookup
+from geolect.methods.fusion.sources.text.tables import LARGEST_RATIO, RATIOS, SHARES
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.float_bits import largest, straight_log2
-from geolect.runtime.kernels import lean_kernel, subkernel
+from geolect.runtime.kernels import bound, lean_kernel, subkernel
 from geolect.runtime.prefetch import prefetch
+from geolect.runtime.simd.lanes import LANES, Lanes, lanes, load, sqrt, store, total
+from geolect.runtime.simd.rows import (
+    copy,
+    fill,
+    largest_in,
+    padded,
+    straight_log2,
+    sum_of,
+    take,
+    zeros,
+)
 from geolect.text.ragged import Rows
 
 CHANNEL_NAMES = ("product", "mixture", "strongest")
@@ -36,299 +46,264 @@ CONTEXT = [*INPUTS, *FAMILY_NAMES, "posts"]
 
 _PRODUCT, _MIXTURE, _STRONGEST = (channel * FAMILIES for channel in range(3))
 _PER_LEVEL = 3 * FAMILIES
-_SIZES = len(INPUTS)
-_QUICK_WEIGHTS = (0.5, 0.3, 0.2)  # of words, phrases and n-grams, which repeat each other
-_ONE = np.float32(1)
+_SIZES, _POSTS = len(INPUTS), len(CONTEXT) - 1
+_MEAN, _VARIANCE, _MASS = range(3)
+_AHEAD = 8  # features whose entries are on their way from memory while one is summed
 
 
-# Where a feature's entries begin, turn to the fine nodes and end, with its mixture's mass at the
-# sites and at the level above. It is all in one record, since each look-up waits for memory.
-_SUMMARY = np.dtype(
-    [
-        ("first", np.int64),
-        ("coarse", np.uint16),
-        ("length", np.uint16),
-        ("family", np.uint32),
-        ("at_sites", np.float32),
-        ("above", np.float32),
-    ]
-)
-_ENTRIES_PER_LINE = 16  # of the processor's cache
-_AHEAD = 8  # features whose entries are on their way while one is summed
-
-
-class Lexicon(NamedTuple):
-    """`Tables` as kernels take them."""
-
-    summaries: np.ndarray
-    entries: Ints
-    background: Floats
-
-    @classmethod
-    def of(cls, keys: Ints, tables: Tables) -> "Lexicon":
-        level_starts = tables.level_starts
-        summaries = np.zeros(len(keys), _SUMMARY)
-        summaries["first"], summaries["length"] = (
-            tables.entries.offsets[:-1],
-            tables.entries.lengths,
-        )
-        summaries["family"] = family_of(keys)
-        _summarise(summaries, tables.entries.ids, level_starts[1], level_starts[AREA_LEVEL])
-        return cls(summaries, tables.entries.ids, tables.background)
-
-
-class Sums(NamedTuple):
-    """What scoring leaves for describing.
+class _Sums(NamedTuple):
+    """What scoring leaves for describing, for each post of a batch.
 
     coarse: (posts, channels × families, coarse nodes).
-    means, totals: (posts, levels, families): of the log ratios, and of the mixtures.
-    summaries: for each id of the counts.
+    totals: (posts, levels, families, 3): the log ratios' _MEAN and _VARIANCE, the mixture's _MASS.
     """
 
     coarse: Floats
-    means: Floats
     totals: Floats
-    summaries: np.ndarray
 
 
-def score(rows: Rows, lexicon: Lexicon, sites: SiteArrays, evidence: Evidence, at: Offsets) -> Sums:
-    """Add to the scores for the shortlist."""
-    posts, fine_nodes = len(rows.offsets) - 1, sites.level_starts[AREA_LEVEL]
-    sums = Sums(
-        np.zeros((posts, _PER_LEVEL, sites.level_starts[-1] - fine_nodes), np.float32),
-        np.empty((posts, LEVELS, FAMILIES), np.float32),
-        np.zeros((posts, LEVELS, FAMILIES), np.float32),
-        np.empty(len(rows.ids), _SUMMARY),
+class _Slots(NamedTuple):
+    """Where one post's channels are summed for the nodes of its candidates.
+
+    of_node: for a fine node, one more than the last column that has it, or 0.
+    of_column: (levels, candidates), in `fine` or among the coarse nodes.
+    fine: (fine levels, channels × families, slots). usual: the background of each slot.
+    entries: room for those that have a slot, each with its feature's position above its bits.
+    """
+
+    of_node: Ints
+    of_column: Ints
+    fine: Floats
+    usual: Floats
+    entries: Ints
+
+
+def steps(rows: Rows, lookup: Lookup, sites: SiteArrays, evidence: Evidence, at: Offsets) -> Steps:
+    posts, listed = len(evidence.inputs), evidence.nodes.shape[2]
+    fine_nodes, slot_count = sites.level_starts[AREA_LEVEL], padded(listed + 1)
+    sums = _Sums(zeros(posts, _PER_LEVEL, lookup.dense.shape[1]), zeros(posts, LEVELS, FAMILIES, 3))
+    of_column = np.zeros((LEVELS, evidence.candidates.shape[1]), np.int32)
+    of_column[AREA_LEVEL:, listed:] = sites.ancestors[AREA_LEVEL:, len(sites.areas) :] - fine_nodes
+    slots = _Slots(
+        np.zeros(fine_nodes, np.uint16),
+        of_column,
+        zeros(AREA_LEVEL, _PER_LEVEL, slot_count),
+        zeros(slot_count),
+        np.empty(2 * sites.level_starts[-1] + 1, np.int64),
     )
-    fine = np.zeros((FAMILIES, fine_nodes), np.float32)
-    _score(rows, lexicon, sites.level_starts, evidence, at, sums, fine)
-    return sums
-
-
-def describe(
-    rows: Rows, lexicon: Lexicon, sites: SiteArrays, evidence: Evidence, at: Offsets, sums: Sums
-) -> None:
-    """Write INPUTS and CONTEXT."""
-    column_of = np.zeros(sites.level_starts[AREA_LEVEL], np.uint16)
-    usual = np.empty(evidence.candidates.shape[1], np.float32)
-    _describe(rows, lexicon, sites, evidence, at, sums, column_of, usual)
-
-
-@lean_kernel
-def _summarise(summaries: np.ndarray, entries: Ints, site_count: int, fine_nodes: int) -> None:
-    for summary in summaries:
-        coarse, at_sites, above = 0, np.float32(0), np.float32(0)
-        for at in range(summary["first"], summary["first"] + summary["length"]):
-            entry = entries[np.uint64(at)]
-            node, code = entry >> 16, np.float32(entry & 255) / np.float32(255)
-            share = code * code * code
-            coarse += node >= fine_nodes
-            at_sites += share if node < site_count else np.float32(0)
-            above += share if site_count <= node < fine_nodes else np.float32(0)
-        summary["coarse"], summary["at_sites"], summary["above"] = coarse, at_sites, above
+    return Steps(
+        bound(_score, rows, lookup, sites, evidence, at, sums, zeros(FAMILIES, padded(fine_nodes))),
+        bound(_describe, rows, lookup, sites, evidence, at, sums, slots),
+    )
 
 
 @lean_kernel
 def _score(
     rows: Rows,
-    lexicon: Lexicon,
-    level_starts: Ints,
+    lookup: Lookup,
+    sites: SiteArrays,
     evidence: Evidence,
     at: Offsets,
-    sums: Sums,
+    sums: _Sums,
     fine: Floats,
+    first: int,
+    last: int,
 ) -> None:
-    for position in range(len(rows.ids)):  # a loop of its own, so that the waits for memory overlap
-        sums.summaries[position] = lexicon.summaries[np.uint32(rows.ids[position])]
-    for row in range(len(rows.offsets) - 1):
-        context, coarse = evidence.context[row, at.context :], sums.coarse[row]
+    starts = sites.level_starts
+    for row in range(first, last):
+        context, scores = evidence.context[row, at.context :], evidence.scores[row - first]
+        coarse, totals = sums.coarse[row - first], sums.totals[row - first]
+        coarse[:] = totals[:] = 0
         for position in range(rows.offsets[row], rows.offsets[row + 1]):
-            coming = sums.summaries[min(position + _AHEAD, len(rows.ids) - 1)]
-            for line in range(0, coming["length"] + _ENTRIES_PER_LINE - 1, _ENTRIES_PER_LINE):
-                prefetch(lexicon.entries, coming["first"] + line)
-            summary, weight = sums.summaries[position], np.sqrt(rows.values[position])
-            if rows.ids[position] == POST:
-                context[_SIZES + FAMILIES] = np.log(rows.values[position])
+            _fetch_ahead(lookup, rows.ids, position)
+            feature, weight = np.uint32(rows.ids[position]), np.sqrt(rows.values[position])
+            summary = lookup.summaries[feature]
+            if feature == POST:
+                context[_POSTS] = np.log(rows.values[position])
             if summary["length"]:
-                family, first = summary["family"], summary["first"]
-                middle, last = first + summary["coarse"], first + summary["length"]
-                evidence.informed[row, at.source] = True
+                evidence.informed[row, at.source], family = True, summary["family"]
                 context[_SIZES + family] += weight
-                sums.totals[row, 0, family] += weight * summary["at_sites"]
-                sums.totals[row, 1, family] += weight * summary["above"]
-                _add_coarse(lexicon.entries[first:middle], weight, family, fine.shape[1], coarse)
-                _add_fine(lexicon.entries[middle:last], weight, fine[family])
+                totals[0, family, _MASS] += weight * summary["at_sites"]
+                totals[1, family, _MASS] += weight * summary["above"]
+                _add_coarse(lookup, summary, weight, starts[AREA_LEVEL], coarse[family:])
+                for entry in lookup.entries[_fine_part(summary)]:
+                    fine[family, np.uint32(entry >> 16)] += weight * RATIOS[np.uint8(entry >> 8)]
         if not evidence.informed[row, at.source]:
-            context[_SIZES + FAMILIES] = 0
+            context[_POSTS] = 0
             continue
 
+        for level in range(LEVELS):
+            own = slice(starts[level], starts[level + 1])
+            ratios, skipped = (fine, 0) if level < AREA_LEVEL else (coarse, starts[AREA_LEVEL])
+            _add_scores(
+                ratios, own.start - skipped, lookup.background[own], scores[own], totals[level]
+            )
         for family in range(FAMILIES):
+            fill(0, fine[family])
             context[_SIZES + family] = np.log1p(context[_SIZES + family])
-            for level in range(LEVELS):
-                start, stop = level_starts[level], level_starts[level + 1]
-                if level < AREA_LEVEL:
-                    ratios = fine[family, start:stop]
-                else:
-                    own = slice(start - fine.shape[1], stop - fine.shape[1])
-                    ratios = sums.coarse[row, _PRODUCT + family, own]
-                    sums.totals[row, level, family] = _sum(sums.coarse[row, _MIXTURE + family, own])
-                weight, scores = (
-                    np.float32(_QUICK_WEIGHTS[family]),
-                    evidence.scores[row, start:stop],
-                )
-                mean, variance = _add_scores(ratios, weight, lexicon.background[start:stop], scores)
-                sums.means[row, level, family] = mean
-                context[level * _PER_LEVEL + _PRODUCT + family] = _ONE + variance
-        fine[:] = 0
 
 
 @subkernel
-def _add_coarse(entries: Ints, weight: np.float32, family: int, first: int, sums: Floats) -> None:
-    product, mixture = sums[_PRODUCT + family], sums[_MIXTURE + family]
-    strongest = sums[_STRONGEST + family]
-    for entry in entries:
-        node, ratio = np.uint32((entry >> 16) - first), RATIOS[np.uint8(entry >> 8)]
-        product[node] += weight * ratio
-        mixture[node] += weight * SHARES[np.uint8(entry)]
-        strongest[node] = max(strongest[node], ratio)
+def _fetch_ahead(lookup: Lookup, ids: Ints, position: int) -> None:
+    prefetch(lookup.summaries, ids[min(position + 3 * _AHEAD, len(ids) - 1)])
+    summary = lookup.summaries[np.uint32(ids[min(position + _AHEAD, len(ids) - 1)])]
+    start = summary["first"]
+    if summary["dense_row"] >= 0:
+        start += summary["coarse"]
+        for line in range(0, lookup.dense.shape[1] + 31, 32):
+            prefetch(lookup.dense[summary["dense_row"]], line)
+    for line in range(0, 64, 16):
+        prefetch(lookup.entries, start + line)
 
 
 @subkernel
-def _add_fine(entries: Ints, weight: np.float32, ratios: Floats) -> None:
-    for entry in entries:
-        ratios[np.uint32(entry >> 16)] += weight * RATIOS[np.uint8(entry >> 8)]
+def _fine_part(summary: np.void) -> slice:
+    return slice(summary["first"] + summary["coarse"], summary["first"] + summary["length"])
 
 
 @subkernel
-def _sum(values: Floats) -> np.float32:
-    total = np.float32(0)
-    for at in range(len(values)):
-        total += values[at]
-    return total
+def _add_coarse(
+    lookup: Lookup, summary: np.void, weight: np.float32, fine_nodes: int, sums: Floats
+) -> None:
+    if summary["dense_row"] < 0:
+        for entry in lookup.entries[summary["first"] : summary["first"] + summary["coarse"]]:
+            _add_entry(entry, weight, np.uint32((entry >> 16) - fine_nodes), sums)
+        return
+    codes = lookup.dense[summary["dense_row"]]
+    product, mixture, strongest = sums[_PRODUCT], sums[_MIXTURE], sums[_STRONGEST]
+    for at in range(0, len(codes), LANES):
+        ratio, share = (load(codes, at) >> 8) * (1 / 255), (load(codes, at) & 255) * (1 / 255)
+        ratio, share = LARGEST_RATIO * ratio * ratio, share * share * share
+        store(product, at, load(product, at) + weight * ratio)
+        store(mixture, at, load(mixture, at) + weight * share)
+        store(strongest, at, max(load(strongest, at), ratio))
 
 
 @subkernel
-def _add_scores(
-    ratios: Floats, weight: np.float32, background: Floats, scores: Floats
-) -> tuple[np.float32, np.float32]:
-    """Returns the mean and the variance of the log ratios under the background."""
-    mean = square = np.float32(0)
-    for node in range(len(ratios)):
-        scores[node] += weight * ratios[node]
-        mean += background[node] * ratios[node]
-        square += background[node] * ratios[node] * ratios[node]
-    return mean, max(square - mean * mean, np.float32(0))
+def _add_entry(entry: np.int32, weight: np.float32, column: np.uint32, sums: Floats) -> None:
+    """`sums` begin at the row of the feature's family."""
+    ratio = RATIOS[np.uint8(entry >> 8)]
+    sums[_PRODUCT, column] += weight * ratio
+    sums[_MIXTURE, column] += weight * SHARES[np.uint8(entry)]
+    sums[_STRONGEST, column] = max(sums[_STRONGEST, column], ratio)
+
+
+@subkernel
+def _add_scores(ratios: Floats, first: int, usual: Floats, scores: Floats, totals: Floats) -> None:
+    """For one level. Also write each family's mean and variance under the background."""
+    own = slice(first, first + len(scores))
+    words, phrases, ngrams = ratios[0, own], ratios[1, own], ratios[2, own]
+    of_words = of_phrases = of_ngrams = (lanes(0.0), lanes(0.0))
+    for at in range(0, len(scores), LANES):
+        word, phrase, ngram = load(words, at), load(phrases, at), load(ngrams, at)
+        # The families repeat each other, so their weights sum to 1.
+        store(scores, at, load(scores, at) + 0.5 * word + 0.3 * phrase + 0.2 * ngram)
+        of_words = _add_moments(of_words, word, load(usual, at))
+        of_phrases = _add_moments(of_phrases, phrase, load(usual, at))
+        of_ngrams = _add_moments(of_ngrams, ngram, load(usual, at))
+    for family, (mean, square) in enumerate((of_words, of_phrases, of_ngrams)):
+        totals[family, _MEAN] = total(mean)
+        totals[family, _VARIANCE] = max(total(square) - total(mean) ** 2, 0)
+
+
+@subkernel
+def _add_moments(sums: tuple[Lanes, Lanes], values: Lanes, weights: Lanes) -> tuple[Lanes, Lanes]:
+    return sums[0] + weights * values, sums[1] + weights * values * values
 
 
 @lean_kernel
 def _describe(
     rows: Rows,
-    lexicon: Lexicon,
+    lookup: Lookup,
     sites: SiteArrays,
     evidence: Evidence,
     at: Offsets,
-    sums: Sums,
-    column_of: Ints,
-    usual: Floats,
+    sums: _Sums,
+    slots: _Slots,
+    first: int,
+    last: int,
 ) -> None:
-    listed = evidence.nodes.shape[2]
-    for row in range(len(rows.offsets) - 1):
+    listed, starts = evidence.nodes.shape[2], sites.level_starts
+    for row in range(first, last):
         if not evidence.informed[row, at.source]:
             continue
-        inputs, nodes = evidence.inputs[row, at.input :], evidence.nodes[row]
-        context = evidence.context[row, at.context :]
-
-        # A fine node's channels are summed in the last column that has it, counting from 1.
-        for level in range(AREA_LEVEL):
-            for column in range(listed):
-                column_of[nodes[level, column]] = column + 1
-        inputs[: AREA_LEVEL * _PER_LEVEL, : listed + 1] = 0
-        for position in range(rows.offsets[row], rows.offsets[row + 1]):
-            summary = sums.summaries[position]
-            first, family = summary["first"], summary["family"]
-            entries = lexicon.entries[first + summary["coarse"] : first + summary["length"]]
-            weight = np.sqrt(rows.values[position])
-            _add_listed(entries, weight, family, sites.level_starts[1], column_of, inputs)
-
+        nodes = evidence.nodes[row]
+        _sum_listed(rows, row, lookup, nodes, starts, slots)
         for level in range(LEVELS):
-            channels = inputs[level * _PER_LEVEL : (level + 1) * _PER_LEVEL]
-            if level < AREA_LEVEL:  # where areas have nothing, so that one stands for them all
-                distinct = listed + 1
-                _copy_shared(nodes[level], column_of, channels)
-                usual[listed] = 0
+            context = evidence.context[row, at.context + level * _PER_LEVEL :]
+            inputs = evidence.inputs[row - first, at.input + level * _PER_LEVEL :]
+            totals, columns = sums.totals[row - first, level], slots.of_column[level]
+            if level < AREA_LEVEL:
+                channels, start, usual = slots.fine[level], 0, slots.usual
+                take(lookup.background, nodes[level], usual[1 : listed + 1])
             else:
-                distinct = len(usual)
-                area_nodes = sites.ancestors[level, len(sites.areas) :]
-                _look_up(lexicon.background, area_nodes, 0, usual[listed:])
-                for channel in range(_PER_LEVEL):
-                    of_nodes, first = sums.coarse[row, channel], len(column_of)
-                    _look_up(of_nodes, nodes[level], first, channels[channel])
-                    _look_up(of_nodes, area_nodes, first, channels[channel, listed:])
-            _look_up(lexicon.background, nodes[level], 0, usual)
+                channels, start = sums.coarse[row - first], starts[level] - starts[AREA_LEVEL]
+                usual = lookup.background[starts[level] : starts[level + 1]]
+                for family in range(FAMILIES):
+                    mixture = channels[_MIXTURE + family, start : start + len(usual)]
+                    totals[family, _MASS] = sum_of(mixture)
+            _scale(channels, start, usual, totals, context)
 
-            about = context[level * _PER_LEVEL :]
-            for family in range(FAMILIES):
-                mean, variance = sums.means[row, level, family], about[_PRODUCT + family]
-                total = np.float32(0.02) + sums.totals[row, level, family]
-                _standardise(channels[_PRODUCT + family, :distinct], mean, variance)
-                _to_log_lift(channels[_MIXTURE + family, :distinct], total, usual)
-                about[_PRODUCT + family] = np.log(variance)
-                about[_MIXTURE + family] = np.log(total)
-                about[_STRONGEST + family] = largest(channels[_STRONGEST + family, :distinct])
             for channel in range(_PER_LEVEL):
-                channels[channel, distinct:] = channels[channel, distinct - 1]
+                values, written = channels[channel], inputs[channel]
+                take(values, columns, written if level > AREA_LEVEL else written[:listed])
+                if level < AREA_LEVEL:  # where areas have nothing
+                    fill(values[0], written[listed:])
+                elif level == AREA_LEVEL:
+                    copy(values, written[listed:])
+            for channel in range(_STRONGEST, _PER_LEVEL):
+                context[channel] = largest_in(inputs[channel])
 
 
 @subkernel
-def _add_listed(
-    entries: Ints, weight: np.float32, family: int, site_count: int, column_of: Ints, sums: Floats
+def _sum_listed(
+    rows: Rows, row: int, lookup: Lookup, nodes: Ints, starts: Ints, slots: _Slots
 ) -> None:
-    for start in range(0, len(entries), 64):
-        # Which entries are wanted is first noted in bits, as a branch is too often mispredicted.
-        block, wanted = entries[start : start + 64], np.uint64(0)
-        for at in range(len(block)):
-            wanted |= np.uint64(column_of[np.uint32(block[at] >> 16)] > 0) << np.uint64(at)
-        while wanted:
-            entry = block[trailing_zeros(wanted)]
-            wanted &= wanted - np.uint64(1)
-            node, ratio = np.uint32(entry >> 16), RATIOS[np.uint8(entry >> 8)]
-            share, column = SHARES[np.uint8(entry)], np.uint32(column_of[node] - 1)
-            first = family + (_PER_LEVEL if node >= site_count else 0)
-            strongest = np.uint32(first + _STRONGEST)
-            sums[np.uint32(first + _PRODUCT), column] += weight * ratio
-            sums[np.uint32(first + _MIXTURE), column] += weight * share
-            sums[strongest, column] = max(sums[strongest, column], ratio)
+    """Give the listed candidates' nodes their slots, and sum the fine ones' channels there."""
+    for level in range(AREA_LEVEL):
+        for column, node in enumerate(nodes[level]):
+            slots.of_node[np.uint32(node)] = column + 1
+    slots.fine[:] = 0
+
+    # The wanted entries are picked out first, since a branch on each is too often mispredicted.
+    count, last = 0, rows.offsets[row + 1] - 1
+    for position in range(rows.offsets[row], last + 1):
+        for entry in lookup.entries[_fine_part(lookup.summaries[np.uint32(rows.ids[position])])]:
+            slots.entries[np.uint64(count)] = position << 32 | entry
+            count += slots.of_node[np.uint32(entry >> 16)] > 0
+        if position == last or 2 * count >= len(slots.entries):
+            for found in slots.entries[:count]:
+                own, node = np.uint32(found >> 32), np.uint32(found) >> 16
+                family = lookup.summaries[np.uint32(rows.ids[own])]["family"]
+                channels = slots.fine[np.uint8(node >= starts[1]), family:]
+                _add_entry(
+                    np.int32(found), np.sqrt(rows.values[own]), slots.of_node[node], channels
+                )
+            count = 0
+
+    for level in range(LEVELS):
+        for column, node in enumerate(nodes[level]):
+            is_fine = level < AREA_LEVEL
+            slot = slots.of_node[np.uint32(node)] if is_fine else node - starts[AREA_LEVEL]
+            slots.of_column[level, column] = slot
+    for level in range(AREA_LEVEL):
+        for node in nodes[level]:
+            slots.of_node[np.uint32(node)] = 0
 
 
 @subkernel
-def _copy_shared(nodes: Ints, column_of: Ints, channels: Floats) -> None:
-    """Give each column the sums of the last one with its node, and reset `column_of`."""
-    for column in range(len(nodes)):
-        last = np.uint32(column_of[nodes[column]] - 1)
-        for channel in range(_PER_LEVEL):
-            channels[channel, column] = channels[channel, last]
-    for node in nodes:
-        column_of[node] = 0
-
-
-@subkernel
-def _look_up(source: Floats, nodes: Ints, first: int, values: Floats) -> None:
-    for at in range(len(nodes)):
-        values[at] = source[np.uint32(nodes[at] - first)]
-
-
-@subkernel
-def _standardise(ratios: Floats, mean: np.float32, variance: np.float32) -> None:
-    """Centre log ratios and compress them, as long texts overstate."""
-    scale = _ONE / np.sqrt(np.sqrt(variance))
-    for at in range(len(ratios)):
-        centred = (ratios[at] - mean) * scale
-        ratios[at] = centred / np.sqrt(np.sqrt(_ONE + centred * centred))
-
-
-@subkernel
-def _to_log_lift(mixture: Floats, total: np.float32, background: Floats) -> None:
-    """Turn a mixture into the log of its ratio to the background, shifted and scaled."""
-    for at in range(len(mixture)):
-        lift = np.float32(0.05) + mixture[at] / (total * (background[at] + np.float32(1e-6)))
-        mixture[at] = (straight_log2(lift) + np.float32(2)) * np.float32(0.4194304)
+def _scale(channels: Floats, first: int, usual: Floats, totals: Floats, context: Floats) -> None:
+    """For one level: centre the log ratios and compress them, as long texts overstate, and turn
+    the mixtures into logs of their ratio to the background."""
+    own = slice(first, first + len(usual))
+    for family in range(FAMILIES):
+        ratios, mixture = channels[_PRODUCT + family, own], channels[_MIXTURE + family, own]
+        variance = np.float32(1) + totals[family, _VARIANCE]
+        mass = np.float32(0.02) + totals[family, _MASS]
+        context[_PRODUCT + family], context[_MIXTURE + family] = np.log(variance), np.log(mass)
+        mean, scale = totals[family, _MEAN], np.float32(1) / np.sqrt(np.sqrt(variance))
+        for at in range(0, len(usual), LANES):
+            centred = (load(ratios, at) - mean) * scale
+            store(ratios, at, centred / sqrt(sqrt(1 + centred * centred)))
+            lift = 0.05 + load(mixture, at) / (mass * (load(usual, at) + 1e-6))
+            store(mixture, at, (straight_log2(lift) + 2) * 0.4194304)

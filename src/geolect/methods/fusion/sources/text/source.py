@@ -9,7 +9,7 @@ from geolect.core.corpus import Corpus
 from geolect.core.posts import Posts
 from geolect.geo.places import Spots
 from geolect.geo.privacy import PEOPLE_TO_KEEP, PEOPLE_TO_SHOW
-from geolect.methods.fusion.batch import Evidence, Offsets
+from geolect.methods.fusion.batch import Evidence, Offsets, Steps
 from geolect.methods.fusion.shards import Shards
 from geolect.methods.fusion.sites import Sites
 from geolect.methods.fusion.sources.text import inputs as kernels
@@ -20,10 +20,12 @@ from geolect.methods.fusion.sources.text.features import (
     count_features,
     family_of,
 )
+from geolect.methods.fusion.sources.text.lookup import Lookup
 from geolect.methods.fusion.sources.text.tables import Tables, build_tables
 from geolect.methods.fusion.sources.text.uses import Uses, find_lexicon
 from geolect.runtime.arrays import Bools, Floats, Ints
 from geolect.runtime.records import check_array, check_keys, require, stored
+from geolect.text.keys import KeyFinder
 from geolect.text.ragged import Counts
 
 FAMILIAR_AUTHORS = 30
@@ -63,25 +65,22 @@ class TextSource:
         raise NotImplementedError("text proposes no spots")
 
     def encode(self, posts: Posts) -> Counts:
-        return _encode(posts, self.name, self.lexicon, self.ngram_lengths, self.familiar)
+        return _encode(posts, self.name, self.ngram_lengths, *self._finders)
 
-    def propose(
-        self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets
-    ) -> kernels.Sums:
-        return kernels.score(counts.arrays, self._lexicon, sites.arrays, evidence, at)
-
-    def describe(
-        self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets, notes: kernels.Sums
-    ) -> None:
-        kernels.describe(counts.arrays, self._lexicon, sites.arrays, evidence, at, notes)
+    def steps(self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets) -> Steps:
+        return kernels.steps(counts.arrays, self._lookup, sites.arrays, evidence, at)
 
     def without_silent_features(self) -> "TextSource":
         tables, telling = self.tables.without_silent_features()
         return replace(self, lexicon=self.lexicon[telling], tables=tables)
 
     @cached_property
-    def _lexicon(self) -> kernels.Lexicon:
-        return kernels.Lexicon.of(self.lexicon, self.tables)
+    def _finders(self) -> tuple[KeyFinder, KeyFinder]:
+        return KeyFinder(self.lexicon), KeyFinder(self.familiar)
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup.of(self.lexicon, self.tables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +92,7 @@ class TextLearner:
     name: str
     sites: Sites
     lexicon: Ints
+    finder: KeyFinder
     uses: Counts
     authors: Ints
     may_keep: Bools
@@ -106,12 +106,15 @@ class TextLearner:
     def count(cls, shards: Shards, sites: Sites, column: str) -> "TextLearner":
         """Two passes over the posts: for the features that authors share, and for their places."""
         lexicon = find_lexicon(shards, column)
-        total = shards.reduce("Counting", partial(Uses.of, sites, lexicon, column), Uses.total)
+        finder = KeyFinder(lexicon)
+        total = shards.reduce("Counting", partial(Uses.of, sites, finder, column), Uses.total)
         allowed = total.people.reaches(PEOPLE_TO_KEEP), total.people.reaches(PEOPLE_TO_SHOW)
-        return cls(column, sites, lexicon, total.by_site.transposed(), total.authors, *allowed)
+        return cls(
+            column, sites, lexicon, finder, total.by_site.transposed(), total.authors, *allowed
+        )
 
     def encode(self, posts: Posts) -> Counts:
-        return _encode(posts, self.name, self.lexicon, NGRAM_LENGTHS, self._familiar)
+        return _encode(posts, self.name, NGRAM_LENGTHS, self.finder, KeyFinder(self._familiar))
 
     def source(self, sites: Sites, needed: Counts | None, without: Corpus | None) -> TextSource:
         if without is None:
@@ -119,7 +122,7 @@ class TextLearner:
         wanted = np.full(len(self.lexicon), needed is None)
         if needed is not None:
             wanted[needed.ids] = True
-        less = Uses.of(self.sites, self.lexicon, self.name, without).by_site.transposed()
+        less = Uses.of(self.sites, self.finder, self.name, without).by_site.transposed()
         site_uses = np.maximum(self._site_uses - _column_sums(less), 0) * (sites.prior > 0)
         return self._build(wanted, less, site_uses)[0]
 
@@ -160,7 +163,7 @@ def learn_text(shards: Shards, sites: Sites, columns: list[str]) -> list[TextLea
 
 
 def _encode(
-    posts: Posts, column: str, lexicon: Ints, ngram_lengths: Ints, familiar: Ints
+    posts: Posts, column: str, ngram_lengths: Ints, lexicon: KeyFinder, familiar: KeyFinder
 ) -> Counts:
     tokens = posts.tokens_of(column)
     return count_features(tokens, lexicon, ngram_lengths, familiar).pooled(

@@ -20,12 +20,14 @@ from geolect.runtime.threads import parallel_map
 from geolect.text.ragged import Counts, Ragged, Rows, offsets_of
 
 # What the one-byte codes of an entry stand for. They are part of the file format.
-_LARGEST_RATIO = 12.0
-RATIOS = (_LARGEST_RATIO * (np.arange(256) / 255) ** 2).astype(np.float32)
+LARGEST_RATIO = 12.0
+RATIOS = (LARGEST_RATIO * (np.arange(256) / 255) ** 2).astype(np.float32)
 SHARES = ((np.arange(256) / 255) ** 3).astype(np.float32)
 
 _TRUSTING, _DOUBTING = 0.3, 1.0  # the prior on trust, in authors
-_SMALLEST_RATIO = 0.6  # weaker entries cost time and space, and add nothing
+# Weaker entries cost time and space, and add nothing. An entry's worth is the share of the
+# feature's uses that lie at its node, times its squared log ratio.
+_SMALLEST_RATIO, _LEAST_WORTH = 0.15, 0.0025
 _MOST_ENTRIES = np.array([128, 128, 28])  # at one level, by family. N-grams are many and vague
 _USES_PER_TASK = 200_000
 
@@ -255,9 +257,12 @@ def _write_entries(
 
     for at in range(count):
         ratio = (one + odds * work[_SEEN, at] / work[_EXPECTED, at]) / others
-        if ratio > np.exp(_SMALLEST_RATIO) and work[_PROMINENCE, at] > threshold:
-            ratio_code = min(int(255 * np.sqrt(np.log(ratio) / _LARGEST_RATIO) + 0.5), 255)
-            share_code = int(255 * (trust * work[_SEEN, at] / total) ** np.float32(1 / 3) + 0.5)
+        if ratio <= np.exp(_SMALLEST_RATIO) or work[_PROMINENCE, at] <= threshold:
+            continue
+        log_ratio, share = np.log(ratio), work[_SEEN, at] / total
+        if share * log_ratio * log_ratio >= _LEAST_WORTH:
+            ratio_code = min(int(255 * np.sqrt(log_ratio / LARGEST_RATIO) + 0.5), 255)
+            share_code = int(255 * (trust * share) ** np.float32(1 / 3) + 0.5)
             entries[written] = nodes[at] << 16 | ratio_code << 8 | share_code
             written += 1
     return written

@@ -19,6 +19,7 @@ from geolect.methods.fusion.sources.text.features import (
 )
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.kernels import kernel
+from geolect.text.keys import KeyFinder
 from geolect.text.ragged import Counts, Ragged, Rows
 
 MOST_FEATURES = 3_000_000
@@ -59,7 +60,7 @@ class Uses:
     people: Headcount
 
     @classmethod
-    def of(cls, sites: Sites, lexicon: Ints, column: str, corpus: Corpus) -> "Uses":
+    def of(cls, sites: Sites, lexicon: KeyFinder, column: str, corpus: Corpus) -> "Uses":
         """From all the documents of some authors."""
         tokens = corpus.tokens_of(column)
         counts = count_features(tokens, lexicon, NGRAM_LENGTHS).pooled(tokens.owners, len(corpus))
