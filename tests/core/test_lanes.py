@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numba import TypingError, njit
 
-from geolect.runtime.kernels import bound
 from geolect.runtime.simd import rows
 from geolect.runtime.simd.lanes import (
     LANES,
@@ -124,17 +123,6 @@ def test_the_quick_logarithms(values):
 def test_an_array_that_lanes_would_misread_is_refused(unfit):
     with pytest.raises(TypingError):
         summaries(unfit)
-
-
-def test_a_bound_kernel_suits_its_arguments():
-    @njit
-    def double(values, first, last):
-        for at in range(first, last):
-            values[at] *= 2
-
-    for values in np.ones(4), np.ones(4, np.int16), np.ones(8)[::2]:
-        bound(double, values)(1, 3)
-        assert values.tolist() == [1, 2, 2, 1]
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")

@@ -25,7 +25,6 @@ from geolect.methods.fusion.sources.text.features import (
 )
 from geolect.methods.fusion.sources.text.lookup import Lookup
 from geolect.methods.fusion.sources.text.source import TextLearner
-from geolect.runtime.threads import spans
 from geolect.text.tokenizer import tokenize
 
 POSTS = lisbon.posts(1200)
@@ -212,18 +211,15 @@ def test_the_gradient_matches_finite_differences(gatherer, examples, network):
         assert (loss(step) - loss(-step)) / 2 == pytest.approx(gradient @ step, rel=0.01)
 
 
-def test_evidence_is_the_same_in_batches(gatherer):
+def test_a_posts_evidence_owes_nothing_to_the_posts_before_it(gatherer):
     features = gatherer.averaged(encode(gatherer.sources, Posts(TEXTS * 2)))
     whole = gatherer.gather(features)
-    batched, steps = gatherer.plan(features, 5)
-    for span in spans(len(features), 5):
-        for step in steps:
-            step(span.start, span.stop)
-        written = whole.informed[span][:, gatherer.source_of_input]
-        inputs = batched.inputs[: len(written)]
-        assert np.array_equal(inputs[written], whole.inputs[span][written])
-    for name in "informed", "candidates", "log_prior", "context":
-        assert np.array_equal(getattr(batched, name), getattr(whole, name))
+    for row in range(len(features)):
+        alone = gatherer.gather(features[row : row + 1])
+        written = whole.informed[row, gatherer.source_of_input]
+        assert np.array_equal(alone.inputs[0, written], whole.inputs[row, written])
+        for name in "informed", "candidates", "log_prior", "context":
+            assert np.array_equal(getattr(alone, name)[0], getattr(whole, name)[row])
 
 
 def test_both_layouts_of_a_feature_are_checked(gatherer):

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba._dispatcher import compute_fingerprint
 from numba.core import caching, event
 from numba.core.runtime import rtsys
 
@@ -19,12 +18,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Loops may be reordered so that they vectorise, but NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _OPTIONS = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
-_entry_points: dict[tuple[Any, bytes], Callable[..., None]] = {}
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    return _cached(function)
+    return cached(function, function)
 
 
 def lean_kernel(function: F) -> F:
@@ -32,13 +30,14 @@ def lean_kernel(function: F) -> F:
 
     Counting takes a lock for each slice and subkernel call: a sixth of the time of locating.
     """
-    return _cached(function, _nrt=False)
+    return cached(function, function, _nrt=False)
 
 
-def _cached(function: F, **options: bool) -> F:
+def cached(function: F, known_as: Callable[..., Any], **options: bool) -> F:
+    """Compile a function, whose cache has the name and watches the file of `known_as`."""
     compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # neither the package's folder nor the user's cache can be written
-        compiled._cache = _ForgivingCache(function)
+        compiled._cache = _ForgivingCache(known_as)
     return cast(F, compiled)
 
 
@@ -48,18 +47,6 @@ def subkernel(function: F) -> F:
     The cache watches only its callers' file and this folder, so keep it in one of those.
     """
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
-
-
-def bound(compiled: Any, *arguments: Any) -> Callable[[int, int], None]:
-    """`partial`, for a kernel that takes two more integers and is called many times.
-
-    The arguments' types are checked only here. On each call that would take as long as a post.
-    """
-    example = *arguments, 0, 0
-    key = compiled, compute_fingerprint(example)
-    if key not in _entry_points:
-        _entry_points[key] = compiled.compile(numba.typeof(example).types)
-    return functools.partial(_entry_points[key], *arguments)
 
 
 class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]

@@ -1,10 +1,11 @@
 """The arrays that sources fill in for some posts, as kernels take them."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from geolect.runtime.arrays import Bools, Floats, Ints
+from geolect.runtime.steps import Step
 
+POSTS_PER_BATCH = 8  # so that what the steps hand on stays in the processor's cache
 IMPOSSIBLE = -60  # as a log probability
 
 
@@ -19,7 +20,7 @@ class Evidence(NamedTuple):
     inputs: (posts, inputs, candidates).
     context: (posts, context).
 
-    `scores` and `inputs` are large, so they hold only the batch at hand, from its first post on.
+    `scores` have rows for one batch, which each batch uses in turn. So may `inputs`.
     """
 
     informed: Bools
@@ -39,9 +40,6 @@ class Offsets(NamedTuple):
     input: int
     context: int
     spot: int
-
-
-Step = Callable[[int, int], None]  # fills in the batch of posts from one row up to another
 
 
 class Steps(NamedTuple):

@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
+from geolect.methods.fusion.batch import POSTS_PER_BATCH
 from geolect.methods.fusion.evidence import Gatherer
 from geolect.methods.fusion.examples import Examples
 from geolect.methods.fusion.network import Activations, Inputs, Network, softmax
 from geolect.methods.fusion.shortlist import BIAS
 from geolect.runtime.arrays import Floats, Ints
+from geolect.runtime.steps import run
 
 HIDDEN = 8  # and as many again for many inputs, and for a network that starts from another
 _MANY_INPUTS = 60
@@ -57,7 +59,8 @@ def forward(network: Network, given: Inputs) -> tuple[Floats, Activations]:
     """The probabilities of all rows' candidates, and how they came about."""
     scores = np.empty_like(given.log_prior)
     through = network.activations(*scores.shape)
-    network.step(given, np.ones(len(scores), np.bool_), scores, through)(0, len(scores))
+    step = network.step(given, np.ones(len(scores), np.bool_), scores, through)
+    run([step], len(scores), POSTS_PER_BATCH)
     return softmax(scores), through
 
 

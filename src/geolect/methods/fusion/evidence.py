@@ -19,11 +19,12 @@ from geolect.core.features import Features
 from geolect.core.posts import TEXT, Posts
 from geolect.geo.places import Spots
 from geolect.methods.fusion import shortlist
-from geolect.methods.fusion.batch import IMPOSSIBLE, Evidence, Offsets, Step, Steps
+from geolect.methods.fusion.batch import IMPOSSIBLE, POSTS_PER_BATCH, Evidence, Offsets, Steps
 from geolect.methods.fusion.sites import LEVELS, Sites
 from geolect.methods.fusion.sources.text.features import posts_in
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.simd.rows import aligned, padded, zeros
+from geolect.runtime.steps import Step, run
 from geolect.text.ragged import Counts
 
 
@@ -126,24 +127,22 @@ class Gatherer:
         return _scaled(self.sources, features, 1 / posts_in(features.text))
 
     def gather(self, features: Features) -> Evidence:
-        """In one batch. The inputs of a source that is not informed are left unwritten."""
+        """The inputs of a source that is not informed about a post are left unwritten."""
         evidence, steps = self.plan(features, len(features))
-        for step in steps:
-            step(0, len(features))
+        run(steps, len(features), POSTS_PER_BATCH)
         return evidence
 
-    def plan(self, features: Features, batch_size: int) -> tuple[Evidence, list[Step]]:
-        """Blank evidence, and the steps that fill in a batch of it."""
+    def plan(self, features: Features, input_rows: int) -> tuple[Evidence, list[Step]]:
+        """Blank evidence, and the steps that fill it in."""
         sites, count = self.sites, len(features)
-        batch_size = min(batch_size, count)
         evidence = Evidence(
             informed=np.zeros((count, len(self.sources) + 1), np.bool_),
-            scores=zeros(batch_size, padded(sites.node_count + 1)),
+            scores=zeros(POSTS_PER_BATCH, padded(sites.node_count + 1)),
             candidates=np.full((count, self.width), -1, np.int32),
             spot_geometry=np.zeros((count, self.spot_count, 4), np.float32),
             nodes=np.zeros((count, LEVELS, self.listed), np.int32),
             log_prior=np.full((count, self.width), IMPOSSIBLE, np.float32),
-            inputs=aligned(batch_size, len(self.inputs), self.width),
+            inputs=aligned(input_rows, len(self.inputs), self.width),
             context=np.zeros((count, len(self.context)), np.float32),
         )
         steps = [

@@ -6,14 +6,13 @@ import numpy as np
 
 from geolect.core.distribution import Distribution
 from geolect.core.features import Features
+from geolect.methods.fusion.batch import POSTS_PER_BATCH
 from geolect.methods.fusion.calibration import Calibration, patterns_of
 from geolect.methods.fusion.evidence import Gatherer
 from geolect.methods.fusion.network import Inputs, Network, softmax
 from geolect.methods.fusion.sources.text.features import posts_in
 from geolect.runtime.records import stored
-from geolect.runtime.threads import spans
-
-_POSTS_PER_BATCH = 16  # so that their evidence stays in the processor's cache
+from geolect.runtime.steps import run
 
 
 @stored("fusion.calibrated_network")
@@ -30,7 +29,7 @@ def infer(
     gatherer: Gatherer, networks: Networks, features: Features, objective: str | float
 ) -> Distribution:
     is_pooled = posts_in(features.text) > 1
-    evidence, steps = gatherer.plan(gatherer.averaged(features), _POSTS_PER_BATCH)
+    evidence, steps = gatherer.plan(gatherer.averaged(features), POSTS_PER_BATCH)
     informed, scores = evidence.informed, np.empty_like(evidence.log_prior)
     about = evidence.inputs, evidence.context, evidence.log_prior
     given = Inputs(informed, *about, gatherer.source_of_input)
@@ -38,9 +37,7 @@ def infer(
         if is_its.any():
             through = each.network.activations(1, gatherer.width)
             steps.append(each.network.step(given, is_its, scores, through))
-    for span in spans(len(features), _POSTS_PER_BATCH):
-        for step in steps:
-            step(span.start, span.stop)
+    run(steps, len(features), POSTS_PER_BATCH)
 
     of_posts, of_authors = (each.calibration.levels_of(patterns_of(informed)) for each in networks)
     levels = np.where(is_pooled, of_authors, of_posts)

@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geolect.methods.fusion.batch import IMPOSSIBLE, Step
+from geolect.methods.fusion.batch import IMPOSSIBLE
 from geolect.methods.fusion.shortlist import BIAS
 from geolect.runtime.arrays import Bools, Floats, Ints
-from geolect.runtime.kernels import bound, lean_kernel, subkernel
+from geolect.runtime.kernels import subkernel
 from geolect.runtime.records import check_array, require, stored
 from geolect.runtime.simd.lanes import LANES, Lanes, lanes, largest, load, store, where, within
 from geolect.runtime.simd.rows import copy, zeros
+from geolect.runtime.steps import Step, step_kernel
 
 BLOCK = 8  # hidden units are taken so many at a time, which keeps their sums in registers
 _NEGLIGIBLE = -40  # as log odds. Dropping these keeps numbers out of the slow subnormal range
@@ -88,7 +89,7 @@ class Network:
         """Writes log odds for the candidates of the marked rows, against each row's likeliest.
         With no evidence they are the prior's."""
         used = np.empty(len(given.source_of_input), np.uint32)
-        return bound(_score, self._arrays, given, is_its, through, used, scores)
+        return _score(self._arrays, given, is_its, through, used, scores)
 
     @cached_property
     def _arrays(self) -> _Weights:
@@ -102,7 +103,7 @@ def softmax(scores: Floats) -> Floats:
     return scores
 
 
-@lean_kernel
+@step_kernel
 def _score(
     network: _Weights,
     given: Inputs,
@@ -126,7 +127,9 @@ def _score(
             for position, source in enumerate(given.source_of_input):
                 used[count] = position
                 count += given.informed[row, source]
-            _multiply(weights, given.inputs[row - first], used[:count], through.hidden[kept])
+            _multiply(
+                weights, given.inputs[row % len(given.inputs)], used[:count], through.hidden[kept]
+            )
             _add_outputs(through.hidden[kept], modulated[-len(weights) :], result)
         _compare_with_best(result, log_prior)
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geolect.methods.fusion.batch import IMPOSSIBLE, Evidence, Offsets, Step
+from geolect.methods.fusion.batch import IMPOSSIBLE, Evidence, Offsets
 from geolect.methods.fusion.sites import AREA_LEVEL, LEVELS, SiteArrays, Sites
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.kernels import bound, lean_kernel, subkernel
+from geolect.runtime.kernels import subkernel
 from geolect.runtime.simd.lanes import (
     LANES,
     count_true,
@@ -22,6 +22,7 @@ from geolect.runtime.simd.lanes import (
     within,
 )
 from geolect.runtime.simd.rows import aligned, copy, fill, largest_in, padded, take
+from geolect.runtime.steps import Step, step_kernel
 
 # With the weight that an untrained network gives each.
 INPUTS = {
@@ -55,10 +56,10 @@ def step(sites: Sites, evidence: Evidence, at: Offsets) -> Step:
         passing=np.empty(count, np.int32),
         passing_scores=aligned(count),
     )
-    return bound(_choose, sites.arrays, evidence, at, scratch)
+    return _choose(sites.arrays, evidence, at, scratch)
 
 
-@lean_kernel
+@step_kernel
 def _choose(
     sites: SiteArrays, evidence: Evidence, at: Offsets, scratch: _Scratch, first: int, last: int
 ) -> None:
@@ -79,7 +80,10 @@ def _choose(
         for area in range(len(chosen) - listed):
             chosen[np.uint64(listed + area)] = site_count + area
 
-        inputs, log_prior = evidence.inputs[row - first, at.input :], evidence.log_prior[row]
+        inputs, log_prior = (
+            evidence.inputs[row % len(evidence.inputs), at.input :],
+            evidence.log_prior[row],
+        )
         _write_priors(sites, chosen[at.spot : listed], scratch.by_area, log_prior[at.spot :])
         _write_traits(sites, nodes[0], evidence.spot_geometry[row], inputs)
         quick, prior = inputs[_QUICK_SCORE], inputs[_PRIOR]

@@ -17,9 +17,10 @@ from geolect.geo.places import Spots
 from geolect.methods.fusion.batch import Evidence, Offsets, Steps
 from geolect.methods.fusion.sites import SiteArrays, Sites
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.kernels import bound, lean_kernel, subkernel
+from geolect.runtime.kernels import subkernel
 from geolect.runtime.simd.lanes import LANES, lanes, load, store, total
 from geolect.runtime.simd.rows import aligned, nearest_column, quick_log, sum_of
+from geolect.runtime.steps import step_kernel
 from geolect.text.ragged import Counts, Rows
 
 # As shares of the typical distance between two posts.
@@ -87,9 +88,7 @@ class PointSource(ABC):
     def steps(self, counts: Counts, sites: Sites, evidence: Evidence, at: Offsets) -> Steps:
         given = counts.arrays, self._proposals, sites.arrays, evidence, at
         around = aligned(_DENSITY + 1, evidence.candidates.shape[1])
-        return Steps(
-            bound(_propose, *given, aligned(len(sites.places))), bound(_describe, *given, around)
-        )
+        return Steps(_propose(*given, aligned(len(sites.places))), _describe(*given, around))
 
     @cached_property
     def _proposals(self) -> _Proposals:
@@ -98,7 +97,7 @@ class PointSource(ABC):
         return _Proposals(self.geometry, hosts, np.array(ranks), np.array(widths, np.float32))
 
 
-@lean_kernel
+@step_kernel
 def _propose(
     rows: Rows,
     own: _Proposals,
@@ -147,7 +146,7 @@ def _next_weightiest(weights: Floats, last: int) -> int:
 _X, _Y, _Z, _SPREAD, _PRIOR, _SQUARED, _DENSITY = range(7)  # rows of the scratch, by candidate
 
 
-@lean_kernel
+@step_kernel
 def _describe(
     rows: Rows,
     own: _Proposals,
@@ -165,7 +164,7 @@ def _describe(
         if not len(ids):
             continue
         inputs, whole = (
-            evidence.inputs[row - first, at.input : at.input + _REMOTENESS + 1],
+            evidence.inputs[row % len(evidence.inputs), at.input : at.input + _REMOTENESS + 1],
             sum_of(weights),
         )
         inputs[:] = 0

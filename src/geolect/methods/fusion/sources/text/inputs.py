@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geolect.methods.fusion.batch import Evidence, Offsets, Steps
+from geolect.methods.fusion.batch import POSTS_PER_BATCH, Evidence, Offsets, Steps
 from geolect.methods.fusion.sites import AREA_LEVEL, LEVELS, SiteArrays
 from geolect.methods.fusion.sources.text.features import FAMILIES, FAMILY_NAMES, POST
 from geolect.methods.fusion.sources.text.lookup import Lookup
 from geolect.methods.fusion.sources.text.tables import LARGEST_RATIO, RATIOS, SHARES
 from geolect.runtime.arrays import Floats, Ints
-from geolect.runtime.kernels import bound, lean_kernel, subkernel
+from geolect.runtime.kernels import subkernel
 from geolect.runtime.prefetch import prefetch
 from geolect.runtime.simd.lanes import LANES, Lanes, lanes, load, sqrt, store, total
 from geolect.runtime.simd.rows import (
@@ -32,7 +32,8 @@ from geolect.runtime.simd.rows import (
     take,
     zeros,
 )
-from geolect.text.ragged import Rows
+from geolect.runtime.steps import step_kernel
+from geolect.text.ragged import Rows, offsets_of
 
 CHANNEL_NAMES = ("product", "mixture", "strongest")
 INPUTS = [
@@ -56,10 +57,13 @@ class _Sums(NamedTuple):
 
     coarse: (posts, channels × families, coarse nodes).
     totals: (posts, levels, families, 3): the log ratios' _MEAN and _VARIANCE, the mixture's _MASS.
+    entries, offsets: each post's fine entries, with their feature's position in the upper half.
     """
 
     coarse: Floats
     totals: Floats
+    entries: Ints
+    offsets: Ints
 
 
 class _Slots(NamedTuple):
@@ -68,20 +72,23 @@ class _Slots(NamedTuple):
     of_node: for a fine node, one more than the last column that has it, or 0.
     of_column: (levels, candidates), in `fine` or among the coarse nodes.
     fine: (fine levels, channels × families, slots). usual: the background of each slot.
-    entries: room for those that have a slot, each with its feature's position above its bits.
     """
 
     of_node: Ints
     of_column: Ints
     fine: Floats
     usual: Floats
-    entries: Ints
 
 
 def steps(rows: Rows, lookup: Lookup, sites: SiteArrays, evidence: Evidence, at: Offsets) -> Steps:
-    posts, listed = len(evidence.inputs), evidence.nodes.shape[2]
+    listed = evidence.nodes.shape[2]
     fine_nodes, slot_count = sites.level_starts[AREA_LEVEL], padded(listed + 1)
-    sums = _Sums(zeros(posts, _PER_LEVEL, lookup.dense.shape[1]), zeros(posts, LEVELS, FAMILIES, 3))
+    sums = _Sums(
+        zeros(POSTS_PER_BATCH, _PER_LEVEL, lookup.dense.shape[1]),
+        zeros(POSTS_PER_BATCH, LEVELS, FAMILIES, 3),
+        np.empty(_most_entries(rows, lookup), np.int64),
+        np.zeros(POSTS_PER_BATCH + 1, np.int64),
+    )
     of_column = np.zeros((LEVELS, evidence.candidates.shape[1]), np.int32)
     of_column[AREA_LEVEL:, listed:] = sites.ancestors[AREA_LEVEL:, len(sites.areas) :] - fine_nodes
     slots = _Slots(
@@ -89,15 +96,21 @@ def steps(rows: Rows, lookup: Lookup, sites: SiteArrays, evidence: Evidence, at:
         of_column,
         zeros(AREA_LEVEL, _PER_LEVEL, slot_count),
         zeros(slot_count),
-        np.empty(2 * sites.level_starts[-1] + 1, np.int64),
     )
     return Steps(
-        bound(_score, rows, lookup, sites, evidence, at, sums, zeros(FAMILIES, padded(fine_nodes))),
-        bound(_describe, rows, lookup, sites, evidence, at, sums, slots),
+        _score(rows, lookup, sites, evidence, at, sums, zeros(FAMILIES, padded(fine_nodes))),
+        _describe(rows, lookup, sites, evidence, at, sums, slots),
     )
 
 
-@lean_kernel
+def _most_entries(rows: Rows, lookup: Lookup) -> int:
+    """How many fine entries the largest batch has."""
+    before = offsets_of(lookup.fine_lengths.take(rows.ids))
+    edges = before[np.append(rows.offsets[::POSTS_PER_BATCH], rows.offsets[-1])]
+    return int(np.diff(edges).max())
+
+
+@step_kernel
 def _score(
     rows: Rows,
     lookup: Lookup,
@@ -109,7 +122,7 @@ def _score(
     first: int,
     last: int,
 ) -> None:
-    starts = sites.level_starts
+    starts, count = sites.level_starts, 0
     for row in range(first, last):
         context, scores = evidence.context[row, at.context :], evidence.scores[row - first]
         coarse, totals = sums.coarse[row - first], sums.totals[row - first]
@@ -126,8 +139,12 @@ def _score(
                 totals[0, family, _MASS] += weight * summary["at_sites"]
                 totals[1, family, _MASS] += weight * summary["above"]
                 _add_coarse(lookup, summary, weight, starts[AREA_LEVEL], coarse[family:])
-                for entry in lookup.entries[_fine_part(summary)]:
+                start = summary["first"]
+                for entry in lookup.entries[start + summary["coarse"] : start + summary["length"]]:
+                    sums.entries[np.uint64(count)] = position << 32 | entry
+                    count += 1
                     fine[family, np.uint32(entry >> 16)] += weight * RATIOS[np.uint8(entry >> 8)]
+        sums.offsets[row - first + 1] = count
         if not evidence.informed[row, at.source]:
             context[_POSTS] = 0
             continue
@@ -140,7 +157,7 @@ def _score(
             )
         for family in range(FAMILIES):
             fill(0, fine[family])
-            context[_SIZES + family] = np.log1p(context[_SIZES + family])
+            context[_SIZES + family] = np.log(np.float32(1) + context[_SIZES + family])
 
 
 @subkernel
@@ -154,11 +171,6 @@ def _fetch_ahead(lookup: Lookup, ids: Ints, position: int) -> None:
             prefetch(lookup.dense[summary["dense_row"]], line)
     for line in range(0, 64, 16):
         prefetch(lookup.entries, start + line)
-
-
-@subkernel
-def _fine_part(summary: np.void) -> slice:
-    return slice(summary["first"] + summary["coarse"], summary["first"] + summary["length"])
 
 
 @subkernel
@@ -211,7 +223,7 @@ def _add_moments(sums: tuple[Lanes, Lanes], values: Lanes, weights: Lanes) -> tu
     return sums[0] + weights * values, sums[1] + weights * values * values
 
 
-@lean_kernel
+@step_kernel
 def _describe(
     rows: Rows,
     lookup: Lookup,
@@ -228,10 +240,11 @@ def _describe(
         if not evidence.informed[row, at.source]:
             continue
         nodes = evidence.nodes[row]
-        _sum_listed(rows, row, lookup, nodes, starts, slots)
+        entries = sums.entries[sums.offsets[row - first] : sums.offsets[row - first + 1]]
+        _sum_listed(rows, entries, lookup, nodes, starts, slots)
         for level in range(LEVELS):
             context = evidence.context[row, at.context + level * _PER_LEVEL :]
-            inputs = evidence.inputs[row - first, at.input + level * _PER_LEVEL :]
+            inputs = evidence.inputs[row % len(evidence.inputs), at.input + level * _PER_LEVEL :]
             totals, columns = sums.totals[row - first, level], slots.of_column[level]
             if level < AREA_LEVEL:
                 channels, start, usual = slots.fine[level], 0, slots.usual
@@ -257,7 +270,7 @@ def _describe(
 
 @subkernel
 def _sum_listed(
-    rows: Rows, row: int, lookup: Lookup, nodes: Ints, starts: Ints, slots: _Slots
+    rows: Rows, entries: Ints, lookup: Lookup, nodes: Ints, starts: Ints, slots: _Slots
 ) -> None:
     """Give the listed candidates' nodes their slots, and sum the fine ones' channels there."""
     for level in range(AREA_LEVEL):
@@ -266,20 +279,15 @@ def _sum_listed(
     slots.fine[:] = 0
 
     # The wanted entries are picked out first, since a branch on each is too often mispredicted.
-    count, last = 0, rows.offsets[row + 1] - 1
-    for position in range(rows.offsets[row], last + 1):
-        for entry in lookup.entries[_fine_part(lookup.summaries[np.uint32(rows.ids[position])])]:
-            slots.entries[np.uint64(count)] = position << 32 | entry
-            count += slots.of_node[np.uint32(entry >> 16)] > 0
-        if position == last or 2 * count >= len(slots.entries):
-            for found in slots.entries[:count]:
-                own, node = np.uint32(found >> 32), np.uint32(found) >> 16
-                family = lookup.summaries[np.uint32(rows.ids[own])]["family"]
-                channels = slots.fine[np.uint8(node >= starts[1]), family:]
-                _add_entry(
-                    np.int32(found), np.sqrt(rows.values[own]), slots.of_node[node], channels
-                )
-            count = 0
+    count = 0
+    for found in entries:
+        entries[np.uint64(count)] = found
+        count += slots.of_node[np.uint16(found >> 16)] > 0
+    for found in entries[:count]:
+        own, node = np.uint32(found >> 32), np.uint16(found >> 16)
+        family = lookup.summaries[np.uint32(rows.ids[own])]["family"]
+        channels = slots.fine[np.uint8(node >= starts[1]), family:]
+        _add_entry(np.int32(found), np.sqrt(rows.values[own]), slots.of_node[node], channels)
 
     for level in range(LEVELS):
         for column, node in enumerate(nodes[level]):

@@ -26,11 +26,12 @@ _DENSE_FROM = 1 / 8  # the share of the coarse nodes at which a row is quicker t
 
 
 class Lookup(NamedTuple):
-    """summaries: one for each feature.
+    """summaries, fine_lengths: for each feature.
     dense: for the features with many coarse entries, a row of those entries' codes by node.
     """
 
     summaries: Records
+    fine_lengths: Ints
     entries: Ints
     dense: Ints
     background: Floats
@@ -47,7 +48,8 @@ class Lookup(NamedTuple):
         summaries["dense_row"] = np.where(is_dense, is_dense.cumsum() - 1, -1)
         dense = np.zeros((is_dense.sum(), width), np.uint16)
         _write_dense(summaries, entries.ids, starts[AREA_LEVEL], dense)
-        return cls(summaries, entries.ids, dense, tables.background)
+        fine_lengths = summaries["length"] - summaries["coarse"]
+        return cls(summaries, fine_lengths, entries.ids, dense, tables.background)
 
 
 @lean_kernel
