@@ -23,7 +23,6 @@ from geolect.methods.fusion.sources.text.features import (
     family_of,
     sightings,
 )
-from geolect.methods.fusion.sources.text.lookup import Lookup
 from geolect.methods.fusion.sources.text.source import TextLearner
 from geolect.text.tokenizer import tokenize
 
@@ -220,9 +219,3 @@ def test_a_posts_evidence_owes_nothing_to_the_posts_before_it(gatherer):
         assert np.array_equal(alone.inputs[0, written], whole.inputs[row, written])
         for name in "informed", "candidates", "log_prior", "context":
             assert np.array_equal(getattr(alone, name)[0], getattr(whole, name)[row])
-
-
-def test_both_layouts_of_a_feature_are_checked(gatherer):
-    text = gatherer.sources[0]
-    summaries = Lookup.of(text.lexicon, text.tables).summaries[text.encode(Posts(TEXTS)).ids]
-    assert set(summaries["dense_row"][summaries["coarse"] > 0] >= 0) == {False, True}

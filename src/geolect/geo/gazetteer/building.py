@@ -58,8 +58,7 @@ def build_index() -> Arrays:
         "name_bytes": np.frombuffer("".join(names).encode(), np.uint8),
         "folding": folding,
         "slots": _hash_table(keys),
-        "sieve": _sieve(keys, tables.SIEVE_BITS),
-        "large_sieve": _sieve(keys.filter(pl.col("size") >= tables.LARGE), tables.LARGE_SIEVE_BITS),
+        "sieve": _sieve(keys["key"].to_numpy()),
         "entries": _records(entries, tables.ENTRY),
         "languages": np.array(languages),
         **_by_tokeniser_key(frequencies, languages),
@@ -202,9 +201,9 @@ def _hash_table(keys: pl.DataFrame) -> Records:
     return slots
 
 
-def _sieve(keys: pl.DataFrame, bits: int) -> Ints:
-    is_taken = np.zeros(2**bits, np.bool_)
-    is_taken[keys["key"].to_numpy() >> 64 - bits] = True
+def _sieve(keys: Ints) -> Ints:
+    is_taken = np.zeros(2**tables.SIEVE_BITS, np.bool_)
+    is_taken[keys >> 64 - tables.SIEVE_BITS] = True
     return np.packbits(is_taken, bitorder="little")
 
 

@@ -8,9 +8,9 @@ from geolect.geo.gazetteer.tables import (
     ALSO_ENGLISH,
     ENGLISH,
     HAS_CODE,
-    LARGE,
     OVERFLOW,
     PHRASE,
+    SIEVE_BITS,
     Index,
 )
 from geolect.geo.gazetteer.words import (
@@ -45,6 +45,7 @@ _PREFIXES = tuple(map(ord, "وبلفבלמו"))
 _ALEF, _LAM = map(ord, "ال")
 _LONGEST_HASHTAG, _SHORTEST_PART = 30, 5
 _PART_SIZE = 47  # only places of 50,000 people are sought inside a lower-case hashtag
+_INFLECTED_SIZE = 43  # and of 20,000 under an ending
 _LATIN_A, _CYRILLIC_A, _CYRILLIC = ord("a"), ord("а"), 0x400
 _AHEAD = 16  # words, whose slots are fetched while earlier ones are looked up
 _LANGUAGES = 64
@@ -69,8 +70,7 @@ def find_mentions(split: Words, index: Index, profile: bool) -> Mentions:
     word_slots = np.empty(len(split.words), np.int32)
     _look_up_words(split.words, index.slots, word_slots)
     found = Mentions(np.zeros_like(split.offsets), np.empty(len(split.words), MENTION), word_slots)
-    tables = _Table(index.slots, index.sieve), _Table(index.slots, index.large_sieve)
-    _match(split, *tables, profile, found)
+    _match(split, _Table(index.slots, index.sieve), profile, found)
     _tell_languages(split.offsets, index.slots, found)
     return found._replace(mentions=found.mentions[: found.offsets[-1]])
 
@@ -93,7 +93,7 @@ def _find(slots: Records, key: np.uint64) -> np.uint64:
 def _try(table: _Table, key: np.uint64) -> int:
     """As `_find`, for a key that is likely to be absent: the small sieve spares most such keys a
     wait for memory."""
-    bit = (key >> np.uint64(32)) * np.uint64(8 * len(table.sieve)) >> np.uint64(32)
+    bit = key >> np.uint64(64 - SIEVE_BITS)
     if table.sieve[bit >> np.uint64(3)] >> (bit & np.uint64(7)) & np.uint64(1):
         return int(np.int64(_find(table.slots, key)))
     return len(table.slots) - 1
@@ -150,13 +150,13 @@ def _without_ending(word: np.void, letters: Ints, table: _Table) -> tuple[int, i
         stem = _extend(np.uint64(0), letters, first, last - suffix)
         for key in (stem, (stem + nominative) * KEY_FACTOR):
             at = _try(table, key)
-            if slots[at]["size"] >= max(LARGE, slots[at]["zipf"] + 10):
+            if slots[at]["size"] >= max(_INFLECTED_SIZE, slots[at]["zipf"] + 10):
                 return at, 0, suffix
     return -1, 0, 0
 
 
 @lean_kernel
-def _match(split: Words, table: _Table, large: _Table, profile: bool, found: Mentions) -> None:
+def _match(split: Words, table: _Table, profile: bool, found: Mentions) -> None:
     offsets, words, letters = split
     mention_offsets, mentions, word_slots = found
     slots = table.slots
@@ -215,9 +215,9 @@ def _match(split: Words, table: _Table, large: _Table, profile: bool, found: Men
             # 2. Failing that, a large place's name within an uncommon word.
             if best < 0 and shape <= UPPER:
                 if shape == UPPER and (not whole["zipf"] or letters[word["first"]] >= _CYRILLIC):
-                    best, prefix, suffix = _without_ending(word, letters, large)
+                    best, prefix, suffix = _without_ending(word, letters, table)
                 if best < 0 and word["in_hashtag"] and not whole["zipf"]:
-                    best, prefix, suffix = _part_of_hashtag(word, letters, large)
+                    best, prefix, suffix = _part_of_hashtag(word, letters, table)
                 best_zipf = slots[best]["zipf"]
 
             if best >= 0 and last >= common_until:

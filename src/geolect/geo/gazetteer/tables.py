@@ -27,8 +27,7 @@ SLOT = np.dtype(
 )
 PREPOSITION, GENERIC, HAS_CODE, PHRASE, ALSO_ENGLISH = 1, 2, 4, 8, 16  # `role` bits
 ENGLISH = 1
-SIEVE_BITS, LARGE_SIEVE_BITS = 23, 20
-LARGE = 43  # the `size` of a place of 20,000 people
+SIEVE_BITS = 23
 OVERFLOW = 256  # slots past the last that a key can point at, so that a search never wraps
 
 # An entry joins a name to a place.
@@ -72,7 +71,6 @@ class Index:
     folding: Ints
     slots: Records
     sieve: Ints  # a bit for the first `SIEVE_BITS` bits of each key in `slots`
-    large_sieve: Ints  # likewise, for the names of `LARGE` places
     entries: Records
     languages: np.ndarray  # their codes, of which the first is empty
     word_keys: Ints

@@ -17,7 +17,7 @@ from geolect.methods.fusion.batch import POSTS_PER_BATCH, Evidence, Offsets, Ste
 from geolect.methods.fusion.sites import AREA_LEVEL, LEVELS, SiteArrays
 from geolect.methods.fusion.sources.text.features import FAMILIES, FAMILY_NAMES, POST
 from geolect.methods.fusion.sources.text.lookup import Lookup
-from geolect.methods.fusion.sources.text.tables import LARGEST_RATIO, RATIOS, SHARES
+from geolect.methods.fusion.sources.text.tables import RATIOS, SHARES
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.kernels import subkernel
 from geolect.runtime.prefetch import prefetch
@@ -50,6 +50,7 @@ _PER_LEVEL = 3 * FAMILIES
 _SIZES, _POSTS = len(INPUTS), len(CONTEXT) - 1
 _MEAN, _VARIANCE, _MASS = range(3)
 _AHEAD = 8  # features whose entries are on their way from memory while one is summed
+_ENTRIES_PER_LINE = 16  # of the processor's cache
 
 
 class _Sums(NamedTuple):
@@ -84,7 +85,7 @@ def steps(rows: Rows, lookup: Lookup, sites: SiteArrays, evidence: Evidence, at:
     listed = evidence.nodes.shape[2]
     fine_nodes, slot_count = sites.level_starts[AREA_LEVEL], padded(listed + 1)
     sums = _Sums(
-        zeros(POSTS_PER_BATCH, _PER_LEVEL, lookup.dense.shape[1]),
+        zeros(POSTS_PER_BATCH, _PER_LEVEL, padded(sites.level_starts[-1] - fine_nodes)),
         zeros(POSTS_PER_BATCH, LEVELS, FAMILIES, 3),
         np.empty(_most_entries(rows, lookup), np.int64),
         np.zeros(POSTS_PER_BATCH + 1, np.int64),
@@ -138,9 +139,11 @@ def _score(
                 context[_SIZES + family] += weight
                 totals[0, family, _MASS] += weight * summary["at_sites"]
                 totals[1, family, _MASS] += weight * summary["above"]
-                _add_coarse(lookup, summary, weight, starts[AREA_LEVEL], coarse[family:])
-                start = summary["first"]
-                for entry in lookup.entries[start + summary["coarse"] : start + summary["length"]]:
+                start, middle = summary["first"], summary["first"] + summary["coarse"]
+                for entry in lookup.entries[start:middle]:
+                    node = np.uint32((entry >> 16) - starts[AREA_LEVEL])
+                    _add_entry(entry, weight, node, coarse[family:])
+                for entry in lookup.entries[middle : start + summary["length"]]:
                     sums.entries[np.uint64(count)] = position << 32 | entry
                     count += 1
                     fine[family, np.uint32(entry >> 16)] += weight * RATIOS[np.uint8(entry >> 8)]
@@ -164,31 +167,8 @@ def _score(
 def _fetch_ahead(lookup: Lookup, ids: Ints, position: int) -> None:
     prefetch(lookup.summaries, ids[min(position + 3 * _AHEAD, len(ids) - 1)])
     summary = lookup.summaries[np.uint32(ids[min(position + _AHEAD, len(ids) - 1)])]
-    start = summary["first"]
-    if summary["dense_row"] >= 0:
-        start += summary["coarse"]
-        for line in range(0, lookup.dense.shape[1] + 31, 32):
-            prefetch(lookup.dense[summary["dense_row"]], line)
-    for line in range(0, 64, 16):
-        prefetch(lookup.entries, start + line)
-
-
-@subkernel
-def _add_coarse(
-    lookup: Lookup, summary: np.void, weight: np.float32, fine_nodes: int, sums: Floats
-) -> None:
-    if summary["dense_row"] < 0:
-        for entry in lookup.entries[summary["first"] : summary["first"] + summary["coarse"]]:
-            _add_entry(entry, weight, np.uint32((entry >> 16) - fine_nodes), sums)
-        return
-    codes = lookup.dense[summary["dense_row"]]
-    product, mixture, strongest = sums[_PRODUCT], sums[_MIXTURE], sums[_STRONGEST]
-    for at in range(0, len(codes), LANES):
-        ratio, share = (load(codes, at) >> 8) * (1 / 255), (load(codes, at) & 255) * (1 / 255)
-        ratio, share = LARGEST_RATIO * ratio * ratio, share * share * share
-        store(product, at, load(product, at) + weight * ratio)
-        store(mixture, at, load(mixture, at) + weight * share)
-        store(strongest, at, max(load(strongest, at), ratio))
+    for line in range(0, summary["length"] + _ENTRIES_PER_LINE - 1, _ENTRIES_PER_LINE):
+        prefetch(lookup.entries, summary["first"] + line)
 
 
 @subkernel

@@ -9,7 +9,6 @@ from geolect.methods.fusion.sources.text.features import family_of
 from geolect.methods.fusion.sources.text.tables import Tables
 from geolect.runtime.arrays import Floats, Ints, Records
 from geolect.runtime.kernels import lean_kernel
-from geolect.runtime.simd.rows import padded
 
 _SUMMARY = np.dtype(
     [
@@ -19,21 +18,16 @@ _SUMMARY = np.dtype(
         ("family", np.uint32),
         ("at_sites", np.float32),  # its mixture's mass at the sites, and at the level above them
         ("above", np.float32),
-        ("dense_row", np.int64),  # or -1
     ]
 )
-_DENSE_FROM = 1 / 8  # the share of the coarse nodes at which a row is quicker than entries
 
 
 class Lookup(NamedTuple):
-    """summaries, fine_lengths: for each feature.
-    dense: for the features with many coarse entries, a row of those entries' codes by node.
-    """
+    """summaries, fine_lengths: for each feature."""
 
     summaries: Records
     fine_lengths: Ints
     entries: Ints
-    dense: Ints
     background: Floats
 
     @classmethod
@@ -43,13 +37,8 @@ class Lookup(NamedTuple):
         summaries["first"], summaries["length"] = entries.offsets[:-1], entries.lengths
         summaries["family"] = family_of(keys)
         _summarise(summaries, entries.ids, starts[1], starts[AREA_LEVEL])
-        width = padded(starts[-1] - starts[AREA_LEVEL])
-        is_dense = summaries["coarse"] >= _DENSE_FROM * width
-        summaries["dense_row"] = np.where(is_dense, is_dense.cumsum() - 1, -1)
-        dense = np.zeros((is_dense.sum(), width), np.uint16)
-        _write_dense(summaries, entries.ids, starts[AREA_LEVEL], dense)
         fine_lengths = summaries["length"] - summaries["coarse"]
-        return cls(summaries, fine_lengths, entries.ids, dense, tables.background)
+        return cls(summaries, fine_lengths, entries.ids, tables.background)
 
 
 @lean_kernel
@@ -64,11 +53,3 @@ def _summarise(summaries: Records, entries: Ints, site_count: int, fine_nodes: i
             at_sites += share if node < site_count else np.float32(0)
             above += share if site_count <= node < fine_nodes else np.float32(0)
         summary["coarse"], summary["at_sites"], summary["above"] = coarse, at_sites, above
-
-
-@lean_kernel
-def _write_dense(summaries: Records, entries: Ints, fine_nodes: int, dense: Ints) -> None:
-    for summary in summaries:
-        if summary["dense_row"] >= 0:
-            for entry in entries[summary["first"] : summary["first"] + summary["coarse"]]:
-                dense[summary["dense_row"], (entry >> 16) - fine_nodes] = entry & 0xFFFF

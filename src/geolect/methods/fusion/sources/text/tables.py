@@ -20,8 +20,8 @@ from geolect.runtime.threads import parallel_map
 from geolect.text.ragged import Counts, Ragged, Rows, offsets_of
 
 # What the one-byte codes of an entry stand for. They are part of the file format.
-LARGEST_RATIO = 12.0
-RATIOS = (LARGEST_RATIO * (np.arange(256) / 255) ** 2).astype(np.float32)
+_LARGEST_RATIO = 12.0
+RATIOS = (_LARGEST_RATIO * (np.arange(256) / 255) ** 2).astype(np.float32)
 SHARES = ((np.arange(256) / 255) ** 3).astype(np.float32)
 
 _TRUSTING, _DOUBTING = 0.3, 1.0  # the prior on trust, in authors
@@ -261,7 +261,7 @@ def _write_entries(
             continue
         log_ratio, share = np.log(ratio), work[_SEEN, at] / total
         if share * log_ratio * log_ratio >= _LEAST_WORTH:
-            ratio_code = min(int(255 * np.sqrt(log_ratio / LARGEST_RATIO) + 0.5), 255)
+            ratio_code = min(int(255 * np.sqrt(log_ratio / _LARGEST_RATIO) + 0.5), 255)
             share_code = int(255 * (trust * share) ** np.float32(1 / 3) + 0.5)
             entries[written] = nodes[at] << 16 | ratio_code << 8 | share_code
             written += 1
