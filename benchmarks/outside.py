@@ -15,7 +15,7 @@ from harness import RADIUS_KM, corpus, header, row
 from scipy.stats import mannwhitneyu
 
 import geolect
-from geolect.core.distribution import ELSEWHERE
+from geolect.core.distribution import LEAST_INSIDE
 from geolect.core.posts import Posts
 from geolect.core.results import widened
 from geolect.geo.clusters import nearest
@@ -46,7 +46,7 @@ def microseconds(model, texts):
     distributions = [model.distribute(each) for each in features]
     started = time.process_time()
     for posts, found, inside in zip(batches, features, distributions, strict=True):
-        reach = area.judge(area.encode(posts, found), inside).reach
+        reach = area.with_p_inside(area.encode(posts, found), inside).reach
         widened(np.zeros((len(posts), 2)), np.zeros(len(posts)), reach)
     return (time.process_time() - started) / len(texts) * 1e6
 
@@ -60,7 +60,7 @@ def measure(name):
     errors = distance_km(own["pred_lat", "pred_lon"], truth)
     cells = [
         f"{model.area_.base_rate:.3f}",
-        f"{(own['p_inside'] < ELSEWHERE).mean():.1%}",
+        f"{(own['p_inside'] < LEAST_INSIDE).mean():.1%}",
         f"{np.mean(errors <= own['radius_km'].to_numpy()):.1%}",
     ]
     single = model.locate(test["text"])["p_inside"]
@@ -72,7 +72,7 @@ def measure(name):
         theirs = model.locate(texts)
         cells += [
             f"{mannwhitneyu(single, theirs['p_inside']).statistic / len(single) / len(theirs):.3f}",
-            f"{(theirs['p_inside'] < ELSEWHERE).mean():.0%}",
+            f"{(theirs['p_inside'] < LEAST_INSIDE).mean():.0%}",
             f"{(theirs['radius_km'] <= RADIUS_KM[name]).mean():.2%}",
         ]
     row(name, *cells, f"{microseconds(model, read('stream', 'train')['text']):.2f}")

@@ -131,6 +131,8 @@ def test_a_stand_in_is_named_scored_apart_and_can_be_dropped(table, cli, tmp_pat
         ("train posts.csv -o x --set objectiv=mean", "did you mean objective"),
         ("train posts.csv -o x --set objective=-3", "objective must be"),
         ("train posts.csv -o x --label state", "state"),
+        ("train posts.csv -o x --region-name name", "--regions, which is missing"),
+        ("evaluate x posts.csv --label district --regions a.json", "not both"),
         ("train posts.csv -o x --label author", "may not hold"),
         ("train posts.csv -o x --label text", "may not hold"),
         ("train posts.csv -o x --seed 2 --set seed=1", "given twice"),

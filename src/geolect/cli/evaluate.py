@@ -7,7 +7,7 @@ from typing import Annotated
 
 from geolect.cli.parameters import DEFAULT_READING, Coordinates, Data, Json, Reading
 from geolect.cli.printing import show_figures, show_table
-from geolect.cli.training import labelled
+from geolect.cli.training import check_labels, labelled
 from geolect.methods.registry import load
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log, progress
@@ -69,6 +69,7 @@ def run(
     from geolect.io import check_output, located_batches
 
     check_output(report, [model, *data, reading.join, regions])
+    check_labels(label, regions, region_name)
     if not all(km > 0 for km in within_km):
         raise GeolectError("--within-km must be above 0")
     fitted = load(model)

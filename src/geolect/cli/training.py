@@ -53,8 +53,7 @@ class TrainingOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.label and self.regions:
-            raise GeolectError("give --label or --regions, not both")
+        check_labels(self.label, self.regions, self.region_name)
         if self.label in self.also:
             raise GeolectError(f"{self.label!r} cannot be both the label to predict and evidence")
 
@@ -91,6 +90,13 @@ class TrainingOptions:
             "drop_points": self.drop_point,
             "seed": self.seed,
         }
+
+
+def check_labels(column: str | None, regions: Path | None, name: str | None) -> None:
+    if column and regions:
+        raise GeolectError("give --label or --regions, not both")
+    if name and not regions:
+        raise GeolectError("--region-name names an attribute of --regions, which is missing")
 
 
 def labelled(

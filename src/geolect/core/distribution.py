@@ -13,7 +13,7 @@ from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.kernels import kernel
 
 RADIUS_LEVEL = 0.9
-ELSEWHERE = 0.5  # a text whose `p_inside` is lower is probably from outside the model's area
+LEAST_INSIDE = 0.5  # a text whose `p_inside` is lower is probably from outside the model's area
 _CONDENSED_TO = 64  # places, besides the areas
 _DENSE_ENTRIES = 2**22
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from geolect.core.footprint import NO_POINTS
-from geolect.evaluation.outcomes import judge
+from geolect.evaluation.outcomes import with_errors
 from geolect.evaluation.splits import author_groups
 from geolect.geo.clusters import typical_distance_km
 from geolect.geo.columns import as_texts
@@ -24,7 +24,7 @@ def with_one_guess(outcomes: pl.DataFrame, guess: Mapping[str, Any]) -> pl.DataF
     """The outcomes if every row had the same `pred_lat`, `pred_lon` and perhaps `pred_label`."""
     truth = outcomes.select(pl.selectors.by_name("lat", "lon", "label", require_all=False))
     guessed = truth.with_columns(pl.lit(value).alias(name) for name, value in guess.items())
-    return judge(guessed, None, NO_POINTS).with_columns(outcomes["at_stand_in"])
+    return with_errors(guessed, None, NO_POINTS).with_columns(outcomes["at_stand_in"])
 
 
 def confusion(outcomes: pl.DataFrame) -> pl.DataFrame:

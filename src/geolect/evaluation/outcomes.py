@@ -43,7 +43,7 @@ def outcomes(
             batch.with_columns(model.locate(batch["text"], also=batch)) for batch in with_points
         )
     for table in located:
-        yield judge(table, model, stand_ins)
+        yield with_errors(table, model, stand_ins)
 
 
 def with_stand_in(batches: Iterable[pl.DataFrame], typed: str) -> Iterator[pl.DataFrame]:
@@ -70,7 +70,7 @@ def outcomes_of_table(
     return pl.concat(outcomes(model, watched, by_author=pooled))
 
 
-def judge(table: pl.DataFrame, model: Geolocator | None, stand_ins: Floats) -> pl.DataFrame:
+def with_errors(table: pl.DataFrame, model: Geolocator | None, stand_ins: Floats) -> pl.DataFrame:
     """Add the verdicts to a table that has `lat`, `lon`, `pred_lat` and `pred_lon`."""
     truth = table.select("lat", "lon").to_numpy()
     predicted = table.select("pred_lat", "pred_lon").to_numpy()

@@ -18,7 +18,7 @@ import polars as pl
 from geolect.core.estimator import Estimator
 from geolect.core.footprint import NO_POINTS
 from geolect.core.settings import split_method, split_setting
-from geolect.evaluation.outcomes import judge, outcomes
+from geolect.evaluation.outcomes import outcomes, with_errors
 from geolect.evaluation.posts import author_truth
 from geolect.evaluation.splits import Splits, author_groups
 from geolect.geo.columns import as_points
@@ -106,7 +106,9 @@ def scored(model: Any, splits: Splits, stand_ins: Floats = NO_POINTS) -> pl.Data
     points = as_points(model.predict(posts["text"].to_list()), len(posts))
     if unlocated := np.isnan(points[:, 0]).sum():
         raise GeolectError(f"predict gave no point for {unlocated} of {len(posts)} texts")
-    return judge(posts.with_columns(pred_lat=points[:, 0], pred_lon=points[:, 1]), None, stand_ins)
+    return with_errors(
+        posts.with_columns(pred_lat=points[:, 0], pred_lon=points[:, 1]), None, stand_ins
+    )
 
 
 def read_settings(make: Callable[..., Any], settings: Iterable[str]) -> dict[str, Any]:

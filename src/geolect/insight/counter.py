@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from geolect.core.distribution import ELSEWHERE as LIKELY_ELSEWHERE
-from geolect.core.distribution import Distribution
+from geolect.core.distribution import LEAST_INSIDE, Distribution
 from geolect.geo.places import NO_KIND, Places, Spots
 from geolect.geo.sphere import Bounds, distance_km
 from geolect.insight.areas import ELSEWHERE, TOO_WIDE, UNNAMED, Areas
@@ -86,7 +85,7 @@ class AreaCounter:
             is_away = ~self._within.contains(spots.points)
         elif self._at_places is not None:
             inside = distribution.columns.get("p_inside", inside)
-            is_away = _are_far(spots, distribution.places) | (inside[rows] < LIKELY_ELSEWHERE)
+            is_away = _are_far(spots, distribution.places) | (inside[rows] < LEAST_INSIDE)
 
         # 2. Those at its places, which also share a spot that is wider than the areas.
         if (totals := self._at_places) is not None:

@@ -157,9 +157,8 @@ class Counts:
         room = int(np.minimum(np.diff(sizes[members.offsets]), self.width).sum())
         offsets = np.zeros(len(members) + 1, np.int64)
         ids, values = np.empty(room, np.int32), np.empty(room, np.float32)
-        written_at = np.zeros(self.width, np.int64)
-        source = self.offsets, self.ids, self.values
-        _gather(*source, members.offsets, members.ids, weights, written_at, offsets, ids, values)
+        summands = Rows(members.offsets, members.ids, weights)
+        _gather(self.arrays, summands, np.zeros(self.width, np.int64), Rows(offsets, ids, values))
         return Counts(offsets, ids[: offsets[-1]], values[: offsets[-1]], self.width)
 
     def summed(self) -> "Counts":
@@ -216,18 +215,9 @@ class Counts:
 
 
 @kernel
-def _gather(
-    offsets: Ints,
-    ids: Ints,
-    values: Floats,
-    member_offsets: Ints,
-    members: Ints,
-    weights: Floats,
-    written_at: Ints,
-    new_offsets: Ints,
-    new_ids: Ints,
-    new_values: Floats,
-) -> None:
+def _gather(given: Rows, summands: Rows, written_at: Ints, sums: Rows) -> None:
+    (offsets, ids, values), (member_offsets, members, weights) = given, summands
+    new_offsets, new_ids, new_values = sums
     written = 0
     for row in range(len(member_offsets) - 1):
         row_start = written

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from geolect.core.distribution import ELSEWHERE
+from geolect.core.distribution import LEAST_INSIDE
 from geolect.core.pooling import AuthorPool
 from geolect.core.results import Query
 from geolect.io.frames import posts_to_locate, with_columns
@@ -123,7 +123,7 @@ def noting_outsiders(located: Iterable[pl.DataFrame], unit: str) -> Iterator[pl.
     rows = outsiders = 0
     for batch in located:
         rows += len(batch)
-        outsiders += int((batch["p_inside"].to_numpy() < ELSEWHERE).sum())
+        outsiders += int((batch["p_inside"].to_numpy() < LEAST_INSIDE).sum())
         yield batch
     if outsiders > _MANY_OUTSIDERS * rows:
         log.warning(

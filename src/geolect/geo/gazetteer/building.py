@@ -140,7 +140,9 @@ def _list_keys(
         .agg(
             first=pl.col("index").min(),
             count=pl.len(),
-            size=(10 * (pl.col("population") * ~is_code).max().clip(1).log10()).round(),
+            size=(
+                10 * pl.when(is_code).then(0).otherwise("population").max().clip(1).log10()
+            ).round(),
             has_code=is_code.any(),
         )
     )
@@ -222,8 +224,8 @@ def _traits(places: pl.DataFrame, languages: list[str]) -> Records:
         pl.col(LEVELS).fill_null(-1),
         languages=pl.col("country_code").replace_strict(bits),
         size=people.log10(),
-        fame=pl.col("aliases").list.len().clip(1).log10() * is_town,
-        coverage=(1e4 * is_town.sum() / (people * is_town).sum()).log10().over("country_code"),
+        fame=pl.when(is_town).then(pl.col("aliases").list.len().clip(1).log10()).otherwise(0),
+        coverage=(1e4 * is_town.sum() / people.filter(is_town).sum()).log10().over("country_code"),
     )
     return _records(traits, tables.TRAITS)
 

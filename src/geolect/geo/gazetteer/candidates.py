@@ -23,7 +23,7 @@ from geolect.geo.gazetteer.words import (
     STOP,
     UNSPACED,
     UPPER,
-    Words,
+    SplitTexts,
 )
 from geolect.geo.sphere import km_to_chord
 from geolect.runtime.arrays import Floats, Ints, Records
@@ -76,7 +76,7 @@ class Candidates(NamedTuple):
     candidates: Records
 
 
-class Features(NamedTuple):
+class MatchFeatures(NamedTuple):
     """Mention `i` has the candidates from `firsts[i]` to `firsts[i + 1]`."""
 
     firsts: Ints
@@ -91,8 +91,8 @@ class Features(NamedTuple):
 
 
 def list_candidates(
-    split: Words, index: Index, weights: Floats, profile: bool, *, every: bool
-) -> tuple[Candidates, Features]:
+    split: SplitTexts, index: Index, weights: Floats, profile: bool, *, every: bool
+) -> tuple[Candidates, MatchFeatures]:
     """The places of the names in the texts, with their scores and features. Unless `every` place
     is wanted, a name that stands beside no other has only its largest few."""
     found = find_mentions(split, index, profile)
@@ -100,7 +100,7 @@ def list_candidates(
     _count_places(found, index.slots, index.entries, every, firsts)
     counts = np.diff(firsts)
     candidates = np.empty(firsts[-1], CANDIDATE)
-    features = Features(
+    features = MatchFeatures(
         firsts,
         np.empty(len(counts), _OF_WRITING),
         np.empty(len(candidates), _OF_PLACE),
@@ -174,7 +174,9 @@ def _shape(first: np.void, last: np.void, words: int) -> int:
 
 
 @lean_kernel
-def _describe_writing(split: Words, found: Mentions, slots: Records, features: Records) -> None:
+def _describe_writing(
+    split: SplitTexts, found: Mentions, slots: Records, features: Records
+) -> None:
     word_offsets, words, _ = split
     offsets, mentions, word_slots = found
     for text in range(len(offsets) - 1):
@@ -218,12 +220,12 @@ def _describe_writing(split: Words, found: Mentions, slots: Records, features: R
 
 @lean_kernel
 def _describe_places(
-    split: Words,
+    split: SplitTexts,
     found: Mentions,
     slots: Records,
     entries: Records,
     traits: Records,
-    features: Features,
+    features: MatchFeatures,
     candidates: Records,
 ) -> None:
     words, mentions = split.words, found.mentions
@@ -279,10 +281,10 @@ def _describe_places(
 
 @lean_kernel
 def _describe_ties(
-    split: Words,
+    split: SplitTexts,
     found: Mentions,
     traits: Records,
-    features: Features,
+    features: MatchFeatures,
     candidates: Records,
     beliefs: Floats,
 ) -> None:

@@ -70,7 +70,7 @@ class NamedPlaces:
 
     def only(self, texts: Bools) -> "NamedPlaces":
         """With the texts that are not marked naming nothing."""
-        return self._gather(self.offsets[:-1], self.lengths * texts)
+        return self._gather(self.offsets[:-1], np.where(texts, self.lengths, 0))
 
     def _gather(self, firsts: Ints, lengths: Ints) -> "NamedPlaces":
         at = positions_of(firsts, lengths)

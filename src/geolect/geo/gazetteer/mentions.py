@@ -22,7 +22,7 @@ from geolect.geo.gazetteer.words import (
     LOWER,
     UNSPACED,
     UPPER,
-    Words,
+    SplitTexts,
 )
 from geolect.runtime.arrays import Ints, Records
 from geolect.runtime.kernels import kernel, lean_kernel, subkernel
@@ -65,7 +65,7 @@ class _Table(NamedTuple):
     sieve: Ints
 
 
-def find_mentions(split: Words, index: Index, profile: bool) -> Mentions:
+def find_mentions(split: SplitTexts, index: Index, profile: bool) -> Mentions:
     """The longest name at each word, leaving out those too common to be meant as one."""
     word_slots = np.empty(len(split.words), np.int32)
     _look_up_words(split.words, index.slots, word_slots)
@@ -156,7 +156,7 @@ def _without_ending(word: np.void, letters: Ints, table: _Table) -> tuple[int, i
 
 
 @lean_kernel
-def _match(split: Words, table: _Table, profile: bool, found: Mentions) -> None:
+def _match(split: SplitTexts, table: _Table, profile: bool, found: Mentions) -> None:
     offsets, words, letters = split
     mention_offsets, mentions, word_slots = found
     slots = table.slots

@@ -82,7 +82,7 @@ def _put_fine_places_first(candidates: Records, mentions: Ints, rows: Ints) -> N
     are: "Toronto sends help to Haiti" is about Toronto."""
     odds = np.exp(candidates["score"])
     is_fine = index().spread_km[candidates["place"]] < _FINE_KM
-    wide = odds * ~is_fine
+    wide = np.where(is_fine, 0, odds)
     # Its rivals are the wide places of the same words. The cap keeps two sure names comparable.
     against = 1 + np.bincount(mentions, wide + odds / _SUREST)
     lift = np.log1p(np.bincount(rows, wide))[rows] - np.log(against)[mentions]
@@ -131,7 +131,7 @@ class _Grid:
             cells: Ints = row * across + column
             return cells
 
-        people = np.bincount(cells_of(world.points), world.population * is_town)
+        people = np.bincount(cells_of(world.points), np.where(is_town, world.population, 0))
         self.cells, self.names = cells_of(world.points[places]), names
         self.expected = np.maximum(people[self.cells] / people.sum(), _SPARSEST)
         self.same_name = np.unique(names * across**2 + self.cells, return_inverse=True)[1]

@@ -26,7 +26,7 @@ WORD = np.dtype(
         ("key", np.uint64),
         ("start", np.int32),  # in its text
         ("end", np.int32),
-        ("first", np.int32),  # in `Words.letters`
+        ("first", np.int32),  # in `SplitTexts.letters`
         ("last", np.int32),
         ("gap", np.uint8),
         ("shape", np.uint8),
@@ -62,7 +62,7 @@ _INDIC, _THAI, _HANGUL = range(0x900, 0xE00), range(0xE00, 0xF00), range(0xAC00,
 _COLON, _SLASH, _BLANK, _UNDERSCORE = map(ord, ":/ _")
 
 
-class Words(NamedTuple):
+class SplitTexts(NamedTuple):
     """Text `i` is `words[offsets[i]:offsets[i + 1]]`. `letters` are all their folded letters."""
 
     offsets: Ints
@@ -96,10 +96,10 @@ def _fold(given: str) -> tuple[str, int]:
     return bare, UPPER if letter.isupper() else LOWER if letter.islower() else CASELESS
 
 
-def split_words(texts: Sequence[str], folding: Ints) -> Words:
+def split_words(texts: Sequence[str], folding: Ints) -> SplitTexts:
     """The words of `texts`, cut also at capitals, without links and @handles."""
     codes, ends = characters.code_points(texts)
-    found = Words(
+    found = SplitTexts(
         np.zeros(len(texts) + 1, np.int64), np.empty(len(codes), WORD), np.empty_like(codes)
     )
     _split(codes, ends, folding, found)
@@ -107,7 +107,7 @@ def split_words(texts: Sequence[str], folding: Ints) -> Words:
 
 
 @lean_kernel
-def _split(codes: Ints, ends: Ints, folding: Ints, found: Words) -> None:
+def _split(codes: Ints, ends: Ints, folding: Ints, found: SplitTexts) -> None:
     offsets, words, letters = found
     at = count = written = 0
     last_code = np.uint32(len(folding) - 1)
@@ -175,7 +175,7 @@ def _split(codes: Ints, ends: Ints, folding: Ints, found: Words) -> None:
 
 
 @kernel
-def running_keys(split: Words, keys: Ints) -> None:
+def running_keys(split: SplitTexts, keys: Ints) -> None:
     """For each word, the key of its text up to that word's end."""
     offsets, words, letters = split
     for text in range(len(offsets) - 1):

@@ -86,7 +86,7 @@ class Fusion(ProbabilisticGeolocator):
 
     def distribute(self, features: Features) -> Distribution:
         inside = infer(self._gatherer, self.networks_, features, self.objective)
-        return inside if self.area_ is None else self.area_.judge(features, inside)
+        return inside if self.area_ is None else self.area_.with_p_inside(features, inside)
 
     def term_table(self) -> pl.DataFrame:
         self._check_fitted()

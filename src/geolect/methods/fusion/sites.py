@@ -201,8 +201,7 @@ def _soft_assignment(centres: Floats, sites: Floats) -> tuple[Ints, Floats]:
     chords, found = nearest(centres, sites, SHARED_AMONG + 1)
     known = np.isfinite(chords)  # there may be fewer centres than asked for
     chords = np.where(known, chords, 2.0)
-    shares = (
-        1 + 1e-6 - (chords[:, :SHARED_AMONG] / (chords[:, SHARED_AMONG:] + 1e-12)) ** 2
-    ) * known[:, :SHARED_AMONG]
+    shares = 1 + 1e-6 - (chords[:, :SHARED_AMONG] / (chords[:, SHARED_AMONG:] + 1e-12)) ** 2
+    shares[~known[:, :SHARED_AMONG]] = 0
     shares /= shares.sum(axis=1, keepdims=True)
     return np.where(known, found, 0)[:, :SHARED_AMONG], shares.astype(np.float32)

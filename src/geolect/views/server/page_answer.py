@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from geolect.core.distribution import ELSEWHERE
+from geolect.core.distribution import LEAST_INSIDE
 from geolect.core.posts import TEXT
 from geolect.geo.gazetteer import COUNTRY, REGION, TOWN
 from geolect.geo.sphere import distance_km
@@ -45,7 +45,7 @@ def answer(model: Geolocator, values: Mapping[str, str]) -> Row:
     # More than are shown, since those found first are not always the likeliest.
     top = 4 * _CANDIDATES if isinstance(model, ProbabilisticGeolocator) else 0
     (best,) = _located(model, [values], top)
-    is_elsewhere = best.get("p_inside") is not None and best["p_inside"] < ELSEWHERE
+    is_elsewhere = best.get("p_inside") is not None and best["p_inside"] < LEAST_INSIDE
     candidates = _candidates(best, top, _spot_kinds(model, values))
     found = {"best": best, "candidates": candidates, "is_elsewhere": is_elsewhere}
     if sum(map(len, values.values())) > MAX_CHARACTERS:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from geolect.core.distribution import ELSEWHERE, Distribution, with_areas
+from geolect.core.distribution import LEAST_INSIDE, Distribution, with_areas
 from geolect.core.results import Query, decide, widened
 from geolect.geo.places import Places, Spots
 from geolect.methods.fusion.estimator import Fusion
@@ -57,7 +57,7 @@ def fill_by_network(placed: Placed, folded: FoldedFile, model: Fusion, by_author
     radii_km = np.where(p_outside > _IN_DOUBT, np.maximum(radii_km, elsewhere_km), radii_km)
 
     # 4. A network cannot learn what a name is worth from a few points, or from one city's.
-    is_outside = 1 - p_outside[no_home] < ELSEWHERE
+    is_outside = 1 - p_outside[no_home] < LEAST_INSIDE
     which, named = overruled(posts, filler, answers.take(no_home), is_outside, by_author)
     if len(which):
         by_name = members.take(no_home[which])

@@ -113,7 +113,7 @@ class Filler:
         def work_on(gatherer: Gatherer, features: Features, which: Ints) -> R:
             distribution = infer(gatherer, (self.network, self.network), features, self.objective)
             if area is not None:
-                distribution = area.judge(features, distribution)
+                distribution = area.with_p_inside(features, distribution)
             if (reach := distribution.reach) is not None:
                 is_kept = ~has_home[which[reach.rows]]
                 reach = Reach(reach.rows[is_kept], reach.centres[is_kept], reach.radii_km[is_kept])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from geolect.core.corpus import Corpus
-from geolect.core.distribution import ELSEWHERE, Distribution, Reach
+from geolect.core.distribution import LEAST_INSIDE, Distribution, Reach
 from geolect.core.features import Features
 from geolect.core.posts import TEXT, Posts
 from geolect.geo.gazetteer import TOWN, index
@@ -103,7 +103,7 @@ class Area:
         own = Counts(np.arange(rows + 1) * width, ids, sums.ravel(), width)
         return Features(features.parts | {FEATURES: own})
 
-    def judge(self, features: Features, distribution: Distribution) -> Distribution:
+    def with_p_inside(self, features: Features, distribution: Distribution) -> Distribution:
         """The distribution, with `p_inside` and what its radii must reach."""
         own = features.parts[FEATURES]
         sums = own.values.reshape(-1, own.width)
@@ -139,7 +139,7 @@ class Area:
         around, world = self.surroundings, index()
         is_named, ids = names_far_place[rows], far_place[rows]
         unnamed_km = np.where(
-            p_inside[rows] < ELSEWHERE, around.elsewhere_km, around.places.scale_km
+            p_inside[rows] < LEAST_INSIDE, around.elsewhere_km, around.places.scale_km
         )
         return Reach(
             rows,

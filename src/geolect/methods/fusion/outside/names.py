@@ -76,7 +76,10 @@ class Surroundings:
         share = float(people[is_inside].sum() / people.sum())
         from_centre = distance_km(world.points[towns], _centre(places))
         elsewhere_km = np.quantile(
-            from_centre, RADIUS_LEVEL, weights=people * ~is_inside + 1, method="inverted_cdf"
+            from_centre,
+            RADIUS_LEVEL,
+            weights=np.where(is_inside, 0, people) + 1,
+            method="inverted_cdf",
         )
         within = world.traits[towns[gaps <= _HOLDS_WITHIN_KM]]
         holders = np.unique([within["region"], within["country"]])

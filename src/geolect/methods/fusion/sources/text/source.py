@@ -123,7 +123,8 @@ class TextLearner:
         if needed is not None:
             wanted[needed.ids] = True
         less = Uses.of(self.sites, self.finder, self.name, without).by_site.transposed()
-        site_uses = np.maximum(self._site_uses - _column_sums(less), 0) * (sites.prior > 0)
+        site_uses = np.maximum(self._site_uses - _column_sums(less), 0)
+        site_uses[sites.prior == 0] = 0
         return self._build(wanted, less, site_uses)[0]
 
     def finished(self) -> TextSource:
