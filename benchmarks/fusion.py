@@ -11,6 +11,7 @@ import sys
 import tempfile
 
 import harness
+import numpy as np
 import peers
 import polars as pl
 from generated import growing
@@ -19,6 +20,7 @@ from harness import corpus, header, row, scratch, timed
 import geolect
 
 RACE_POSTS = 400_000
+ROUNDS = 5
 PEER_GRID = 12
 
 
@@ -26,17 +28,22 @@ def race(name, training, texts, rivals):
     """A peer's time to locate does not depend on its epochs, so fastText trains for one."""
     posts, output = scratch() / "race.csv", scratch() / "located.csv"
     pl.DataFrame({"text": texts}).write_csv(posts)
-    commands = {"fusion": harness.GEOLECT}
+    commands = {"fusion": (harness.GEOLECT, [])}
+    commands["fusion, without place names"] = harness.GEOLECT, ["--set", "place_names=false"]
     if earlier := os.environ.get("GEOLECT_EARLIER"):
-        commands["earlier release"] = ["env", f"PYTHONPATH={earlier}", *harness.GEOLECT]
+        commands["earlier release"] = ["env", f"PYTHONPATH={earlier}", *harness.GEOLECT], []
     header(f"{name}: {len(texts):,} posts", "Train, s", "Locate, s", "Times fusion's")
-    own = None
-    for label, command in commands.items():
-        model = scratch() / "race.geolect"
-        trained = harness.run(*command, "train", training, "-o", model, repeat=3)
-        seconds = harness.run(*command, "locate", model, posts, "-o", output, repeat=3).seconds
-        own = own or seconds
-        row(label, f"{trained.seconds:.1f}", f"{seconds:.1f}", f"{seconds / own:.2f}")
+    times = {label: [] for label in commands}
+    for _ in range(ROUNDS):  # in turns, since a shared machine's speed drifts
+        for label, (command, settings) in commands.items():
+            model = scratch() / "race.geolect"
+            trained = harness.run(*command, "train", training, "-o", model, *settings)
+            located = harness.run(*command, "locate", model, posts, "-o", output)
+            times[label].append((trained.seconds, located.seconds))
+    medians = {label: np.median(pairs, axis=0) for label, pairs in times.items()}
+    own = medians["fusion"][1]
+    for label, (to_train, seconds) in medians.items():
+        row(label, f"{to_train:.1f}", f"{seconds:.1f}", f"{seconds / own:.2f}")
     table = pl.read_parquet(training)
     for label, peer in rivals.items():
         peer.fit(table["text"].to_list(), table["lat", "lon"]).save(model := scratch() / "peer")

@@ -1,6 +1,7 @@
 import gc
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,3 +40,16 @@ def test_a_step_keeps_its_arguments_alive():
     others = [np.full(100_000, 9.0) for _ in range(3)]
     run([step], 1, 1)
     assert sums[0] == len(others[0])
+
+
+@step_kernel
+def fail_from_row_two(first, last):
+    if last > 2:
+        raise ValueError
+
+
+def test_an_exception_stops_the_steps():
+    values = np.zeros(4)
+    with pytest.raises(RuntimeError, match="step 1 of 2"):
+        run([fail_from_row_two(), add(values, 1)], 4, 2)
+    assert values.tolist() == [1, 1, 0, 0]

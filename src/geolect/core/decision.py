@@ -184,7 +184,7 @@ def _decide(
 
 @subkernel
 def _load(rows: _Rows, row: int, around: Floats) -> None:
-    """Rows come in order, so the first leaves the areas there for all."""
+    """Callers go through the rows from 0. All have the same areas, so only row 0 loads those."""
     for column in range(rows.listed if row else rows.candidates.shape[1]):
         candidate = np.uint32(rows.candidates[row, column])
         for axis in range(_WEIGHT):
@@ -242,7 +242,8 @@ def _quantile(around: Floats, level: float) -> np.float32:
     for at in range(0, around.shape[1], LANES):
         has_weight = load(around[_WEIGHT], at) > 0
         farthest = max(farthest, where(has_weight, load(around[_SQUARED], at), 0))
-    # Bisect, with no sorting. Each bound moves on to the nearest of the distances.
+    # Narrow the bounds, with no sorting. Each moves on to the nearest distance on its side of the
+    # middle. Those `outside` are negated, so that the largest is the nearest.
     low, high = np.float32(0), largest(farthest)
     for _ in range(around.shape[1]):
         if low >= high:

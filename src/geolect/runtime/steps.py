@@ -16,7 +16,8 @@ from numba.extending import intrinsic
 from geolect.runtime.arrays import Ints
 from geolect.runtime.kernels import cached, lean_kernel, subkernel
 
-_ENTRY = ir.FunctionType(ir.VoidType(), [cgutils.intp_t] * 3)  # its arguments' address, first, last
+# From the address of a step's arguments, a first row and a last, to whether the step raised.
+_ENTRY = ir.FunctionType(cgutils.bool_t, [cgutils.intp_t] * 3)
 _ROOM = 1024  # words for a step's arguments
 
 
@@ -47,14 +48,18 @@ def step_kernel(function: Callable[..., None]) -> Callable[..., Step]:
 
 def run(steps: Sequence[Step], rows: int, batch_size: int) -> None:
     """Each of the steps on the first batch of rows, then each on the next, and so on."""
-    _run(np.array([(step.address, step.packed.ctypes.data) for step in steps]), rows, batch_size)
+    addresses = np.array([(step.address, step.packed.ctypes.data) for step in steps])
+    if (failed := _run(addresses, rows, batch_size)) >= 0:
+        raise RuntimeError(f"step {failed + 1} of {len(steps)} raised an exception")
 
 
 @lean_kernel
-def _run(steps: Ints, rows: int, batch_size: int) -> None:
+def _run(steps: Ints, rows: int, batch_size: int) -> int:
     for first in range(0, rows, batch_size):
-        for step in steps:
-            _call(step[0], step[1], first, min(first + batch_size, rows))
+        for number in range(len(steps)):
+            if _call(steps[number, 0], steps[number, 1], first, min(first + batch_size, rows)):
+                return number
+    return -1
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -75,8 +80,9 @@ def _pack(typing: Any, turn: Any, arguments: Any, packed: Any) -> Any:
         )
         compiled = turn.dispatcher.overloads[called.args]
         context.add_linking_libs([compiled.library])
-        context.call_internal_no_propagate(inner, compiled.fndesc, called, [*given, first, last])
-        inner.ret_void()
+        given += [first, last]
+        status, _ = context.call_internal_no_propagate(inner, compiled.fndesc, called, given)
+        inner.ret(status.is_error)
         return builder.ptrtoint(entry, cgutils.intp_t)
 
     return types.intp(turn, arguments, packed), emit
@@ -84,7 +90,7 @@ def _pack(typing: Any, turn: Any, arguments: Any, packed: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _call(typing: Any, address: Any, packed: Any, first: Any, last: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.call(builder.inttoptr(values[0], _ENTRY.as_pointer()), values[1:])
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.call(builder.inttoptr(values[0], _ENTRY.as_pointer()), values[1:])
 
-    return types.void(*[types.intp] * 4), emit
+    return types.boolean(*[types.intp] * 4), emit

@@ -1,7 +1,7 @@
 """Parallel work on plain threads.
 
 Numba's own threading layer is not safe for concurrent callers, so kernels release the GIL and
-run here instead. Work is cut up by its size alone, so results never depend on the thread count.
+run here instead. Results never depend on the thread count: sums are cut up by their size alone.
 """
 
 import functools

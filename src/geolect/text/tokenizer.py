@@ -14,7 +14,7 @@ from geolect.text.keys import intern, span_keys
 from geolect.text.ragged import Ragged, offsets_of, positions_of
 from geolect.text.scanner import scan
 
-_SMALLEST_TASK, _LARGEST_TASK = 40_000, 500_000  # in characters
+_SMALLEST_TASK, _LARGEST_TASK = 40_000, 800_000  # in characters
 
 
 @stored("words")
@@ -104,14 +104,18 @@ def tokenize(texts: Sequence[str]) -> Tokens:
 
 def text_spans(texts: Sequence[str]) -> list[slice]:
     """Cut texts into runs of about equal work, whether they are single words or whole timelines."""
-    if len(texts) <= 1:
-        return [slice(0, len(texts))]
-    cost_of_a_row = 20
-    work = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + cost_of_a_row)
+    return spans_by_length(np.fromiter(map(len, texts), np.int64, len(texts)))
+
+
+def spans_by_length(lengths: Ints) -> list[slice]:
+    if len(lengths) <= 1:
+        return [slice(0, len(lengths))]
+    cost_of_a_row = 80
+    work = np.cumsum(lengths + cost_of_a_row)
     tasks = 1 if is_one_task() else 8  # so that no core waits long
     size = np.clip(work[-1] // tasks + 1, _SMALLEST_TASK, _LARGEST_TASK)
     cuts = np.flatnonzero(np.diff(work // size)) + 1
-    return [slice(start, stop) for start, stop in pairwise([0, *cuts.tolist(), len(texts)])]
+    return [slice(start, stop) for start, stop in pairwise([0, *cuts.tolist(), len(lengths)])]
 
 
 def _tokenize(texts: Sequence[str]) -> Tokens:

@@ -16,9 +16,9 @@ from geolect.runtime.arrays import Ints
 from geolect.runtime.errors import GeolectError
 from geolect.runtime.feedback import log
 from geolect.runtime.threads import parallel_map, spans
+from geolect.text.tokenizer import spans_by_length
 
 _POSTS_AT_ONCE = 16_384  # larger batches are no quicker, and leave the heap ever more ragged
-_POSTS_PER_TASK = 4096
 _MANY_OUTSIDERS = 0.15  # of the rows. A few percent of an area's own posts look foreign
 
 
@@ -97,8 +97,8 @@ def locate_posts(
         return beside([batch[name] for name in dict.fromkeys(carried)], answers)
 
     for given in batches:  # the cores go on while the caller writes what they have done
-        tasks = [given[span] for span in spans(len(given), _POSTS_PER_TASK)]
-        yield from parallel_map(located, tasks)
+        lengths = given["text"].str.len_bytes().fill_null(0).cast(pl.Int64).to_numpy()
+        yield from parallel_map(located, [given[span] for span in spans_by_length(lengths)])
 
 
 def locate_authors(

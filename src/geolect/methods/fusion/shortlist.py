@@ -32,6 +32,8 @@ INPUTS = {
 BIAS = -3  # among all inputs
 _SPREAD, _QUICK_SCORE, _PRIOR = (list(INPUTS).index(n) for n in ("spread", "quick score", "prior"))
 _SPAN = 12.0  # the most that the best site's score may lie above the mean
+_SHIFT = 40  # a score further below 0 is as good as none
+_BISECTIONS = 13  # which tell scores apart to within 0.01
 _GROUPS_PER_CHOICE = 4
 
 
@@ -127,7 +129,7 @@ def _score_sites(
     group = 0
     for at in range(0, len(by_site), LANES):
         tempered = tempering * (load(by_site, at) - mean) + load(sites.log_prior, at)
-        store(by_site, at, max(0, tempered + 40))
+        store(by_site, at, max(0, tempered + _SHIFT))
         store(by_group, group, max(load(by_group, group), load(by_site, at)))
         group = group + LANES if group + LANES < len(by_group) else 0
     return mean, tempering
@@ -144,7 +146,7 @@ def _choose_best(scratch: _Scratch, chosen: Ints) -> None:
             passing[count], passed[count] = at + lane, scores[at + lane]
             count += 1
     low, high = _bracket(passed[:count], len(chosen))
-    for is_sure in (True, False):
+    for is_sure in (True, False):  # first those above the bracket, then enough of those within
         for at in range(count):
             if taken < len(chosen):
                 chosen[taken] = passing[at]
@@ -155,7 +157,7 @@ def _choose_best(scratch: _Scratch, chosen: Ints) -> None:
 def _bracket(scores: Floats, count: int) -> tuple[np.float32, np.float32]:
     """Two close thresholds: `count` scores or more pass the lower, and no more pass the higher."""
     low, high = np.float32(-1), largest_in(scores)
-    for _ in range(13):
+    for _ in range(_BISECTIONS):
         middle, above = np.float32(0.5) * (low + high), 0
         for at in range(0, len(scores), LANES):
             above += count_true(within(scores, at) & (load(scores, at) > middle))

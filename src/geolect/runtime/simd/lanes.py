@@ -1,7 +1,7 @@
 """The functions on lanes. Only kernels can call them: each body writes the code of a call.
 
-A position is never negative. A row is a contiguous array of float32, int32 or smaller unsigned
-integers.
+A position is never negative. A row is a contiguous array of float32 or int32. Where it is only
+loaded, it may also be of uint16.
 """
 
 from functools import partial
@@ -19,11 +19,11 @@ from geolect.runtime.simd.codegen import LANES as LANES
 Lanes = Any
 
 _MASK = ir.IntType(LANES)
-_ELEMENTS = types.float32, types.int32, types.uint16, types.uint8
+_OF_32_BITS, _INTEGERS = (types.float32, types.int32), (types.int32, types.uint16)
 
 
-def _is_row(array: Any) -> bool:
-    return bool(array.ndim == 1 and array.layout == "C" and array.dtype in _ELEMENTS)
+def _is_row(array: Any, dtypes: tuple[Any, ...] = _OF_32_BITS) -> bool:
+    return bool(array.ndim == 1 and array.layout == "C" and array.dtype in dtypes)
 
 
 @typed(lambda number: common(number))
@@ -32,7 +32,7 @@ def lanes(call: Call) -> Any:
     return call.lanes(0, call.result)
 
 
-@typed(lambda row, at: common(row) if _is_row(row) else None)
+@typed(lambda row, at: common(row) if _is_row(row, _OF_32_BITS + _INTEGERS) else None)
 def load(call: Call) -> Any:
     """`load(row, at)`: `row[at : at + LANES]`, with zeros beyond its end."""
     loaded = call.access(0, partial(call.builder.load, align=1), partial(call.load_part, 0))
@@ -56,7 +56,11 @@ def store(call: Call) -> None:
     call.access(0, partial(call.builder.store, values, align=1), store_part)
 
 
-@typed(lambda row, positions, at: common(row) if _is_row(row) and _is_row(positions) else None)
+@typed(
+    lambda row, positions, at: (
+        common(row) if _is_row(row) and _is_row(positions, _INTEGERS) else None
+    )
+)
 def look_up(call: Call) -> Any:
     """`look_up(row, positions, at)`: `row[load(positions, at)]`. It takes one element at a time,
     which is quicker than the processors' own instruction for it."""

@@ -42,6 +42,7 @@ _ONE = np.float32(1)
 
 class _Proposals(NamedTuple):
     """geometry, hosts: of all the points, and each one's nearest site, or -1 until it is needed.
+        Threads that need one at once write the same value.
     ranks, widths: for each spot, whose it is and its widening.
     """
 

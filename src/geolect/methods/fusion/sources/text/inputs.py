@@ -240,9 +240,9 @@ def _describe(
             for channel in range(_PER_LEVEL):
                 values, written = channels[channel], inputs[channel]
                 take(values, columns, written if level > AREA_LEVEL else written[:listed])
-                if level < AREA_LEVEL:  # where areas have nothing
+                if level < AREA_LEVEL:  # where areas have nothing, as slot 0 has
                     fill(values[0], written[listed:])
-                elif level == AREA_LEVEL:
+                elif level == AREA_LEVEL:  # the areas are the first coarse nodes
                     copy(values, written[listed:])
             for channel in range(_STRONGEST, _PER_LEVEL):
                 context[channel] = largest_in(inputs[channel])
@@ -252,7 +252,8 @@ def _describe(
 def _sum_listed(
     rows: Rows, entries: Ints, lookup: Lookup, nodes: Ints, starts: Ints, slots: _Slots
 ) -> None:
-    """Give the listed candidates' nodes their slots, and sum the fine ones' channels there."""
+    """Give the listed candidates' nodes their slots, and sum the fine ones' channels there. The
+    two fine levels are the sites and the one above. `entries` are overwritten."""
     for level in range(AREA_LEVEL):
         for column, node in enumerate(nodes[level]):
             slots.of_node[np.uint32(node)] = column + 1
