@@ -30,9 +30,7 @@ from geolect.text.tokenizer import Tokens
 
 FOLDS = 6
 EXAMPLES = 40_000  # of posts, and of authors. More add nothing
-_EXAMPLE_AUTHORS = (
-    12_000  # that they are drawn from, since many authors matter more than many posts
-)
+_EXAMPLE_AUTHORS = 12_000  # to draw them from: many authors matter more than many posts
 POSTS_PER_AUTHOR = 20
 POSTS_PER_SNIPPET = 8
 FEWEST_AUTHORS = 50  # with fewer, the network for posts also serves for authors
