@@ -87,6 +87,11 @@ class Ragged:
         return counts
 
     @staticmethod
+    def singly(ids: Ints) -> "Ragged":
+        """A row for each id."""
+        return Ragged(np.arange(len(ids) + 1), ids)
+
+    @staticmethod
     def grouping(groups: Ints, count: int) -> "Ragged":
         """Row `g` lists the positions at which `groups` equals `g`."""
         members = np.argsort(groups, kind="stable").astype(np.int32)
@@ -167,7 +172,7 @@ class Counts:
 
     def take(self, rows: Ints) -> "Counts":
         """The given rows, in the given order."""
-        return self.gathered(Ragged(np.arange(len(rows) + 1), rows.astype(np.int32)))
+        return self.gathered(Ragged.singly(rows.astype(np.int32)))
 
     def where(self, kept: Bools) -> "Counts":
         """The same rows with only the entries marked in `kept`."""

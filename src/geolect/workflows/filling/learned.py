@@ -12,7 +12,7 @@ from geolect.geo.places import Places, Spots
 from geolect.methods.fusion.estimator import Fusion
 from geolect.methods.fusion.filling.evidence import file_sources
 from geolect.methods.fusion.filling.filler import Filler
-from geolect.methods.fusion.filling.folded import FoldedFile, first_rows, singly
+from geolect.methods.fusion.filling.folded import FoldedFile, first_rows
 from geolect.methods.fusion.filling.likeness import matched
 from geolect.runtime.arrays import Floats, Ints
 from geolect.runtime.feedback import progress
@@ -34,7 +34,7 @@ def fill_by_network(placed: Placed, folded: FoldedFile, model: Fusion, by_author
     """Place the rows that are left."""
     # 1. Groups of rows are read together, and their members get the answer.
     posts, file, homes = placed.posts, placed.file, HomeErrors.of(placed.file)
-    groups = members = singly(np.flatnonzero(placed.is_left))
+    groups = members = Ragged.singly(np.flatnonzero(placed.is_left))
     if by_author:
         authors = np.unique(file.authors[placed.is_left])
         groups, members = folded.pooled(authors), file.by_author.take(authors)

@@ -15,8 +15,8 @@ from geolect.geo.privacy import Whereabouts
 from geolect.methods.fusion.estimator import Fusion
 from geolect.methods.fusion.filling.evidence import NAMES, OWN_POINTS
 from geolect.methods.fusion.filling.filler import Filler
-from geolect.methods.fusion.filling.folded import singly
 from geolect.runtime.arrays import Ints
+from geolect.text.ragged import Ragged
 from geolect.workflows.filling.errors import errors_of, expected
 
 # Rows of the file, the row of the distribution that is each one's, and the distribution.
@@ -95,7 +95,7 @@ class Filling:
         authors = self.authors.filter(is_given)
         given = Corpus.of([""] * len(authors), points[is_given], authors, keep_duplicates=True)
         distinct, which = distinct_points(points[is_placed])
-        at_points = singly(which[is_given[is_placed]])
+        at_points = Ragged.singly(which[is_given[is_placed]])
         public, _ = Whereabouts(distinct, given.headcount(at_points, len(distinct))).public()
         points[is_placed] = public[which]
         return table.with_columns(pred_lat=points[:, 0], pred_lon=points[:, 1]).fill_nan(None)

@@ -15,7 +15,7 @@ from geolect.geo.sphere import distance_km
 from geolect.methods.fusion.evidence import Gatherer, Source
 from geolect.methods.fusion.examples import Examples, Truth, examine
 from geolect.methods.fusion.filling.evidence import kind_of_evidence
-from geolect.methods.fusion.filling.folded import FoldedFile, first_rows, singly
+from geolect.methods.fusion.filling.folded import FoldedFile, first_rows
 from geolect.methods.fusion.filling.likeness import likeness
 from geolect.methods.fusion.inference import CalibratedNetwork, infer
 from geolect.methods.fusion.network import Network
@@ -168,7 +168,7 @@ def _draw(
     # The more an author has posted, the less often each post is drawn.
     chances = np.minimum(POSTS_PER_AUTHOR / np.bincount(people)[people], 1) ** 0.5
     rows = rows[np.argsort(rng.exponential(size=len(rows)) / chances)[:EXAMPLES]]
-    return singly(rows), file.points[rows], np.ones(len(rows), np.bool_)
+    return Ragged.singly(rows), file.points[rows], np.ones(len(rows), np.bool_)
 
 
 def _amounts(folded: FoldedFile, groups: Ragged) -> dict[str, Floats]:

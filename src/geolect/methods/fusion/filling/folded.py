@@ -23,11 +23,6 @@ _POSTS_PER_TASK = 1000
 _POSTS_POOLED = 500  # of an author's. More would change nothing
 
 
-def singly(rows: Ints) -> Ragged:
-    """Groups of one row each."""
-    return Ragged(np.arange(len(rows) + 1), rows)
-
-
 def first_rows(groups: Ragged) -> Ints:
     """One row of each group, which tells its author."""
     return groups.ids[groups.offsets[:-1]]

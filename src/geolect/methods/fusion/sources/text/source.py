@@ -114,7 +114,7 @@ class TextLearner:
         )
 
     def encode(self, posts: Posts) -> Counts:
-        return _encode(posts, self.name, NGRAM_LENGTHS, self.finder, KeyFinder(self._familiar))
+        return _encode(posts, self.name, NGRAM_LENGTHS, self.finder, self._familiar_finder)
 
     def source(self, sites: Sites, needed: Counts | None, without: Corpus | None) -> TextSource:
         if without is None:
@@ -153,6 +153,10 @@ class TextLearner:
         """The keys of words that enough authors used for their n-grams to add nothing."""
         is_familiar = (family_of(self.lexicon) == WORD) & (self.authors >= FAMILIAR_AUTHORS)
         return self.lexicon.compress(is_familiar & self.may_keep)
+
+    @cached_property
+    def _familiar_finder(self) -> KeyFinder:
+        return KeyFinder(self._familiar)
 
     @cached_property
     def _site_uses(self) -> Floats:
